@@ -1,15 +1,10 @@
 """The public names. __init__.py reads this file, and loads each on first use."""
 
-from .analysis.check import check as check
-from .analysis.compare import compare as compare
-from .authoring.arrows import chain as chain
-from .authoring.arrows import cross_downstream as cross_downstream
-from .authoring.errors import AirflowException as AirflowException
-from .authoring.groups import TaskGroup as TaskGroup
+from .analysis.checker.check import check as check
+from .analysis.comparison.compare import compare as compare
 from .course.grading import grade as grade
 from .engine.settings import START as START
 from .engine.settings import Pool as Pool
-from .facilities.variables import Variable as Variable
 from .loading.extension import load_ipython_extension as load_ipython_extension
 from .loading.extension import unload_ipython_extension as unload_ipython_extension
 from .loading.imports import airflow_imports as airflow_imports
@@ -19,6 +14,11 @@ from .messages import DeferlabError as DeferlabError
 from .messages import Unsupported as Unsupported
 from .run import Run as Run
 from .sdk.dag import DAG as DAG
+from .sdk.definitions.dependencies import chain as chain
+from .sdk.definitions.dependencies import cross_downstream as cross_downstream
+from .sdk.definitions.task_group import TaskGroup as TaskGroup
+from .sdk.definitions.variables import Variable as Variable
+from .sdk.exceptions import AirflowException as AirflowException
 from .sdk.exceptions import AirflowFailException as AirflowFailException
 from .sdk.exceptions import AirflowRescheduleException as AirflowRescheduleException
 from .sdk.exceptions import AirflowSensorTimeout as AirflowSensorTimeout
@@ -45,8 +45,6 @@ from .standard.bash import BashOperator as BashOperator
 from .standard.bash import BashSensor as BashSensor
 from .standard.branching import EmptyOperator as EmptyOperator
 from .standard.branching import LatestOnlyOperator as LatestOnlyOperator
-from .standard.clients import AsyncClient as AsyncClient
-from .standard.clients import Client as Client
 from .standard.external import ExternalTaskSensor as ExternalTaskSensor
 from .standard.files import FileSensor as FileSensor
 from .standard.files import FileTrigger as FileTrigger
@@ -66,7 +64,6 @@ from .standard.temporal import TimeDeltaTrigger as TimeDeltaTrigger
 from .standard.temporal import TimeSensor as TimeSensor
 from .standard.temporal import TimeSensorAsync as TimeSensorAsync
 from .standard.temporal import WaitSensor as WaitSensor
-from .standard.world import World as World
 from .views.widgets import backoff_explorer as backoff_explorer
 from .views.widgets import cluster as cluster
 from .views.widgets import dag_graph as dag_graph
@@ -75,3 +72,6 @@ from .views.widgets import state_machine as state_machine
 from .views.widgets import stepper as stepper
 from .views.widgets import three_modes as three_modes
 from .views.widgets import timeline as timeline
+from .world.clients import AsyncClient as AsyncClient
+from .world.clients import Client as Client
+from .world.world import World as World

@@ -35,7 +35,7 @@ def seconds(value: Duration) -> float:
     return number
 
 
-def spell(duration: float) -> str:
+def format_duration(duration: float) -> str:
     """The two largest units, in the form that `seconds` reads."""
     if round(duration, 1) < 60:
         return f"{round(duration, 1 if duration >= 0.095 else 2):g}s"

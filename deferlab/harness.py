@@ -3,11 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from deferlab.engine.deployment import Deployment
 from deferlab.engine.settings import Settings
-from deferlab.facilities import interface
-from deferlab.facilities.leaks import Leaks
-from deferlab.facilities.planner import Planner
 from deferlab.machine.late_imports import private_imports
 from deferlab.machine.limits import Overrun
 from deferlab.machine.watchdog import run_watched
@@ -15,24 +11,24 @@ from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import Record
 from deferlab.results.report import report
 from deferlab.sdk.dag import DAG
+from deferlab.world.deployment import WorldDeployment
 
 
 class Plugin(Protocol):
-    def install(self, deployment: Deployment) -> None:
+    def install(self, deployment: WorldDeployment) -> None:
         """Called on the simulation's thread, before the clock starts."""
 
 
-def deploy(dags: Sequence[DAG], settings: Settings) -> Deployment:
+def deploy(dags: Sequence[DAG], settings: Settings) -> WorldDeployment:
     """Refuses the DAGs that Airflow would not schedule."""
-    deployment = Deployment(dags, settings, interface)
-    deployment.service(Planner)  # finds cycles and bad schedules
+    deployment = WorldDeployment(dags, settings)  # finds cycles and bad schedules
     if len(deployment.dags) < len(dags):
         twice = next(dag for dag in dags if deployment.dags[dag.dag_id] is not dag)
         raise DeferlabError(Message("Two DAGs have the id {dag!r}.", dag=twice.dag_id))
     for task in (task for dag in dags for task in dag.tasks):
         if (
             task.trigger_rule == "all_done_min_one_success"
-            and not deployment.version.has_all_done_min_one_success
+            and not deployment.release.has_all_done_min_one_success
         ):
             raise DeferlabError(
                 Message("{where}: Airflow 2.11 has no {name}.", where=task.defined_at, name=task.trigger_rule)
@@ -41,13 +37,13 @@ def deploy(dags: Sequence[DAG], settings: Settings) -> Deployment:
 
 
 def run_to_record(
-    deployment: Deployment,
+    deployment: WorldDeployment,
     plugins: Sequence[Plugin],
     progress: Callable[[float], object] | None,
     *,
     keep_files: bool,
 ) -> Record:
-    clock, settings, planner = deployment.clock, deployment.settings, deployment.service(Planner)
+    clock, settings, planner = deployment.clock, deployment.settings, deployment.planner
 
     def run() -> None:
         firsts = [planner.plan_next(series) or 0 for series in planner.series.values()]
@@ -63,7 +59,7 @@ def run_to_record(
             progress(clock.now)
 
     def conclude() -> Record:
-        deployment.service(Leaks).mark_changed()
+        deployment.fresh_objects.leaks.mark_changed()
         return report(deployment)
 
     with deployment.cleanup, private_imports():

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, TypedDict
 
-from deferlab.authoring import timezone
 from deferlab.durations import Duration, seconds
+from deferlab.engine.schedules.timetable import plain_utc
 from deferlab.engine.settings import START, Pool, Settings
-from deferlab.facilities.timetable import plain_utc
 from deferlab.machine.limits import Limits
 from deferlab.messages import DeferlabError, Message
-from deferlab.sdk.versions import version_named
+from deferlab.sdk.definitions import timezone
+from deferlab.sdk.releases import DEFAULT_RELEASE, release_named
 
 Pools = Mapping[str, int | str | Pool] | Iterable[str] | str
 _MOST_TRIGGERERS = 1000
@@ -43,7 +43,7 @@ def settings_from(options: Options) -> Settings:
             Message("{name} must be a positive number, not {value!r}.", name="until", value=until)
         )
     return Settings(
-        version=version_named(options.get("airflow", "3.4")),
+        release=release_named(options.get("airflow", DEFAULT_RELEASE.name)),
         pools={
             **Settings().pools,
             **_pools(options.get("pools", ())),

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deferlab.durations import Duration
-from deferlab.results.record import Event, Record
+from deferlab.events import CALL, JOB, Call, Event
+from deferlab.results.record import Record
 from deferlab.sdk.dag import DAG
-from deferlab.standard.world import World
+from deferlab.world.world import World
 
 if TYPE_CHECKING:
-    from deferlab.analysis.why import Explanation
+    from deferlab.analysis.why.explanation import Explanation
 
 
 class Job(NamedTuple):
@@ -27,9 +28,9 @@ class Run(Record):
     dags: tuple[DAG, ...] = field(compare=False)
     world: World | None = field(compare=False)
 
-    def calls(self, service: str | None = None, action: str | None = None) -> list[Event]:
+    def calls(self, service: str | None = None, action: str | None = None) -> list[Event[Call]]:
         """The calls made to the simulated services; each value is a `Call`."""
-        calls = [event for event in self.events if event.kind == "call"]
+        calls = CALL.among(self.events)
         return [c for c in calls if service in (None, c.value.service) and action in (None, c.value.action)]
 
     @property
@@ -37,7 +38,7 @@ class Run(Record):
         """The remote jobs, in the order of submission."""
         jobs: dict[str, Job] = {}
         for event in self.history.by_task.get(None, ()):
-            if event.kind == "job":
+            if JOB.matches(event):
                 job_id, status = event.value
                 began = jobs.get(job_id)
                 jobs[job_id] = Job(
@@ -49,7 +50,7 @@ class Run(Record):
 
     def why(self, task: str | tuple[str, str], at: Duration | None = None) -> "Explanation":
         """Why the task is in its state at that time, or at the end."""
-        from deferlab.analysis.why import why
+        from deferlab.analysis.why.explanation import why
 
         return why(self, task, at)
 

@@ -9,9 +9,9 @@ from time import perf_counter
 from typing import Any, Unpack
 
 from deferlab import locales  # noqa: F401 (DEFERLAB_LANG takes effect)
-from deferlab.durations import spell
+from deferlab.durations import format_duration
+from deferlab.engine.schedules.timetable import plain_utc, start_dates
 from deferlab.engine.settings import Settings
-from deferlab.facilities.timetable import plain_utc, start_dates
 from deferlab.harness import Plugin, deploy, run_to_record
 from deferlab.loading.files import PathLike, read_dags
 from deferlab.loading.imports import imports_for, old_imports_used_by
@@ -19,7 +19,7 @@ from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options, settings_from
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
-from deferlab.standard.world import World
+from deferlab.world.world import World
 
 Source = DAG | PathLike | Iterable[DAG | PathLike]
 _QUIET_SECONDS = 3
@@ -77,7 +77,7 @@ def simulate_quietly(
 ) -> Run:
     """`simulate` for what `prepare` gave. A `trial`, one of many, shows no progress and leaves no files."""
     deployment = deploy(dags, settings)
-    if not settings.version.is_airflow_2:
+    if not settings.release.accepts_old_spellings:
         deployment.notes += dict.fromkeys(note for dag in dags for note in old_imports_used_by(dag))
     with imports_for(dags), _progress(not trial) as progress:
         record = run_to_record(
@@ -93,7 +93,7 @@ def _progress(wanted: bool) -> Iterator[Any]:
     def report(now: float) -> None:
         nonlocal next_report, width
         if perf_counter() > next_report:
-            text = str(Message("Simulating: {time} of virtual time so far", time=spell(now)))
+            text = str(Message("Simulating: {time} of virtual time so far", time=format_duration(now)))
             next_report, width = perf_counter() + 1, 2 * len(text)
             print(f"\r{text}   ", end="", file=sys.stderr, flush=True)
 

@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from deferlab.engine.slots import Limit
-from deferlab.results.record import DagRunRecord, Event, TaskRun
+from deferlab.events import Event
+from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.run import Run
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.states import FINISHED, SCHEDULED, TaskInstanceState

@@ -5,9 +5,9 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from deferlab.authoring.groups import TaskGroup
 from deferlab.engine.settings import Pool, Settings
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions.task_group import TaskGroup
 from deferlab.sdk.operator import BaseOperator
 
 Change = Callable[[BaseOperator], Mapping[str, Any] | BaseOperator]

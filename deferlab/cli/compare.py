@@ -9,13 +9,13 @@ from deferlab.cli.options import Files, Json, simulating
 
 if TYPE_CHECKING:
     from deferlab.options import Options
-    from deferlab.standard.world import World
+    from deferlab.world.world import World
 
 
 @simulating
 def compare(files: Files, world: "World", options: "Options", as_json: Json = False) -> None:
     """Run the same DAGs in poke, reschedule and deferred mode, and say what to change."""
-    from deferlab.analysis.compare import compare
+    from deferlab.analysis.comparison.compare import compare
 
     comparison = compare(files, world=world, **options)
     print(json.dumps(comparison.to_dict()) if as_json else comparison)

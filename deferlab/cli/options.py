@@ -16,7 +16,7 @@ from deferlab.messages import DeferlabError, Message
 
 if TYPE_CHECKING:
     from deferlab.options import Options
-    from deferlab.standard.world import World
+    from deferlab.world.world import World
 
 Files = Annotated[list[Path], Argument(help="DAG files, or folders of them.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
@@ -53,7 +53,7 @@ def _read_flags(
         set_language(lang)
     _import_time_machine_alone()
     from deferlab.machine.limits import Limits
-    from deferlab.standard.world import World
+    from deferlab.world.world import World
 
     world = World()
     for path, at in _pairs("--arrive", arrive, str.rpartition):

@@ -11,7 +11,7 @@ from deferlab.messages import DeferlabError, Message
 
 if TYPE_CHECKING:
     from deferlab.options import Options
-    from deferlab.standard.world import World
+    from deferlab.world.world import World
 
 
 @simulating

@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Literal, Unpack
 
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.limits import Limits
 from deferlab.machine.usercode import Failure, Location
@@ -17,8 +17,8 @@ from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk import exceptions
 from deferlab.simulation import Source, prepare, simulate_quietly
-from deferlab.standard.world import World
 from deferlab.views.prose import paragraph
+from deferlab.world.world import World
 
 Kind = Literal["predict", "repair", "write"]
 
@@ -123,7 +123,7 @@ def _is_accident(failure: Failure) -> bool:
 
 def describe(task: TaskRun) -> str:
     """One sentence on how a task ended."""
-    name, state, time = task.task_id, str(task.state), spell(task.ended_at or 0)
+    name, state, time = task.task_id, str(task.state), format_duration(task.ended_at or 0)
     if task.ended_at is None:
         return _("`{task}` never finished: it stayed in `{state}`.", task=name, state=state)
     if task.error and state == "failed":

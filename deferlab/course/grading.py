@@ -19,7 +19,7 @@ from deferlab.course.gradebook import Gradebook, Learner
 from deferlab.course.judging import Status
 from deferlab.course.source import lesson_named
 from deferlab.course.submissions import Submission, submissions
-from deferlab.durations import Duration, seconds, spell
+from deferlab.durations import Duration, format_duration, seconds
 from deferlab.locales import LANGUAGES
 from deferlab.messages import DeferlabError, Message
 
@@ -99,7 +99,7 @@ def _examine(submission: Submission, limit: float, stop: Event) -> _Outcome:
                 findings.append(json.loads(line))
     problems = [_cell_problem(f["cell"], f["error"]) for f in findings if "error" in f][:1]
     if not in_time:
-        problems.append(Message("It was stopped at the time limit of {time}.", time=spell(limit)))
+        problems.append(Message("It was stopped at the time limit of {time}.", time=format_duration(limit)))
     elif {"finished": True} not in findings:
         problems.append(Message("Its process ended before the last cell."))
     verdicts = sorted((f for f in findings if "status" in f), key=lambda f: _WORST_TO_BEST.index(f["status"]))

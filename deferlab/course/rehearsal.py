@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import chdir
 from tempfile import TemporaryDirectory
 
-from deferlab.analysis.check import check
+from deferlab.analysis.checker.check import check
 from deferlab.course import feedback
 from deferlab.course.exercises import exercises_of
 from deferlab.course.judging import Verdict

@@ -1,33 +1,49 @@
 """One run of a DAG, and the result that its tasks give it."""
 
-from datetime import datetime
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from deferlab.engine.execution.runtime_dag_run import RuntimeDagRun
+from deferlab.engine.schedules.timetable import RunPlan
 from deferlab.engine.task_instance import TaskInstance
-from deferlab.machine.plaindata import Shared
-from deferlab.sdk.dag import DAG
+from deferlab.machine.isolation.plaindata import Shared
+from deferlab.sdk.definitions.timezone import coerce_datetime
+from deferlab.sdk.runtime import Context
 from deferlab.sdk.states import FAILED, FINISHED, REMOVED, UPSTREAM_FAILED, DagRunState, TaskInstanceState
 
 if TYPE_CHECKING:
     from deferlab.engine.deployment import Deployment
+    from deferlab.engine.schedules.planner import Series
 
 
-class BaseDagRun(Shared):
+class DagRun(Shared):
     state = DagRunState.QUEUED
-    logical_date: datetime | None = None
     started_at: float | None = None
     ended_at: float | None = None
     previous: Self | None = None
     next: Self | None = None
 
     def __init__(
-        self, deployment: "Deployment", dag: DAG, run_id: str, timestamp: float, priority: dict[str, int]
+        self, deployment: "Deployment", series: "Series", plan: RunPlan, run_id: str, conf: dict[str, Any]
     ) -> None:
-        self.deployment, self.dag, self.dag_id, self.run_id = deployment, dag, dag.dag_id, run_id
-        self.timestamp = timestamp  # between tasks of equal priority, the older run's goes first
+        self.deployment = deployment
+        self.series = series
+        self.dag = series.dag
+        self.dag_id = series.dag.dag_id
+        self.run_id = run_id
+        self.run_type = plan.run_type
+        self.conf = conf
+        self.run_after = coerce_datetime(plan.run_after)
+        self.logical_date = plan.logical_date and coerce_datetime(plan.logical_date)
+        interval_start = plan.interval_start or plan.logical_date
+        self.data_interval_start = interval_start and coerce_datetime(interval_start)
+        self.data_interval_end = plan.data_interval_end and coerce_datetime(plan.data_interval_end)
+        # Between tasks of equal priority, the older run's goes first.
+        self.timestamp = (plan.logical_date or plan.run_after).timestamp()
+        self.for_tasks = RuntimeDagRun(self)  # context["dag_run"]
+        self.shared_context: Context = {}  # the part of the context that all its tasks have in common
         self.tis = {
-            task.task_id: TaskInstance(self, task, index, priority[task.task_id])
-            for index, task in enumerate(dag.tasks, len(deployment.tis))
+            task.task_id: TaskInstance(self, task, index, series.priorities[task.task_id])
+            for index, task in enumerate(self.dag.tasks, len(deployment.tis))
         }
         deployment.tis += self.tis.values()
         for ti in self.tis.values():
@@ -56,6 +72,3 @@ class BaseDagRun(Shared):
         leaves = [ti for ti in self.tis.values() if all(child.state is REMOVED for child in ti.downstream)]
         failed = any(leaf.state in (FAILED, UPSTREAM_FAILED) for leaf in leaves)
         return DagRunState.FAILED if failed else DagRunState.SUCCESS
-
-    def on_end(self) -> None:
-        """The run has its result."""

@@ -5,12 +5,16 @@ from collections import deque
 from functools import partial
 from typing import TYPE_CHECKING
 
+from deferlab import events
 from deferlab.engine import settings, trigger_rules
-from deferlab.engine.dag_run import BaseDagRun
+from deferlab.engine.dag_run import DagRun
+from deferlab.engine.execution import serialization
+from deferlab.engine.execution.callbacks import call_back_for
+from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import SCHEDULER
-from deferlab.engine.triggerer import Deferral
 from deferlab.engine.worker import Execution
+from deferlab.events import Deferral
 from deferlab.sdk.operator import FAIL, TRIGGER_TIMEOUT
 from deferlab.sdk.states import (
     AWAITING_INPUT,
@@ -38,12 +42,12 @@ class Scheduler:
 
     def __init__(self, deployment: "Deployment") -> None:
         self._deployment, self._clock, self._slots = deployment, deployment.clock, deployment.slots
-        self._agenda: dict[int, deque[TaskInstance | BaseDagRun]] = {}
-        self._looping: deque[TaskInstance | BaseDagRun] | None = None
+        self._agenda: dict[int, deque[TaskInstance | DagRun]] = {}
+        self._looping: deque[TaskInstance | DagRun] | None = None
         self._last_loop = -1
         self.workers_up = True  # a simulated outage turns this off
 
-    def look_at(self, item: TaskInstance | BaseDagRun, when: float = 0) -> None:
+    def look_at(self, item: TaskInstance | DagRun, when: float = 0) -> None:
         if self._looping is not None and when <= self._last_loop:
             self._looping.append(item)
         else:
@@ -64,7 +68,7 @@ class Scheduler:
         if self._looping is None and self._slots.has_waiting:
             self._loop_at(0)
 
-    def _loop_at(self, when: float) -> deque[TaskInstance | BaseDagRun]:
+    def _loop_at(self, when: float) -> deque[TaskInstance | DagRun]:
         second = math.ceil(max(when, self._clock.now, self._last_loop + 1))
         if second not in self._agenda:
             self._agenda[second] = deque()
@@ -76,8 +80,8 @@ class Scheduler:
         self._looping = todo = self._agenda.pop(second)
         while todo:
             item = todo.popleft()
-            if isinstance(item, BaseDagRun):
-                self._deployment.runs.review(item)
+            if isinstance(item, DagRun):
+                self._deployment.run_queue.review(item)
             elif item.state is NONE:
                 self._check_dependencies(item)
             elif item.due <= second:
@@ -110,12 +114,12 @@ class Scheduler:
             ti.move(SCHEDULED, SCHEDULER)
 
     def _start_from_trigger(self, ti: TaskInstance) -> None:
-        args, store = ti.task.start_trigger_args, partial(self._deployment.facilities.store, strict=False)
+        args, store = ti.task.start_trigger_args, partial(serialization.store, strict=False)
         assert args
         ti.try_started_at = self._clock.now
         ti.resume = (args.next_method, store(args.next_kwargs or {}))
         deferral = Deferral(args.trigger_cls, store(args.trigger_kwargs or {}), args.next_method)
-        self._deployment.triggerers.defer(ti, SCHEDULER, deferral, args.timeout)
+        self._deployment.trigger_table.defer(ti, SCHEDULER, deferral, args.timeout)
 
     def _end_wait(self, ti: TaskInstance) -> None:
         state: TaskInstanceState = ti.state
@@ -124,15 +128,15 @@ class Scheduler:
         elif state is UP_FOR_RETRY:
             self._begin_try(ti)
         elif state is AWAITING_INPUT and ti.resume:
-            ti.record("expired", SCHEDULER, "response_timeout")
+            ti.record(events.EXPIRED, SCHEDULER, "response_timeout")
             method_name, kwargs = ti.resume  # these hold the default answer, if there is one
             ti.resume = (method_name, {"event": {"error": "No response", "error_type": "timeout"}} | kwargs)
             ti.move(SCHEDULED, SCHEDULER)
         elif state is DEFERRED:
             # The scheduler runs no task code, so even failing takes a worker slot.
-            ti.record("expired", SCHEDULER, ti.trigger.limited_by if ti.trigger else "defer")
+            ti.record(events.EXPIRED, SCHEDULER, ti.trigger.limited_by if ti.trigger else "defer")
             ti.resume = (FAIL, {"error": TRIGGER_TIMEOUT})
-            self._deployment.triggerers.withdraw(ti, on_kill=False)
+            self._deployment.trigger_table.withdraw(ti, on_kill=False)
             ti.move(SCHEDULED, SCHEDULER)
         elif state is QUEUED and ti.requeues < settings.REQUEUE_ATTEMPTS:
             ti.requeues += 1
@@ -142,11 +146,9 @@ class Scheduler:
 
     def give_up(self, ti: TaskInstance, *, retry: bool) -> None:
         """No worker is looking after a task that should have one."""
-        self._deployment.facilities.voice(ti, SCHEDULER).log(
-            "ERROR", f"No worker reports on this {ti.state} task."
-        )
+        TaskLog(ti, SCHEDULER).log("ERROR", f"No worker reports on this {ti.state} task.")
         ti.fail(SCHEDULER, retry=retry)
-        self._deployment.facilities.call_back_for(ti)
+        call_back_for(ti)
 
     def _give_out_slots(self) -> None:
         for ti in self._slots.next_to_fit():

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from deferlab.machine.limits import Limits
-from deferlab.sdk.versions import AIRFLOW_3, Version
+from deferlab.sdk.releases import DEFAULT_RELEASE, Release
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -38,7 +38,7 @@ class Pool(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
-    version: Version = AIRFLOW_3
+    release: Release = DEFAULT_RELEASE
     pools: Mapping[str, Pool] = field(default_factory=lambda: {"default_pool": Pool(128)})
     parallelism: int = 32
     triggerers: int = 1

@@ -57,7 +57,7 @@ class Slots:
         slots, include_deferred = settings.pools.get(task.pool, (0, False))
         run = (dag.dag_id, run_id)
         pool_counts = HOLDS_SLOT | {DEFERRED} if include_deferred else HOLDS_SLOT
-        active_scope = run if settings.version.max_active_tasks_is_per_run else run[:1]
+        active_scope = run if settings.release.max_active_tasks_is_per_run else run[:1]
         claims = [
             (
                 self._gate("pool", (task.pool,), math.inf if slots < 0 else slots, pool_counts),
@@ -66,7 +66,7 @@ class Slots:
             (self._gate("max_active_tasks", active_scope, dag.max_active_tasks, HOLDS_SLOT), 1),
             (self._gate("parallelism", (), settings.parallelism, _HAS_PROCESS), 1),
         ]
-        counts = _IN_PROGRESS if settings.version.task_limits_count_deferred else HOLDS_SLOT
+        counts = _IN_PROGRESS if settings.release.task_limits_count_deferred else HOLDS_SLOT
         for kind, scope in (("max_active_tis_per_dag", run[:1]), ("max_active_tis_per_dagrun", run)):
             if (size := getattr(task, kind)) is not None:
                 claims.append((self._gate(kind, (*scope, task.task_id), size, counts), 1))

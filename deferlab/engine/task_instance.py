@@ -4,7 +4,10 @@ import math
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+from deferlab import events
+from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.transitions import LEGAL, SCHEDULER, TRIGGERER, WORKER
+from deferlab.events import Kind, Value
 from deferlab.machine.notes import Note
 from deferlab.machine.usercode import Failure
 from deferlab.sdk import backoff
@@ -12,8 +15,8 @@ from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.states import FAILED, FINISHED, NONE, RESTARTING, UP_FOR_RETRY, TaskInstanceState
 
 if TYPE_CHECKING:
-    from deferlab.engine.dag_run import BaseDagRun
-    from deferlab.engine.triggerer import Trigger
+    from deferlab.engine.dag_run import DagRun
+    from deferlab.engine.triggerer import TriggerRow
     from deferlab.engine.worker import Execution
 
 
@@ -33,11 +36,11 @@ class TaskInstance:
     requeues = 0
     # Who is working on it now.
     execution: "Execution | None" = None
-    trigger: "Trigger | None" = None
+    trigger: "TriggerRow | None" = None
     skipped_by: "TaskInstance | None" = None  # the branch task that passed it over
     output = 0  # characters in its log
 
-    def __init__(self, run: "BaseDagRun", task: BaseOperator, index: int, priority: int) -> None:
+    def __init__(self, run: "DagRun", task: BaseOperator, index: int, priority: int) -> None:
         self.run, self.task, self.index, self.priority = run, task, index, priority
         self.deployment = deployment = run.deployment
         self.max_tries = task.retries
@@ -49,11 +52,11 @@ class TaskInstance:
         self.xcoms: dict[str, Any] = {}
         self.notes: dict[str, Note] = {}
         # Its log and events, as each component writes them.
-        self.worker = deployment.facilities.voice(self, WORKER)
-        self.triggerer = deployment.facilities.voice(self, TRIGGERER)
-        self.record("state", SCHEDULER, NONE)
+        self.worker_log = TaskLog(self, WORKER)
+        self.triggerer_log = TaskLog(self, TRIGGERER)
+        self.record(events.STATE, SCHEDULER, NONE)
 
-    def record(self, kind: str, actor: str, value: Any) -> None:
+    def record(self, kind: Kind[Value], actor: str, value: Value) -> None:
         deployment = self.deployment
         deployment.events.append((deployment.clock.ticks, self.index, kind, actor, value))
 
@@ -63,7 +66,7 @@ class TaskInstance:
         if (before, state, actor) not in LEGAL:
             raise AssertionError(f"The {actor} may not move {self.task.task_id} from {before} to {state}")
         self.state, self.due = state, due
-        self.record("state", actor, state)
+        self.record(events.STATE, actor, state)
         for gate, weight in self.claims:
             gate.free += weight * ((before in gate.counts) - (state in gate.counts))
         if before in FINISHED or state in FINISHED:
@@ -71,14 +74,14 @@ class TaskInstance:
         self.deployment.scheduler.notice(self)
 
     def begin_try(self) -> None:
-        version = self.deployment.version
-        if self.state is NONE or not version.try_number_rises_on_failure:
+        release = self.deployment.release
+        if self.state is NONE or not release.try_number_rises_on_failure:
             self.try_number += 1
-        if self.state is NONE or version.retry_restarts_reschedule_clock:
+        if self.state is NONE or release.retry_restarts_reschedule_clock:
             self.first_reschedule_at = None
         self.failure = self.refusal = self.resume = self.try_started_at = None
         self.reschedule_count = self.requeues = 0
-        self.record("try", SCHEDULER, self.try_number)
+        self.record(events.TRY, SCHEDULER, self.try_number)
 
     def fail(self, actor: str, *, retry: bool = True) -> None:
         """End this try, and the task too unless a retry is left."""
@@ -93,13 +96,13 @@ class TaskInstance:
             self.try_number,
             *(task.dag_id, task.task_id, self.run.logical_date),
         )
-        if self.deployment.version.try_number_rises_on_failure:
+        if self.deployment.release.try_number_rises_on_failure:
             self.try_number += 1
         self.move(UP_FOR_RETRY, actor, due=math.floor(self.deployment.clock.now + delay) + 1)
 
     def take_away(self, state: TaskInstanceState, actor: str) -> None:
         """Set the state from outside. Whoever was working on the task finds out a moment later."""
-        self.deployment.triggerers.withdraw(self, on_kill=True)
+        self.deployment.trigger_table.withdraw(self, on_kill=True)
         if self.execution and self.state is not RESTARTING:
             self.execution.terminate()
         if state is not RESTARTING:

@@ -4,19 +4,22 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
+from deferlab import events
 from deferlab.engine import settings
+from deferlab.engine.execution import serialization
 from deferlab.engine.task_instance import TaskInstance
+from deferlab.events import Deferral, Stall, TimeoutName, TriggerPhase
 from deferlab.machine import notes
 from deferlab.machine.clock import Process, Shutdown
-from deferlab.machine.isolation import Memory
+from deferlab.machine.isolation.memory import Memory
 from deferlab.machine.limits import OWNER
 from deferlab.machine.loop import VirtualLoop
-from deferlab.machine.usercode import Location
 from deferlab.messages import Message
+from deferlab.sdk.runtime import running_task
 from deferlab.sdk.trigger import BaseTaskEndEvent, TriggerEvent
 
 if TYPE_CHECKING:
@@ -25,25 +28,13 @@ if TYPE_CHECKING:
 _BETWEEN_EVENTS = 0.01  # Airflow awaits its log after each event, so a spinning trigger can be cancelled
 
 
-class Deferral(NamedTuple):
-    classpath: str
-    kwargs: dict[str, Any]
-    method_name: str
-
-
-class Stall(NamedTuple):
-    seconds: float
-    triggerer: int
-    location: Location | None
-
-
-class Trigger:
+class TriggerRow:
     """A row of the trigger table. Any triggerer can build the trigger from it, any number of times."""
 
     running: "RunningTrigger | None" = None
 
     def __init__(
-        self, ti: TaskInstance, deferral: Deferral, number: int, limited_by: str, templated: bool
+        self, ti: TaskInstance, deferral: Deferral, number: int, limited_by: TimeoutName, templated: bool
     ) -> None:
         self.ti, self.deferral, self.number = ti, deferral, number
         self.limited_by = limited_by  # the timeout that would end the wait
@@ -59,9 +50,8 @@ class RunningTrigger:
     call_on_kill = False
     done = False
 
-    def __init__(self, row: Trigger, triggerer: "Triggerer") -> None:
-        self.row, self.triggerer, self.voice = row, triggerer, row.ti.triggerer
-        self._facilities = row.ti.deployment.facilities
+    def __init__(self, row: TriggerRow, triggerer: "Triggerer") -> None:
+        self.row, self.triggerer, self.task_log = row, triggerer, row.ti.triggerer_log
 
     def cancel(self, *, on_kill: bool) -> None:
         if not self.done and not self.cancelled:
@@ -70,18 +60,20 @@ class RunningTrigger:
             if self.task:
                 self.task.cancel()  # once, as Airflow does; an AnyIO scope would cancel cleanup too
 
-    def _record(self, phase: str) -> None:
-        self.voice.record("trigger", (phase, self.triggerer.number))
+    def _record(self, phase: TriggerPhase) -> None:
+        self.task_log.record(events.TRIGGER, (phase, self.triggerer.number))
 
     async def run(self) -> None:
-        OWNER.set(self.voice)  # what this trigger prints goes to its task's log
+        OWNER.set(self.task_log)  # what this trigger prints goes to its task's log
         self.task = asyncio.current_task()
         trigger, fired = None, False
         try:
             if self.cancelled:
                 return
             self._record("start")
-            trigger = self._facilities.new_trigger(self.row, self.triggerer.process.memory)
+            trigger = self.row.ti.deployment.fresh_objects.new_trigger(
+                self.row, self.triggerer.process.memory
+            )
             self.events = trigger.run()
             if inspect.isgenerator(self.events):
                 raise TypeError(Message("run() must be written with async def."))
@@ -104,7 +96,7 @@ class RunningTrigger:
         except (Shutdown, GeneratorExit):
             raise
         except BaseException as error:
-            self.voice.report("Trigger failed:", error)
+            self.task_log.report("Trigger failed:", error)
             if not fired:
                 self.triggerer.deliver(self.row, None)
         finally:
@@ -112,7 +104,7 @@ class RunningTrigger:
             self.triggerer.running.pop(self, None)
         if trigger:
             await self._finish_with("cleanup", trigger.cleanup, None)
-        self.voice.finish_line()
+        self.task_log.finish_line()
         self.task = self.events = None
 
     def _send(self, event: TriggerEvent) -> None:
@@ -121,13 +113,15 @@ class RunningTrigger:
                 Message("A trigger must yield a TriggerEvent, not {kind}.", kind=type(event).__name__)
             )
         if not isinstance(event, BaseTaskEndEvent):
-            strict = self.row.ti.deployment.version.strict_serialization
-            event = TriggerEvent(self._facilities.send_payload(event.payload, strict))
+            strict = self.row.ti.deployment.release.trigger_payload_is_json
+            event = TriggerEvent(serialization.send_payload(event.payload, strict))
         self._record("event")
-        self.voice.log("INFO", "Trigger fired event")
+        self.task_log.log("INFO", "Trigger fired event")
         self.triggerer.deliver(self.row, event)
 
-    async def _finish_with(self, phase: str, method: Callable[[], Any], timeout: float | None) -> None:
+    async def _finish_with(
+        self, phase: TriggerPhase, method: Callable[[], Any], timeout: float | None
+    ) -> None:
         self._record(phase)
         with suppress(Exception, asyncio.CancelledError):
             await (asyncio.wait_for(method(), timeout) if timeout else method())
@@ -138,9 +132,9 @@ class _TriggererProcess(Process):
 
     def sleep(self, seconds: float) -> None:
         """A blocking wait, such as ``time.sleep``. It holds up every trigger on the loop."""
-        if owner := OWNER.get():
+        if owner := running_task():
             self.owner = owner
-            owner.record("blocked", Stall(seconds, self.number, notes.here()))
+            owner.record(events.BLOCKED, Stall(seconds, self.number, notes.here()))
         super().sleep(seconds)
         if owner and seconds > settings.BLOCKED_LOOP_WARNING:
             owner.log("WARNING", f"Triggerer's async thread was blocked for {seconds:.2f} seconds")
@@ -150,14 +144,17 @@ class Triggerer:
     process: Process
 
     def __init__(
-        self, deployment: "Deployment", number: int, deliver: Callable[[Trigger, TriggerEvent | None], None]
+        self,
+        deployment: "Deployment",
+        number: int,
+        deliver: Callable[[TriggerRow, TriggerEvent | None], None],
     ) -> None:
         self._deployment, self.number, self.deliver = deployment, number, deliver
         self.running: dict[RunningTrigger, None] = {}
         self._arrivals: list[RunningTrigger] = []
         self._doorbell: asyncio.Event | None = None
 
-    def start(self, row: Trigger) -> None:
+    def start(self, row: TriggerRow) -> None:
         row.running = RunningTrigger(row, self)
         self.running[row.running] = None
         self._arrivals.append(row.running)

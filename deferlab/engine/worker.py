@@ -5,11 +5,16 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from deferlab.authoring.errors import ValidationError
+from deferlab import events
 from deferlab.engine import settings
+from deferlab.engine.execution import serialization
+from deferlab.engine.execution.callbacks import call_back_on_worker, run_callbacks
+from deferlab.engine.execution.context import build_context
+from deferlab.engine.execution.param_checks import check_task_params
+from deferlab.engine.execution.task_results import push_result
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import SCHEDULER, WORKER
-from deferlab.engine.triggerer import Deferral
+from deferlab.events import POKE, Deferral
 from deferlab.machine.clock import TICKS, Process, Shutdown
 from deferlab.messages import Message
 from deferlab.sdk.exceptions import (
@@ -22,6 +27,7 @@ from deferlab.sdk.exceptions import (
     DownstreamTasksSkipped,
     TaskAwaitingInput,
     TaskDeferred,
+    ValidationError,
 )
 from deferlab.sdk.runtime import CONTEXT, Context
 from deferlab.sdk.sensor import BaseSensorOperator
@@ -39,15 +45,14 @@ class Execution:
 
     def __init__(self, ti: TaskInstance) -> None:
         self.ti, self.deployment, self.clock = ti, ti.deployment, ti.deployment.clock
-        self.facilities = ti.deployment.facilities
-        self.task, memory = self.facilities.new_operator(ti)
-        self.process = Process(self.clock, self._run, ti.worker, memory, delay=settings.QUEUED_TO_RUNNING)
+        self.task, memory = self.deployment.fresh_objects.new_operator(ti)
+        self.process = Process(self.clock, self._run, ti.worker_log, memory, delay=settings.QUEUED_TO_RUNNING)
         ti.execution = self
 
     def _run(self) -> None:
         ti = self.ti
         ti.move(RUNNING, WORKER)
-        self.context = context = self.facilities.build_context(ti, self.task)
+        self.context = context = build_context(ti, self.task)
         CONTEXT.set(context)
         ending: BaseException | None = None
         try:
@@ -58,12 +63,12 @@ class Execution:
             raise
         except BaseException as raised:
             ending = raised
-        ti.worker.finish_line()
+        ti.worker_log.finish_line()
         self.process.sleep(0)  # a poke's cost put this process ahead of the others: let them catch up
         if ti.execution is self and ti.state is RUNNING:
             ti.execution = None
             self._settle(ending)
-            self.facilities.call_back_on_worker(ti, self.task, context, ti.refusal or ending)
+            call_back_on_worker(ti, self.task, context, ti.refusal or ending)
         else:
             self.exited()
         ending = self.context = None  # no cycle is left for the garbage collector
@@ -76,16 +81,16 @@ class Execution:
         if not resuming:
             ti.xcoms.clear()
         if task.params:
-            self.facilities.check_task_params(ti)
+            check_task_params(ti)
         if task.template_fields:
             task.render_template_fields(context)
         if isinstance(task, BaseSensorOperator):
             vars(task)["poke"] = self._recorded(task.poke)
-        if task._pre_execute_hook and self.deployment.version.hooks_run_beside_methods:
+        if task._pre_execute_hook and self.deployment.release.hooks_run_beside_methods:
             task._pre_execute_hook(context)
         task.pre_execute(context)
         if task.on_execute_callback:
-            self.facilities.run_callbacks(task.on_execute_callback, context, ti.worker)
+            run_callbacks(task.on_execute_callback, context, ti.worker_log)
 
     def _execute(self, context: Context, resume: tuple[str, dict[str, Any]] | None) -> Any:
         task = self.task
@@ -94,27 +99,27 @@ class Execution:
                 self._set_alarm(task.execution_timeout, resuming=bool(resume))
             if resume:
                 method_name, stored = resume
-                kwargs = self.facilities.load_resume_kwargs(stored, self.deployment.version)
+                kwargs = serialization.load_resume_kwargs(stored, self.deployment.release)
                 return task.resume_execution(method_name, kwargs, context)
             return task.execute(context=context)
         except AirflowTaskTimeout:
             task.on_kill()
             raise
         except SystemExit as stop:
-            if stop.code or not self.deployment.version.exit_zero_is_success:
+            if stop.code or not self.deployment.release.exit_zero_is_success:
                 raise
         finally:
             self._timed = False
 
     def _conclude(self, context: Context, result: Any) -> None:
-        task, version = self.task, self.deployment.version
-        if task._post_execute_hook and version.hooks_run_beside_methods:
+        task, release = self.task, self.deployment.release
+        if task._post_execute_hook and release.hooks_run_beside_methods:
             task._post_execute_hook(context, result)
-        if version.post_execute_comes_before_xcom:
+        if release.post_execute_comes_before_xcom:
             task.post_execute(context)
-            self.facilities.push_result(self.ti, task, result)
+            push_result(self.ti, task, result)
         else:
-            self.facilities.push_result(self.ti, task, result)
+            push_result(self.ti, task, result)
             task.post_execute(context, result)
 
     def _recorded(self, poke: Callable[..., Any]) -> Callable[..., Any]:
@@ -127,23 +132,23 @@ class Execution:
                 answered = bool(answer)
                 return answer
             finally:
-                record((at, index, "poke", WORKER, answered))
+                record((at, index, POKE, WORKER, answered))
                 clock.ticks += _POKE_TICKS  # microseconds; this process runs ahead, rather than giving way
 
         return recorded_poke
 
     def _set_alarm(self, limit: timedelta, resuming: bool) -> None:
         ti, seconds = self.ti, limit.total_seconds()
-        if resuming and self.deployment.version.execution_timeout_spans_deferral:
+        if resuming and self.deployment.release.execution_timeout_spans_deferral:
             seconds -= self.clock.now - (ti.try_started_at or 0)
         else:
-            ti.record("deadline", WORKER, ("execution_timeout", seconds))
+            ti.record(events.DEADLINE, WORKER, ("execution_timeout", seconds))
         if seconds <= 0:
             raise AirflowTaskTimeout("Timeout")
 
         def ring() -> None:
             if self._timed:
-                ti.record("expired", WORKER, "execution_timeout")
+                ti.record(events.EXPIRED, WORKER, "execution_timeout")
                 self.process.interrupt(AirflowTaskTimeout("Timeout"))
 
         self._timed = True
@@ -162,12 +167,12 @@ class Execution:
                 case TaskAwaitingInput() as request:
                     ti.resume = (
                         request.method_name,
-                        self.facilities.store(request.kwargs or {}, strict=True),
+                        serialization.store(request.kwargs or {}, strict=True),
                     )
                     wait = request.timeout.total_seconds() if request.timeout else math.inf
                     ti.move(AWAITING_INPUT, WORKER, due=self.clock.now + wait)
                 case AirflowSkipException() as reason:
-                    ti.worker.log("INFO", f"Skipping task. reason={reason}")
+                    ti.worker_log.log("INFO", f"Skipping task. reason={reason}")
                     ti.move(SKIPPED, WORKER)
                 case BaseException() as error:
                     self._fail(error)
@@ -176,7 +181,7 @@ class Execution:
 
     def _fail(self, error: BaseException) -> None:
         ti = self.ti
-        ti.failure = ti.worker.report("Task failed with exception", error)
+        ti.failure = ti.worker_log.report("Task failed with exception", error)
         ti.fail(WORKER, retry=not ti.refusal and not isinstance(error, _NO_RETRY))
 
     def _reschedule(self, request: AirflowRescheduleException) -> None:
@@ -187,27 +192,29 @@ class Execution:
         if ti.first_reschedule_at is None:
             ti.first_reschedule_at = self.clock.now
         ti.reschedule_count += 1
-        ti.worker.steps += settings.STEPS_PER_LAUNCH
-        ti.worker.log("INFO", "Rescheduling task, marking task as UP_FOR_RESCHEDULE")
+        ti.worker_log.steps += settings.STEPS_PER_LAUNCH
+        ti.worker_log.log("INFO", "Rescheduling task, marking task as UP_FOR_RESCHEDULE")
         ti.move(UP_FOR_RESCHEDULE, WORKER, due)
 
     def _defer(self, request: TaskDeferred) -> None:
-        ti, strict = self.ti, self.deployment.version.strict_serialization
+        ti = self.ti
+        release = self.deployment.release
+        strict = release.unserializable_argument_is_error
         if not isinstance(request.method_name, str):
             raise ValueError(Message("method_name must be the name of a method, as text."))
         timeout = request.timeout
-        if strict and isinstance(timeout, int | float):
+        if release.defer_timeout_may_be_number and isinstance(timeout, int | float):
             timeout = timedelta(seconds=timeout)
         if not isinstance(timeout, timedelta | None):
             raise TypeError(
                 Message("The timeout of defer must be a timedelta here, not {value!r}.", value=timeout)
             )
         classpath, kwargs = request.trigger.serialize()
-        deferral = Deferral(classpath, self.facilities.store(kwargs, strict), request.method_name)
-        ti.resume = (request.method_name, self.facilities.store(request.kwargs or {}, strict))
-        ti.worker.steps += 2 * settings.STEPS_PER_LAUNCH
-        ti.worker.log("INFO", "Pausing task as DEFERRED.")
-        self.deployment.triggerers.defer(ti, WORKER, deferral, timeout)
+        deferral = Deferral(classpath, serialization.store(kwargs, strict), request.method_name)
+        ti.resume = (request.method_name, serialization.store(request.kwargs or {}, strict))
+        ti.worker_log.steps += 2 * settings.STEPS_PER_LAUNCH
+        ti.worker_log.log("INFO", "Pausing task as DEFERRED.")
+        self.deployment.trigger_table.defer(ti, WORKER, deferral, timeout)
 
     def terminate(self) -> None:
         """SIGTERM calls `on_kill`; what still runs a minute later is killed."""
@@ -217,11 +224,11 @@ class Execution:
 
         def handle_signal() -> None:
             if self.context is not None:
-                self.facilities.run_callbacks(lambda _: self.task.on_kill(), self.context, self.ti.worker)
-                if self.deployment.version.sigterm_raises:
+                run_callbacks(lambda _: self.task.on_kill(), self.context, self.ti.worker_log)
+                if self.deployment.release.sigterm_raises:
                     self.process.interrupt(AirflowTaskTerminated("Task received SIGTERM signal"))
 
-        Process(self.clock, handle_signal, self.ti.worker, self.process.memory, settings.HEARTBEAT)
+        Process(self.clock, handle_signal, self.ti.worker_log, self.process.memory, settings.HEARTBEAT)
         self.clock.call_later(settings.HEARTBEAT + settings.KILLED_TASK_CLEANUP, self.kill)
 
     def kill(self) -> None:

@@ -9,9 +9,7 @@ from datetime import timedelta
 from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
-from deferlab.authoring.groups import open_blocks
 from deferlab.engine.settings import Settings
 from deferlab.loading.finder import ROOTS, old_imports
 from deferlab.loading.folders import dag_files, import_roots
@@ -19,7 +17,7 @@ from deferlab.loading.imports import airflow_imports
 from deferlab.loading.moving import may_read_clock, note_moving_times
 from deferlab.machine.clock import Clock, Process, Shutdown
 from deferlab.machine.guard import IOBlocked
-from deferlab.machine.isolation import Memory
+from deferlab.machine.isolation.memory import Memory
 from deferlab.machine.limits import Owner
 from deferlab.machine.notes import Note
 from deferlab.machine.timekeeping import swapped
@@ -27,6 +25,7 @@ from deferlab.machine.usercode import claim, raised_through
 from deferlab.machine.watchdog import run_watched
 from deferlab.messages import DeferlabError, Message, Unsupported
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions.task_group import open_blocks
 from deferlab.sdk.runtime import PARSING, Parsing
 
 PathLike = str | os.PathLike[str]
@@ -47,7 +46,7 @@ class _Parser(Owner):
     error: BaseException | None = None
     finished = False
 
-    def record(self, kind: str, value: Any) -> None:
+    def add_note(self, note: Note) -> None:
         pass
 
     def log(self, level: str, text: str) -> None:
@@ -109,7 +108,7 @@ def _files_of(names: Iterable[str]) -> set[str]:
 
 
 def _parse(file: Path, settings: Settings, named: bool) -> list[DAG]:
-    parser, parsing = _Parser(), Parsing(settings.version, dict(settings.variables))
+    parser, parsing = _Parser(), Parsing(settings.release, dict(settings.variables))
     clock = Clock(settings.start, settings.limits, uptime=0)
 
     def execute() -> None:

@@ -8,7 +8,6 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
-from deferlab.authoring.arguments import old_spelling
 from deferlab.loading import paths
 from deferlab.loading.fallbacks import has_fallback, is_importing
 from deferlab.loading.names import export_of, find
@@ -17,6 +16,7 @@ from deferlab.machine.notes import Note
 from deferlab.machine.usercode import is_user_file
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions.arguments import old_spelling
 
 ROOTS = ("airflow", "astronomer")
 
@@ -56,7 +56,7 @@ FINDER = _Finder()
 
 
 def _release() -> str:
-    return runtime.version().name
+    return runtime.release().name
 
 
 def _asker(frame: FrameType) -> FrameType:
@@ -102,7 +102,7 @@ def _remember(path: str, name: str, found: object) -> None:
         note = Note("leniency", "airflow-2-import", message, location)
     else:
         return
-    if not runtime.running():
+    if not runtime.running_task():
         old_imports[location.file, spelling] = (note, found)
-    elif not runtime.version().is_airflow_2:
-        notes.record("note", note)
+    elif not runtime.release().accepts_old_spellings:
+        notes.add(note)

@@ -11,11 +11,11 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from deferlab.authoring import timezone
+from deferlab.machine.isolation.reach import Reach, read_place
 from deferlab.machine.notes import Note
-from deferlab.machine.reach import Reach, read_place
 from deferlab.messages import Message
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions import timezone
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.standard.moving_targets import moving_target

@@ -37,31 +37,35 @@ def _standard(source: str, names: str, module: str) -> None:
 
 
 _export("sdk.dag", "DAG", _SDK)
-_export("authoring.groups", "TaskGroup", _SDK)
+_export("sdk.definitions.task_group", "TaskGroup", _SDK)
 _export("sdk.operator", "BaseOperator", _SDK)
-_export("authoring.arrows", "chain chain_linear cross_downstream Label", _SDK)
+_export("sdk.definitions.dependencies", "chain chain_linear cross_downstream Label", _SDK)
 _export("sdk.sensor", "BaseSensorOperator PokeReturnValue", _SDK)
 _export("sdk.runtime", "Context get_current_context", _SDK)
-_export("facilities.variables", "Variable", _SDK)
-_export("facilities.variables", "Variable=ModelsVariable", only_at="airflow.models airflow.models.variable")
-_export("authoring.xcom", "XComArg", _SDK)
-_export("authoring.params", "Param", _SDK)
-_export("facilities.templating", "literal macros", _SDK)
-_export("facilities.templating", "macros", _SDK, only_at="airflow")
-_export("facilities.templating", "ds_add ds_format datetime_diff_for_humans", f"{_SDK}.execution_time.macros")
-_export("authoring.timezone", "timezone=", _SDK)
+_export("sdk.definitions.variables", "Variable", _SDK)
 _export(
-    "authoring.timezone",
+    "sdk.definitions.variables", "Variable=ModelsVariable", only_at="airflow.models airflow.models.variable"
+)
+_export("sdk.definitions.xcom_arg", "XComArg", _SDK)
+_export("sdk.definitions.params", "Param", _SDK)
+_export("sdk.definitions.templating", "literal macros", _SDK)
+_export("sdk.definitions.templating", "macros", _SDK, only_at="airflow")
+_export(
+    "sdk.definitions.templating", "ds_add ds_format datetime_diff_for_humans", f"{_SDK}.execution_time.macros"
+)
+_export("sdk.definitions.timezone", "timezone=", _SDK)
+_export(
+    "sdk.definitions.timezone",
     "utc utcnow datetime parse make_aware make_naive is_naive is_localized coerce_datetime convert_to_utc",
     f"{_SDK}.timezone",
     only_at=f"{_SDK}.timezone airflow.utils.timezone",
 )
-_export("authoring.log", "LoggingMixin", "airflow.utils.log.logging_mixin")
+_export("sdk.definitions.logger", "LoggingMixin", "airflow.utils.log.logging_mixin")
 _export("sdk.states", "TaskInstanceState DagRunState TriggerRule WeightRule", _SDK)
 _export("standard.old_states", "State", "airflow.utils.state")
 _export("sdk.states", "DagRunType", "airflow.utils.types")
 _export(
-    "authoring.errors",
+    "sdk.exceptions",
     """AirflowException AirflowNotFoundException AirflowRuntimeError AirflowDagCycleException XComNotFound
     DuplicateTaskIdFound TaskNotFound""",
     f"{_SDK}.exceptions",
@@ -79,8 +83,8 @@ _export(
     TaskSkippedEvent""",
     "airflow.triggers.base",
 )
-_export("facilities.runtime_ti", "TaskInstance=RuntimeTaskInstance", _SDK)
-_export("facilities.dag_run", "DagRun", "airflow.models")
+_export("engine.execution.runtime_ti", "TaskInstance=RuntimeTaskInstance", _SDK)
+_export("engine.execution.runtime_dag_run", "DagRun=RuntimeDagRun", "airflow.models")
 _export("standard.taskflow", "dag task task_group", _SDK)
 _export("standard.taskflow", "task_group", _SDK, only_at="airflow.decorators")
 _export(
@@ -127,7 +131,9 @@ _standard(
     "HITLOperator ApprovalOperator HITLBranchOperator HITLEntryOperator request_input",
     "operators.hitl",
 )
-_standard("questions", "HITLTimeoutError HITLTriggerEventError HITLRejectException", "exceptions")
+_export(
+    "world.questions", "HITLTimeoutError HITLTriggerEventError HITLRejectException", f"{_STANDARD}.exceptions"
+)
 _standard("python", "PythonSensor", "sensors.python")
 _standard("bash", "BashSensor", "sensors.bash")
 _standard("files", "FileSensor", "sensors.filesystem")

@@ -10,7 +10,7 @@ from typing import Any
 
 from greenlet import enable_optional_cleanup, getcurrent, greenlet  # type: ignore[attr-defined]
 
-from deferlab.machine.isolation import Memory
+from deferlab.machine.isolation.memory import Memory
 from deferlab.machine.limits import OWNER, Limits, Overrun, Owner
 
 TICKS = 1_000_000  # per second; whole microseconds keep sums exact

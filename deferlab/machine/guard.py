@@ -161,7 +161,7 @@ class Guard:
                 " may go differently.",
                 path=path.name,
             )
-            owner.record("note", Note("warning", "file-changed", message))
+            owner.add_note(Note("warning", "file-changed", message))
 
     def close(self) -> None:
         rollback, self._rollback = self._rollback, None

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.machinery import PathFinder
 
 from deferlab.machine.clock import current_process
-from deferlab.machine.reach import ABSENT, Entries
+from deferlab.machine.isolation.reach import ABSENT, Entries
 from deferlab.machine.usercode import is_user_file
 
 _MODULES = Entries(sys.modules)

@@ -2,10 +2,13 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from deferlab.machine.usercode import Failure, Location
 from deferlab.messages import DeferlabError, Message
+
+if TYPE_CHECKING:
+    from deferlab.machine.notes import Note
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Owner:
     unfinished_line = ""
     location: Location | None = None  # the line to blame when none of the user's is on the stack
 
-    def record(self, kind: str, value: Any) -> None:
+    def add_note(self, note: "Note") -> None:
         raise NotImplementedError
 
     def log(self, level: str, text: str) -> None:

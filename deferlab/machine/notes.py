@@ -21,15 +21,15 @@ class Note(NamedTuple):
     task: int | None = None  # an index into Run.tasks
 
 
-def record(kind: str, value: object) -> None:
-    """Add an event to the history of the running task, if there is one."""
+def add(note: Note) -> None:
+    """Attach a note to the running task, if there is one."""
     if owner := OWNER.get():
-        owner.record(kind, value)
+        owner.add_note(note)
 
 
 def note(kind: str, code: str, message: Message) -> None:
     """Attach a note to the running task."""
-    record("note", Note(kind, code, message, here()))
+    add(Note(kind, code, message, here()))
 
 
 def here() -> Location | None:

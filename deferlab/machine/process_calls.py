@@ -17,10 +17,11 @@ from typing import Any
 
 from deferlab.machine import notes
 from deferlab.machine.clock import TICKS, Process, current_process
-from deferlab.machine.isolation import Memory
+from deferlab.machine.isolation.memory import Memory
 from deferlab.machine.limits import OWNER
 from deferlab.machine.timekeeping import swapped
 from deferlab.machine.usercode import is_user_file
+from deferlab.messages import Message
 
 _POLL_SECONDS = 1
 
@@ -52,7 +53,8 @@ def simulated_process_calls() -> Iterator[None]:
 
     def note_thread() -> bool:
         if owner := OWNER.get():
-            owner.record("thread", None)
+            message = Message("This task starts a thread of its own. Time spent there is not simulated.")
+            notes.note("assumed", "real-thread", message)
             if process := current_process():
                 with_threads.add(process.memory)
         return owner is not None

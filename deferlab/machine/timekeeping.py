@@ -11,7 +11,7 @@ from typing import Any
 import time_machine
 
 from deferlab.machine.clock import TICKS, this_thread
-from deferlab.machine.plaindata import REPLACEMENTS
+from deferlab.machine.isolation.plaindata import REPLACEMENTS
 from deferlab.machine.usercode import is_user_file
 
 _REAL = {
@@ -20,7 +20,6 @@ _REAL = {
 }
 _READ_FOR_THE_USER = (
     "pendulum",
-    "deferlab.authoring",
     "deferlab.sdk",
     "deferlab.standard",
     "deferlab.loading",

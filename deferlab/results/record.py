@@ -6,47 +6,19 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
+from deferlab.engine.execution import serialization
 from deferlab.engine.settings import Settings
 from deferlab.engine.slots import Limit
 from deferlab.engine.transitions import WORKER
-from deferlab.facilities import serialization
+from deferlab.events import LOG, POKE, STATE, TRY, Event, Kind, RawEvent, Value
 from deferlab.machine.clock import TICKS
 from deferlab.machine.garbage import uncollected
 from deferlab.machine.notes import Note
 from deferlab.machine.usercode import Failure, Location
 from deferlab.messages import Message
 from deferlab.sdk.states import FINISHED, HOLDS_SLOT, NONE, DagRunState, TaskInstanceState
-
-
-class Event(NamedTuple):
-    """One thing that happened. `task` indexes `Run.tasks`, and is None for the deployment itself.
-
-    ========== ===========================================================================
-    kind       value
-    ========== ===========================================================================
-    state      the new `TaskInstanceState`
-    try        the number of the try that begins
-    poke       its answer, True or False; None if it raised
-    log        (level, text); a printed line has the level "STDOUT" or "STDERR"
-    error      a `Failure`: of the try if the worker records it, else of the trigger
-    deadline   (name, seconds from now): "timeout", "execution_timeout" or "defer" is set
-    expired    the name of the one that fired
-    defer      a `Deferral`
-    trigger    (phase, triggerer's number): "start", "event", "cancel", "on_kill", "cleanup", "lost"
-    blocked    a `Stall`: this task's trigger holds up its triggerer's loop
-    triggerer  (phase, number), with no task: "start", "stop" or "kill"
-    ========== ===========================================================================
-
-    Outer layers may record kinds of their own.
-    """
-
-    at: float
-    task: int | None
-    kind: str
-    actor: str
-    value: Any
 
 
 class Span(NamedTuple):
@@ -81,11 +53,11 @@ class History:
 
     start: datetime
     duration: float
-    raw: Sequence[tuple[int, int | None, str, str, Any]] = field(repr=False)
+    raw: Sequence[RawEvent] = field(repr=False)
 
     @cached_property
     @uncollected()
-    def events(self) -> tuple[Event, ...]:
+    def events(self) -> tuple[Event[object], ...]:
         in_order = sorted(self.raw, key=itemgetter(0))
         new = tuple.__new__  # three times as fast as calling Event
         return tuple(
@@ -93,8 +65,8 @@ class History:
         )
 
     @cached_property
-    def by_task(self) -> dict[int | None, list[Event]]:
-        grouped: dict[int | None, list[Event]] = {}
+    def by_task(self) -> dict[int | None, list[Event[object]]]:
+        grouped: dict[int | None, list[Event[object]]] = {}
         for event in self.events:
             grouped.setdefault(event.task, []).append(event)
         return grouped
@@ -123,10 +95,15 @@ class TaskRun:
     history: History = field(repr=False, compare=False)
 
     @property
-    def events(self) -> tuple[Event, ...]:
+    def events(self) -> tuple[Event[object], ...]:
         return tuple(self.history.by_task.get(self.index, ()))
 
-    def events_of(self, kind: str) -> list[Event]:
+    @overload
+    def events_of(self, kind: Kind[Value]) -> list[Event[Value]]: ...
+    @overload
+    def events_of(self, kind: str) -> list[Event[object]]: ...
+    def events_of(self, kind: str) -> list[Event[Any]]:
+        """Its events of one kind. `deferlab.events` lists the kinds."""
         return [event for event in self.history.by_task.get(self.index, ()) if event.kind == kind]
 
     @property
@@ -151,7 +128,7 @@ class TaskRun:
     @cached_property
     def spans(self) -> tuple[Span, ...]:
         """Each state with its start and end, from the first `none`. A final state takes no time."""
-        steps = [(event.value, event.at) for event in self.events_of("state")]
+        steps = [(event.value, event.at) for event in self.events_of(STATE)]
         end = steps[-1][1] if self.state in FINISHED else self.history.duration
         return tuple(Span(state, at, until) for (state, at), (_, until) in pairwise([*steps, (NONE, end)]))
 
@@ -164,7 +141,7 @@ class TaskRun:
 
     @property
     def pokes(self) -> list[float]:
-        return [event.at for event in self.events_of("poke")]
+        return [event.at for event in self.events_of(POKE)]
 
     @property
     def launches(self) -> int:
@@ -179,18 +156,17 @@ class TaskRun:
     @property
     def stdout(self) -> list[str]:
         """What the task's own process printed, over all tries."""
-        return [e.value[1] for e in self.events_of("log") if e.value[0] == "STDOUT" and e.actor == WORKER]
+        return [e.value[1] for e in self.events_of(LOG) if e.value[0] == "STDOUT" and e.actor == WORKER]
 
     @cached_property
     def log(self) -> Log:
         lines, try_number = [], 0
-        for at, _, kind, actor, value in self.events:
-            if kind == "try":
-                try_number = value
-            elif kind == "log":
-                lines.append(
-                    LogLine(at, self.history.start + timedelta(seconds=at), try_number, actor, *value)
-                )
+        for event in self.events:
+            if TRY.matches(event):
+                try_number = event.value
+            elif LOG.matches(event):
+                date = self.history.start + timedelta(seconds=event.at)
+                lines.append(LogLine(event.at, date, try_number, event.actor, *event.value))
         return Log(lines)
 
     def to_dict(self) -> dict[str, Any]:
@@ -245,14 +221,14 @@ class Record:
 
     @property
     def airflow(self) -> str:
-        return self.settings.version.name
+        return self.settings.release.name
 
     @property
     def duration(self) -> float:
         return self.history.duration
 
     @property
-    def events(self) -> tuple[Event, ...]:
+    def events(self) -> tuple[Event[object], ...]:
         return self.history.events
 
     @cached_property

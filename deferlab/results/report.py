@@ -3,9 +3,8 @@
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from deferlab.engine.execution.task_log import TaskLog, note_applies
 from deferlab.engine.task_instance import TaskInstance
-from deferlab.facilities.logs import Voice, concerns
-from deferlab.facilities.planner import Planner
 from deferlab.machine.clock import TICKS
 from deferlab.machine.limits import Overrun
 from deferlab.machine.notes import Note
@@ -46,11 +45,11 @@ def report(deployment: "Deployment") -> Record:
             run.ended_at,
             MappingProxyType({task_id: _task_run(ti, history) for task_id, ti in run.tis.items()}),
         )
-        for run in deployment.service(Planner).all
+        for run in deployment.planner.all
     )
     notes = [_stop_note(deployment, overrun, unfinished)] if overrun and overrun.limit in _REASONS else []
     for dag in deployment.dags.values():
-        notes += [note for note in dag.notes if concerns(note, settings.version)]
+        notes += [note for note in dag.notes if note_applies(note, settings.release)]
     notes += [*deployment.notes, *(note for ti in deployment.tis for note in ti.notes.values())]
     return Record(settings, runs, tuple(notes), history)
 
@@ -93,7 +92,7 @@ def _stop_note(deployment: "Deployment", overrun: Overrun, unfinished: list[Task
     owner = overrun.owner or (deployment.clock.process and deployment.clock.process.owner)
     ti = (
         owner.ti
-        if isinstance(owner, Voice)
+        if isinstance(owner, TaskLog)
         else max(unfinished or deployment.tis, key=_activity, default=None)
     )
     location = overrun.location or (_waiting_at(ti) if ti else None)
@@ -110,7 +109,7 @@ def _stop_note(deployment: "Deployment", overrun: Overrun, unfinished: list[Task
 
 
 def _activity(ti: TaskInstance) -> tuple[int, bool]:
-    return ti.worker.steps + ti.triggerer.steps, ti.state is not NONE
+    return ti.worker_log.steps + ti.triggerer_log.steps, ti.state is not NONE
 
 
 def _waiting_at(ti: TaskInstance) -> Location | None:

@@ -1,12 +1,14 @@
-"""The exceptions by which a task asks for its next state. Several are not errors at all."""
+"""Airflow's exceptions. Most are how a task asks for its next state, and several are no errors at all."""
 
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from deferlab.authoring.errors import AirflowException
-
 if TYPE_CHECKING:
     from deferlab.sdk.trigger import BaseTrigger
+
+
+class AirflowException(Exception):
+    """Fails the try; a retry follows if one is left."""
 
 
 class AirflowFailException(AirflowException):
@@ -77,3 +79,34 @@ class TaskAwaitingInput(BaseException):
         self.method_name = method_name
         self.kwargs = kwargs
         self.timeout = timeout
+
+
+# These ask for no particular state: they fail a try, or stop a DAG file from loading.
+
+
+class XComNotFound(AirflowException):
+    """An upstream task did not push the key that was asked for."""
+
+
+class AirflowNotFoundException(AirflowException):
+    """A connection or other named thing does not exist."""
+
+
+class AirflowRuntimeError(Exception):
+    """The API server refused a request, such as one for a missing Variable."""
+
+
+class ValidationError(ValueError):
+    """A request to the API server has a value of the wrong kind. In Airflow this is pydantic's."""
+
+
+class AirflowDagCycleException(AirflowException):
+    """The dependencies go round in a circle."""
+
+
+class DuplicateTaskIdFound(AirflowException):
+    """Two tasks of one DAG have the same id."""
+
+
+class TaskNotFound(AirflowException):
+    """The DAG has no such task."""

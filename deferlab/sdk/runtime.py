@@ -1,44 +1,88 @@
-"""How authoring code finds what is around it: a file being parsed, or a running simulation."""
+"""How an author's code finds what is around it: a file being parsed, or a task being run."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from deferlab.machine.limits import OWNER
+from deferlab.events import Kind, Value
+from deferlab.machine.limits import OWNER, Owner
 from deferlab.messages import DeferlabError, Message
-from deferlab.sdk.versions import AIRFLOW_3, Version
+from deferlab.sdk.releases import DEFAULT_RELEASE, Release
 
 if TYPE_CHECKING:
-    from deferlab.engine.deployment import Deployment
     from deferlab.sdk.dag import DAG
+    from deferlab.sdk.definitions.templating import Renderer
 
 Context = dict[str, Any]
 
 
 @dataclass
-class Parsing:
-    version: Version = AIRFLOW_3
+class Installation:
+    """The Airflow that an author's code runs under."""
+
+    release: Release = DEFAULT_RELEASE
     variables: dict[str, str] = field(default_factory=dict)
+    renderers: "dict[DAG, Renderer]" = field(default_factory=dict)  # each DAG's compiled templates
+
+
+@dataclass
+class Parsing(Installation):
+    """The same while a file is parsed, with the DAGs that it has made so far."""
+
     dags: "list[DAG]" = field(default_factory=list)
+
+
+class TaskOwner(Owner):
+    """Owns the code of one task or of its trigger."""
+
+    installation: Installation
+
+    def record(self, kind: Kind[Value], value: Value) -> None:
+        """Add an event to the task's history."""
+        raise NotImplementedError
 
 
 PARSING: ContextVar[Parsing | None] = ContextVar("parsing", default=None)
 CONTEXT: ContextVar[Context | None] = ContextVar("context", default=None)
 
 
-def running() -> "Deployment | None":
-    return getattr(OWNER.get(), "deployment", None)
+def running_task() -> TaskOwner | None:
+    """The task for which this code runs; None outside a simulation."""
+    owner = OWNER.get()
+    return owner if isinstance(owner, TaskOwner) else None
 
 
-def deployment() -> "Deployment":
-    if found := running():
-        return found
-    raise DeferlabError(Message("This works only in a task or trigger that simulate() is running."))
+def installation() -> Installation | None:
+    """That of the running task, or of the file being parsed; None in a cell."""
+    owner = OWNER.get()
+    return owner.installation if isinstance(owner, TaskOwner) else PARSING.get()
 
 
-def version() -> Version:
-    around = running() or PARSING.get()
-    return around.version if around else AIRFLOW_3
+def task_installation() -> Installation:
+    """That of the running task.
+
+    :raises DeferlabError: if no task is running.
+    """
+    if task := running_task():
+        return task.installation
+    raise outside_simulation()
+
+
+def outside_simulation() -> DeferlabError:
+    """The error for code that needs a running task and has none."""
+    return DeferlabError(Message("This works only in a task or trigger that simulate() is running."))
+
+
+def release() -> Release:
+    """The release being simulated. A cell does not know it yet, and gets the default."""
+    found = installation()
+    return found.release if found else DEFAULT_RELEASE
+
+
+def record(kind: Kind[Value], value: Value) -> None:
+    """Add an event to the history of the running task, if there is one."""
+    if task := running_task():
+        task.record(kind, value)
 
 
 def get_current_context() -> Context:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from deferlab.authoring import timezone
-from deferlab.authoring.errors import AirflowException
-from deferlab.machine import notes
+from deferlab import events
 from deferlab.messages import Message
 from deferlab.sdk import backoff, runtime
+from deferlab.sdk.definitions import timezone
 from deferlab.sdk.exceptions import (
+    AirflowException,
     AirflowFailException,
     AirflowRescheduleException,
     AirflowSensorTimeout,
@@ -110,14 +110,14 @@ class BaseSensorOperator(BaseOperator):
 
     def _start_stopwatch(self, context: Context) -> tuple[datetime | float, Callable[[], float]]:
         if not self.reschedule:
-            notes.record("deadline", ("timeout", self.timeout))
+            runtime.record(events.DEADLINE, ("timeout", self.timeout))
             start = time.monotonic()
             return start, lambda: time.monotonic() - start
         # This process is new, so the start of the wait has to come from the database:
         # context["ti"] is a task's window on its row, and this reads `first_reschedule_at` there.
         first = context["ti"].get_first_reschedule_date(context)
         if first is None:
-            notes.record("deadline", ("timeout", self.timeout))
+            runtime.record(events.DEADLINE, ("timeout", self.timeout))
             first = timezone.utcnow()
         return first, lambda: round(time.time() - first.timestamp(), 6)
 
@@ -162,7 +162,7 @@ class BaseSensorOperator(BaseOperator):
         try:
             return super().resume_execution(next_method, next_kwargs, context)
         except AirflowException as error:
-            if self.soft_fail or (self.never_fail and runtime.version().never_fail_covers_resume):
+            if self.soft_fail or (self.never_fail and runtime.release().never_fail_covers_resume):
                 raise self._skip_exception() from error
             if isinstance(error, TaskDeferralTimeout):
                 raise AirflowSensorTimeout(*error.args) from error
@@ -172,7 +172,7 @@ class BaseSensorOperator(BaseOperator):
         return answer.xcom_value if isinstance(answer, PokeReturnValue) else None
 
     def _report_timeout(self, elapsed: float) -> str:
-        notes.record("expired", "timeout")
+        runtime.record(events.EXPIRED, "timeout")
         return (
             f"Sensor has timed out; run duration of {round(elapsed, 6)} seconds"
             f" exceeds the specified timeout of {self.timeout}."
@@ -184,7 +184,7 @@ class BaseSensorOperator(BaseOperator):
 
 
 def _bad_argument(message: Message) -> Exception:
-    return (ValueError if runtime.version().bad_sensor_argument_is_value_error else AirflowException)(message)
+    return (ValueError if runtime.release().bad_sensor_argument_is_value_error else AirflowException)(message)
 
 
 def _seconds(name: str, value: float | timedelta) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from deferlab.authoring.log import LoggingMixin
+from deferlab.sdk.definitions.logger import LoggingMixin
 from deferlab.sdk.states import FAILED, SKIPPED, SUCCESS, TaskInstanceState
 
 

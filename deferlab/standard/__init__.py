@@ -1,1 +1,1 @@
-"""Stock operators, sensors and triggers, and the simulated world that they act on."""
+"""Stock operators, sensors and triggers, and stand-ins for those of providers."""

@@ -2,24 +2,49 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import urlencode, urljoin
 
-from deferlab.authoring.arguments import as_list
-from deferlab.authoring.params import param_values
+from deferlab.engine.execution.task_log import running_ti
+from deferlab.machine import notes
 from deferlab.messages import Message
+from deferlab.sdk import runtime
+from deferlab.sdk.definitions import timezone
+from deferlab.sdk.definitions.arguments import as_list
+from deferlab.sdk.definitions.params import param_values
+from deferlab.sdk.exceptions import TaskAwaitingInput
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context, get_current_context
 from deferlab.standard.bash import BashOperator
 from deferlab.standard.branching import SkipMixin
 from deferlab.standard.helpers import conf
 from deferlab.standard.python import PythonOperator
-from deferlab.standard.questions import Answer, HITLRejectException, Question, Replay, answer_in
 from deferlab.standard.virtualenv import PythonVirtualenvOperator
+from deferlab.world.deployment import current_deployment
+from deferlab.world.questions import Answer, HITLRejectException, Question, Replay, answer_in
 
 
 def _listed(defaults: str | list[str] | None) -> list[str] | None:
     return None if defaults is None else as_list(defaults)
+
+
+def _ask(
+    question: Question,
+    context: Context,
+    notifiers: Any,
+    timeout: timedelta | None,
+    method_name: str,
+    **kwargs: Any,
+) -> NoReturn:
+    if not runtime.release().has_awaiting_input:
+        notes.refuse("awaiting_input (Airflow 2.11)")
+    current_deployment().questions[running_ti()] = question
+    context["task"].log.info("Waiting for response")
+    for notifier in as_list(notifiers):
+        notifier(context)
+    if timeout and question.defaults is not None:  # a person's answer replaces it
+        kwargs["event"] = question.answer(question.defaults, timezone.utcnow() + timeout, None, {})
+    raise TaskAwaitingInput(method_name=method_name, kwargs=kwargs, timeout=timeout)
 
 
 def request_input(
@@ -46,7 +71,7 @@ def request_input(
     key, replay = subject if key is None else key, task._replay_of_answers or Replay({})
     if (answer := replay.take(key)) is None:
         answered = [[*pair] for pair in replay.answers.items()]
-        question.ask(context, notifiers, timeout, "resume_with_input", key=key, answered=answered)
+        _ask(question, context, notifiers, timeout, "resume_with_input", key=key, answered=answered)
     return answer
 
 
@@ -81,7 +106,7 @@ class HITLOperator(BaseOperator):
         return Question(self.options, self.defaults, self.multiple, self.__form)
 
     def execute(self, context: Context) -> None:
-        self._as_hitl_question().ask(context, self.notifiers, self.response_timeout, "execute_complete")
+        _ask(self._as_hitl_question(), context, self.notifiers, self.response_timeout, "execute_complete")
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> Any:
         answer = answer_in(event)

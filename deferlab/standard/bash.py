@@ -5,24 +5,21 @@ import time
 from collections.abc import Container, Sequence
 from typing import Any
 
-from deferlab.authoring.errors import AirflowException
 from deferlab.machine import notes
 from deferlab.messages import Message
-from deferlab.sdk import runtime
-from deferlab.sdk.exceptions import AirflowFailException, AirflowSkipException
+from deferlab.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.standard.branching import SkipsInAirflow2
-from deferlab.standard.disk import Disk
-from deferlab.standard.outside import Outside
-from deferlab.standard.shell import Outcome, run_script
-from deferlab.standard.shell_commands import Session
+from deferlab.world.deployment import current_deployment
+from deferlab.world.shell.commands import Session
+from deferlab.world.shell.interpreter import Outcome, run_script
 
 
 def _run(task: "BashOperator | BashSensor", context: Context) -> Outcome:
     task.log.info("Running command: %s", task.bash_command)
-    deployment = runtime.deployment()
+    deployment = current_deployment()
     # Without `cwd`, each command runs in a new, empty folder.
     folder = getattr(task, "cwd", None) or f"/tmp/airflowtmp-{deployment.clock.ticks}-{task.task_id}"
     env = {name: str(value) for name, value in (task.env or {}).items()}
@@ -30,7 +27,7 @@ def _run(task: "BashOperator | BashSensor", context: Context) -> Outcome:
         names = {"DAG_ID": task.dag_id, "TASK_ID": task.task_id, "DAG_RUN_ID": context["run_id"]}
         env |= {f"AIRFLOW_CTX_{name}": value for name, value in names.items()}
     inherits = task.env is None or getattr(task, "append_env", False)
-    session = Session(env, inherits, os.path.abspath(folder), deployment.service(Disk))
+    session = Session(env, inherits, os.path.abspath(folder), deployment.disk)
     outcome = run_script(task.bash_command, session, task.log.info)
     if commands := [text for text in outcome.unknown if text[0] != "$"]:
         message = Message(
@@ -73,7 +70,7 @@ class BashOperator(BaseOperator):
     def execute(self, context: Context) -> Any:
         status, last_line, unknown = _run(self, context)
         if unknown:
-            time.sleep(runtime.deployment().service(Outside).duration_of(self, default=0))
+            time.sleep(current_deployment().services.duration_of(self, default=0))
         self.log.info("Command exited with return code %s", status)
         skips = self.skip_on_exit_code
         if status in (skips if isinstance(skips, Container) else [skips]):
@@ -105,7 +102,7 @@ class BashSensor(BaseSensorOperator, SkipsInAirflow2):
 
     def poke(self, context: Context) -> bool:
         status, _, unknown = _run(self, context)
-        if unknown and not runtime.deployment().service(Outside).has_waited(self, context, default=0):
+        if unknown and not current_deployment().services.has_waited(self, default=0):
             return False
         if status and self.retry_exit_code not in (None, status):
             raise AirflowFailException(f"Command exited with return code {status}")

@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from deferlab.authoring import timezone
-from deferlab.authoring.errors import AirflowException
-from deferlab.facilities.planner import Planner
-from deferlab.facilities.runtime_ti import note_airflow_2_only
+from deferlab.engine.execution.runtime_ti import note_airflow_2_only
 from deferlab.messages import Message
 from deferlab.sdk import runtime
-from deferlab.sdk.exceptions import DownstreamTasksSkipped
+from deferlab.sdk.definitions import timezone
+from deferlab.sdk.exceptions import AirflowException, DownstreamTasksSkipped
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
+from deferlab.world.deployment import current_deployment
 
 
 class EmptyOperator(BaseOperator):
@@ -25,7 +24,7 @@ def _skip(ti: Any, tasks: Iterable[BaseOperator]) -> None:
     if task_ids := [task.task_id for task in tasks]:
         ti.task.log.info("Skipping tasks %s", task_ids)
         ti.skip(task_ids)
-        if runtime.version().skipping_ends_execution:
+        if runtime.release().skipping_ends_execution:
             raise DownstreamTasksSkipped
 
 
@@ -94,7 +93,7 @@ class LatestOnlyOperator(BaseBranchOperator):
 
     def choose_branch(self, context: Context) -> list[str]:
         run = context["dag_run"]
-        schedule = runtime.deployment().service(Planner).series[self.dag_id].timetable.schedule
+        schedule = current_deployment().planner.series[self.dag_id].timetable.schedule
         if run.run_type == "scheduled" and schedule and timezone.utcnow() > schedule.after(run.run_after):
             self.log.info("Not latest execution, skipping downstream.")
             return []

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
-from deferlab.authoring import timezone
-from deferlab.authoring.errors import AirflowException
 from deferlab.messages import Message
+from deferlab.sdk.definitions import timezone
+from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator

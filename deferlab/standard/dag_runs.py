@@ -8,22 +8,26 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, ClassVar
 
-from deferlab.authoring import timezone
-from deferlab.authoring.errors import AirflowException, AirflowRuntimeError
-from deferlab.facilities.dag_run import DagRun
-from deferlab.facilities.planner import Planner, Series
-from deferlab.facilities.timetable import RunPlan, plain_utc
+from deferlab.engine.dag_run import DagRun
+from deferlab.engine.schedules.planner import Series
+from deferlab.engine.schedules.timetable import RunPlan, plain_utc
 from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
-from deferlab.sdk.exceptions import AirflowFailException, AirflowSkipException
+from deferlab.sdk.definitions import timezone
+from deferlab.sdk.exceptions import (
+    AirflowException,
+    AirflowFailException,
+    AirflowRuntimeError,
+    AirflowSkipException,
+)
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.states import DagRunState, DagRunType
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
-from deferlab.standard import interventions
-from deferlab.standard.outside import Outside
-from deferlab.standard.releases import HasNewerArguments
+from deferlab.standard.newer_arguments import HasNewerArguments
 from deferlab.standard.stand_ins import default_duration, note_stand_in, wait_out
+from deferlab.world import interventions
+from deferlab.world.deployment import current_deployment
 
 _UNSET: Any = object()
 
@@ -35,7 +39,7 @@ class DagRunAlreadyExists(AirflowException):
 def _runs(
     dag_id: str, run_ids: Collection[str] = (), dates: Collection[datetime | None] = ()
 ) -> list[DagRun]:
-    series = runtime.deployment().service(Planner).series.get(dag_id)
+    series = current_deployment().planner.series.get(dag_id)
     return [
         run for run in (series.runs if series else ()) if run.run_id in run_ids or run.logical_date in dates
     ]
@@ -124,7 +128,7 @@ class TriggerDagRunOperator(HasNewerArguments):
         self.failed_states = [str(DagRunState(state)) for state in failed_states]
 
     def execute(self, context: Context) -> None:
-        series = runtime.deployment().service(Planner).series.get(self.trigger_dag_id)
+        series = current_deployment().planner.series.get(self.trigger_dag_id)
         if series is None:
             self.__stand_in()
             return
@@ -149,21 +153,24 @@ class TriggerDagRunOperator(HasNewerArguments):
         )
         notes.note("assumed", "dag-not-given", message)
         if self.wait_for_completion:
-            seconds = runtime.deployment().service(Outside).duration_of(self, default_duration(self))
+            seconds = current_deployment().services.duration_of(self, default_duration(self))
             note_stand_in(self, seconds)
             wait_out(self, seconds, self.poke_interval, deferrable=self.deferrable)
 
     def __trigger(self, series: Series) -> str:
-        deployment = runtime.deployment()
-        airflow_2, now = deployment.version.is_airflow_2, deployment.date_at(deployment.clock.now)
+        deployment = current_deployment()
+        release = deployment.release
+        now = deployment.date_at(deployment.clock.now)
         while now in series.by_date:  # no two real requests fall in the same microsecond
             now += timedelta(microseconds=1)
-        date = _moment(self.logical_date) or (now if self.__dated_now or airflow_2 else None)
+        date = _moment(self.logical_date) or (
+            now if self.__dated_now or release.runs_are_known_by_logical_date else None
+        )
         run_after = _moment(self.run_after) or now
         try:
             conf = json.loads(self.conf if isinstance(self.conf, str) else json.dumps(self.conf))
         except (TypeError, ValueError) as error:
-            kind = AirflowException if airflow_2 else ValueError
+            kind = ValueError if release.has_standard_provider else AirflowException
             raise kind(Message("conf must be JSON: {reason}", reason=error)) from None
         run_id = str(self.trigger_run_id or f"manual__{(_moment(self.run_after) or date or now).isoformat()}")
         if not date and not self.trigger_run_id:
@@ -174,11 +181,14 @@ class TriggerDagRunOperator(HasNewerArguments):
             return self.__meet_existing(run, run_id)
         start = end = date
         if date:
-            schedule, when = series.timetable.schedule, date if airflow_2 else run_after
+            schedule, when = (
+                series.timetable.schedule,
+                date if release.runs_are_known_by_logical_date else run_after,
+            )
             start, end = schedule.interval_at(when) if schedule else (when, when)
         self.log.info("Triggering Dag Run. trigger_dag_id=%s", self.trigger_dag_id)
         plan = RunPlan(DagRunType.MANUAL, date, run_after, end, start)
-        create = partial(deployment.service(Planner).create, series.dag, plan, run_id, conf)
+        create = partial(deployment.planner.create, series.dag, plan, run_id, conf)
         if (due := max(run_after, date or now)) > now:  # Airflow runs no task before its date
             deployment.clock.call_at(deployment.seconds_to(due), create)
             if deployment.seconds_to(due) > deployment.horizon:
@@ -194,9 +204,9 @@ class TriggerDagRunOperator(HasNewerArguments):
         return run_id
 
     def __meet_existing(self, run: DagRun, run_id: str) -> str:
-        airflow_2 = runtime.version().is_airflow_2
+        release = runtime.release()
         if self.reset_dag_run:
-            if run.run_id != run_id and not airflow_2:
+            if run.run_id != run_id and not release.reset_finds_run_by_date:
                 raise AirflowRuntimeError(
                     Message(
                         "{dag} already has the run {run_id} for this logical date. Airflow 3 finds the run to"
@@ -216,7 +226,7 @@ class TriggerDagRunOperator(HasNewerArguments):
         )
         if self.skip_when_already_exists:
             raise AirflowSkipException(message)
-        raise (DagRunAlreadyExists if airflow_2 else AirflowFailException)(message)
+        raise (DagRunAlreadyExists if release.existing_run_is_retried else AirflowFailException)(message)
 
     def execute_complete(self, context: Context, event: Any = None) -> None:
         if event:

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
-from deferlab.authoring.errors import AirflowException
-from deferlab.facilities.planner import Planner
+from deferlab import events
+from deferlab.events import Sought
 from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
-from deferlab.sdk.exceptions import AirflowSkipException
+from deferlab.sdk.exceptions import AirflowException, AirflowSkipException
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator, _seconds
 from deferlab.sdk.states import DagRunState, TaskInstanceState
 from deferlab.standard.branching import EmptyOperator, SkipsInAirflow2
 from deferlab.standard.python import call_with_context
 from deferlab.standard.workflow_trigger import WorkflowTrigger, lacks_group, look_through
+from deferlab.world.deployment import current_deployment
 
 
 class AirflowExternalTaskSensorException(AirflowException):
@@ -44,14 +45,6 @@ class ExternalTaskGroupFailedError(AirflowExternalTaskSensorException):
 
 class ExternalDagFailedError(AirflowExternalTaskSensorException):
     pass
-
-
-class Sought(NamedTuple):
-    """The value of a "seeks" event."""
-
-    dag_id: str
-    task_ids: tuple[str, ...]
-    logical_dates: tuple[datetime, ...]
 
 
 class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
@@ -119,13 +112,13 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
     def poll_interval(self) -> float:
         """In 3.4, another name for `poke_interval`. In 2.11, the trigger's own interval."""
         return (
-            self.poke_interval if runtime.version().poll_interval_is_poke_interval else self.__poll_interval
+            self.poke_interval if runtime.release().poll_interval_is_poke_interval else self.__poll_interval
         )
 
     @poll_interval.setter
     def poll_interval(self, seconds: float) -> None:
         self.__poll_interval = seconds
-        if runtime.version().poll_interval_is_poke_interval:
+        if runtime.release().poll_interval_is_poke_interval:
             self.__displaced_poke_interval = vars(self).get("poke_interval")
             self.poke_interval = seconds
 
@@ -134,7 +127,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         return date
 
     def __own_date(self, context: Context) -> datetime:
-        kind = type(self) if runtime.version().has_standard_provider else ExternalTaskSensor
+        kind = type(self) if runtime.release().has_standard_provider else ExternalTaskSensor
         return kind._get_logical_date(self, context)
 
     def _get_dttm_filter(self, context: Context) -> Sequence[datetime]:
@@ -186,9 +179,9 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         )
 
     def execute(self, context: Context) -> None:
-        version, displaced = runtime.version(), self.__displaced_poke_interval
+        release, displaced = runtime.release(), self.__displaced_poke_interval
         by_poll_interval = self.poke_interval == self.__poll_interval
-        if displaced is not None and by_poll_interval and not version.poll_interval_is_poke_interval:
+        if displaced is not None and by_poll_interval and not release.poll_interval_is_poke_interval:
             self.poke_interval = displaced  # it was built in a cell, before the release was known
         if not self.deferrable:
             super().execute(context)
@@ -196,14 +189,14 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         dates = self._get_dttm_filter(context)
         self.__look_around(context, dates)
         trigger, timeout = self.__watcher(dates), self.execution_timeout
-        if not version.external_deferral_keeps_options:
+        if not release.external_deferral_keeps_options:
             trigger.failed_states = trigger.skipped_states = ()
         elif self.timeout:
             timeout = timedelta(seconds=self.timeout)
         self.defer(trigger=trigger, method_name="execute_complete", timeout=timeout)
 
     def _check_for_existence(self, session: Any = None) -> None:
-        other = runtime.deployment().dags.get(self.external_dag_id)
+        other = current_deployment().dags.get(self.external_dag_id)
         if other is None:
             raise AirflowException(f"The external DAG {self.external_dag_id} does not exist.")
         if missing := [name for name in self.external_task_ids or () if not other.has_task(name)]:
@@ -218,8 +211,8 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         self.__looked_around = True
         if not context["ti"].reschedule_count:
             task_ids = tuple(self.external_task_ids or ())
-            notes.record("seeks", Sought(self.external_dag_id, task_ids, tuple(dates)))
-        other = runtime.deployment().dags.get(self.external_dag_id)
+            runtime.record(events.SEEKS, Sought(self.external_dag_id, task_ids, tuple(dates)))
+        other = current_deployment().dags.get(self.external_dag_id)
         if other is None:
             message = Message(
                 "The DAG {dag} is not among those given, so this sensor can never find its run."
@@ -237,21 +230,21 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
             notes.note("leniency", "shared-logical-date", message)
 
     def __has_default_run(self, dates: Sequence[datetime]) -> bool:
-        plan = runtime.deployment().service(Planner).series[self.external_dag_id].last_plan
+        plan = current_deployment().planner.series[self.external_dag_id].last_plan
         return bool(plan and plan.logical_date in dates)
 
     def poke(self, context: Context, session: Any = None) -> bool:
         if len(set(self.external_task_ids or ())) < len(self.external_task_ids or ()):
             raise ValueError(Message("external_task_ids names a task twice."))
-        version, dates = runtime.version(), self._get_dttm_filter(context)
+        release, dates = runtime.release(), self._get_dttm_filter(context)
         self.__look_around(context, dates)
         self.external_dates_filter = listed = self._serialize_dttm_filter(dates)
         watched = self.external_task_ids or self.external_task_group_id or "the run"
         self.log.info("Poking for %s in dag %s on %s ... ", watched, self.external_dag_id, listed)
-        if version.checks_external_existence and self.check_existence and not self._has_checked_existence:
+        if release.checks_external_existence and self.check_existence and not self._has_checked_existence:
             self.__refuse_override("_check_for_existence")
             self._check_for_existence()
-        if version.has_standard_provider:
+        if release.has_standard_provider:
             return self._poke_af3(context, dates)
         self.__refuse_override("get_count")
         return self.__check(dates, ExternalTaskSensor)
@@ -285,7 +278,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
             self.__give_up(event["status"])
 
     def __give_up(self, status: str, failure: type[AirflowException] = ExternalDagFailedError) -> NoReturn:
-        failure = AirflowException if runtime.version().is_airflow_2 else failure
+        failure = failure if runtime.release().has_standard_provider else AirflowException
         kind = AirflowSkipException if self.soft_fail or status == "skipped" else failure
         raise kind(f"What this sensor watches in DAG {self.external_dag_id} has {status}.")
 

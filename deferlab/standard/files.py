@@ -8,21 +8,22 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
-from deferlab.authoring.errors import AirflowException
 from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.trigger import BaseTrigger, StartTriggerArgs, TriggerEvent
 from deferlab.standard.branching import SkipsInAirflow2
-from deferlab.standard.disk import Disk
+from deferlab.world.deployment import current_deployment
+from deferlab.world.disk import Disk
 
 _FILE_TRIGGER = "airflow.providers.standard.triggers.file.FileTrigger"
 
 
 def _disk() -> Disk:
-    return runtime.deployment().service(Disk)
+    return current_deployment().disk
 
 
 class FileTrigger(BaseTrigger):
@@ -81,7 +82,7 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
         self.__folder = (json.loads(extra) if isinstance(extra, str) else extra).get("path", "")
 
     def render_template_fields(self, context: Context, jinja_env: object = None) -> None:
-        if not runtime.version().has_standard_provider and self.template_fields is FileSensor.template_fields:
+        if not runtime.release().has_standard_provider and self.template_fields is FileSensor.template_fields:
             self.template_fields = ("filepath",)
         written = self.fs_conn_id
         super().render_template_fields(context, jinja_env)

@@ -9,17 +9,16 @@ from functools import partial, wraps
 from typing import Any, NamedTuple, NoReturn
 from weakref import WeakKeyDictionary
 
-from deferlab.authoring import timezone
-from deferlab.authoring.log import LoggingMixin
 from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions import timezone
+from deferlab.sdk.definitions.logger import LoggingMixin
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.standard.python import call_with_context
 
 XCOM_RETURN_KEY = "return_value"
 _UNSET: Any = object()
-_RELEASES = {"3.4": "3.4.1", "2.11": "2.11.2"}
 _CONFIGURATION = {
     ("operators", "default_deferrable"): "False",
     ("core", "default_timezone"): "utc",
@@ -33,7 +32,7 @@ _CONFIGURATION = {
 
 def __getattr__(name: str) -> Any:
     """``version`` and flags such as ``AIRFLOW_V_3_0_PLUS`` follow the release being simulated."""
-    release = _RELEASES[runtime.version().name]
+    release = runtime.release().full_name
     if name == "version":
         return release
     if re.fullmatch(r"AIRFLOW_V(_\d+)+_PLUS", name):

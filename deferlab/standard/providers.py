@@ -6,22 +6,21 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
 from typing import Any
 
-from deferlab.authoring.errors import AirflowException
 from deferlab.machine import notes
 from deferlab.messages import Message
-from deferlab.sdk import runtime
+from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
-from deferlab.standard.clients import AsyncClient, Client
-from deferlab.standard.outside import Outside
 from deferlab.standard.stand_ins import ProviderOperator, StandInSensor, always_deferring
+from deferlab.world.clients import AsyncClient, Client
+from deferlab.world.deployment import current_deployment
 
 
 def _note_service(task: BaseOperator) -> None:
     """Called where the service is used, not in a hook that a subclass might replace."""
-    script = runtime.deployment().service(Outside).script
+    script = current_deployment().services.script
     if script.arrivals or script.jobs or script.durations:  # the user knows how to describe the world
         message = Message(
             "{operator} ran against a simulated service, not a real one.", operator=task.task_type
@@ -178,7 +177,7 @@ class HttpSensor(StandInSensor):
 
 def _work(task: BaseOperator) -> None:
     _note_service(task)
-    time.sleep(runtime.deployment().service(Outside).duration_of(task, default=0))
+    time.sleep(current_deployment().services.duration_of(task, default=0))
 
 
 class EmailOperator(ProviderOperator):

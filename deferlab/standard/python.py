@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from deferlab.authoring.errors import AirflowException
 from deferlab.messages import Message
+from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator, PokeReturnValue
 from deferlab.standard.branching import BaseBranchOperator, SkipMixin, SkipsInAirflow2
-from deferlab.standard.questions import Answer, Replay, answer_in
+from deferlab.world.questions import Answer, Replay, answer_in
 
 
 @lru_cache(maxsize=256)

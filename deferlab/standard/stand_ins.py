@@ -9,19 +9,19 @@ from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from deferlab.authoring.xcom import references
-from deferlab.durations import spell
+from deferlab.durations import format_duration
+from deferlab.engine.execution.task_log import running_ti
 from deferlab.machine import notes
 from deferlab.machine.usercode import asks_outright
 from deferlab.messages import Message
-from deferlab.sdk import runtime
+from deferlab.sdk.definitions.xcom_arg import references
 from deferlab.sdk.operator import BaseOperator
-from deferlab.sdk.options import OPTION_DEFAULTS
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
+from deferlab.sdk.task_options import OPTION_DEFAULTS
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
-from deferlab.standard.clients import AsyncClient, Client
-from deferlab.standard.outside import Outside
+from deferlab.world.clients import AsyncClient, Client
+from deferlab.world.deployment import current_deployment
 
 _OPERATORS_OWN = {*OPTION_DEFAULTS, "task_id", "dag", "task_group", "default_args"}
 _SENSORS_OWN = _OPERATORS_OWN | {
@@ -47,7 +47,7 @@ def default_duration(task: BaseOperator) -> float:
 
 
 def note_stand_in(task: BaseOperator, seconds: float) -> None:
-    values = {"operator": task.task_type, "time": spell(seconds), "task": task.task_id}
+    values = {"operator": task.task_type, "time": format_duration(seconds), "task": task.task_id}
     if isinstance(task, BaseSensorOperator):
         message = Message(
             "{operator} is a stand-in: its condition is assumed to hold {time} after the run begins."
@@ -75,7 +75,7 @@ class StandInTrigger(BaseTrigger):
         return f"{__name__}.StandInTrigger", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        clock = runtime.deployment().clock
+        clock = current_deployment().clock
         if self.service:
             while not await AsyncClient(self.service).exists(self.path) and clock.now < self.ready_at:
                 await asyncio.sleep(self.interval)
@@ -91,7 +91,7 @@ def _rounded_up(seconds: float, interval: float) -> float:
 def wait_out(task: BaseOperator, seconds: float, interval: float, *, deferrable: bool) -> None:
     """Poll for something that takes `seconds`, on the worker or in the triggerer."""
     if deferrable:
-        trigger = StandInTrigger(runtime.deployment().clock.now + seconds, interval)
+        trigger = StandInTrigger(current_deployment().clock.now + seconds, interval)
         task.defer(trigger=trigger, method_name="execute_complete", timeout=task.execution_timeout)
     time.sleep(_rounded_up(seconds, interval))
 
@@ -122,7 +122,7 @@ class StandInOperator(ProviderOperator):
         self.deferrable = deferrable
 
     def execute(self, context: Context) -> None:
-        seconds = runtime.deployment().service(Outside).duration_of(self, default_duration(self))
+        seconds = current_deployment().services.duration_of(self, default_duration(self))
         note_stand_in(self, seconds)
         given = [self._provider_arguments.get(name) for name in _INTERVALS]
         interval = next((value for value in given if isinstance(value, int | float)), 0)
@@ -143,28 +143,28 @@ class StandInSensor(ProviderOperator, BaseSensorOperator):
         super().__init__(**kwargs)
         self.deferrable = deferrable
 
-    def _stand_in_ready_at(self, context: Context) -> float:
-        outside = runtime.deployment().service(Outside)
-        began: float = context["dag_run"].started_at
-        arrival = outside.script.arrivals.get((self._stand_in_service or "", self._stand_in_path))
-        seconds = outside.duration_of(self, default_duration(self) if arrival is None else arrival - began)
+    def _stand_in_ready_at(self) -> float:
+        services = current_deployment().services
+        began: float = running_ti().run.started_at or 0
+        arrival = services.script.arrivals.get((self._stand_in_service or "", self._stand_in_path))
+        seconds = services.duration_of(self, default_duration(self) if arrival is None else arrival - began)
         if not vars(self).get("_stand_in_noted"):
             self._stand_in_noted = True
             note_stand_in(self, max(0, seconds))
         return began + seconds
 
     def poke(self, context: Context) -> bool:
-        ready_at = self._stand_in_ready_at(context)
+        ready_at = self._stand_in_ready_at()
         self.log.info("Poking: %s", self._stand_in_path or self.task_type)
         found = self._stand_in_service and Client(self._stand_in_service).exists(self._stand_in_path)
-        return bool(found) or runtime.deployment().clock.now >= ready_at
+        return bool(found) or current_deployment().clock.now >= ready_at
 
     def execute(self, context: Context) -> Any:
         if not self.deferrable:
             return super().execute(context)
         if not self.poke(context):
             trigger = StandInTrigger(
-                self._stand_in_ready_at(context),
+                self._stand_in_ready_at(),
                 self.poke_interval,
                 self._stand_in_service,
                 self._stand_in_path,

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial, update_wrapper, wraps
 from typing import Any, NoReturn, get_origin
 
-from deferlab.authoring.groups import TaskGroup, surroundings, unused_id
-from deferlab.authoring.xcom import XComArg
-from deferlab.facilities.templating import render
 from deferlab.machine import notes
-from deferlab.machine.plaindata import Shared
+from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions.task_group import TaskGroup, surroundings, unused_id
+from deferlab.sdk.definitions.templating import render
+from deferlab.sdk.definitions.xcom_arg import XComArg
 from deferlab.sdk.exceptions import AirflowSkipException
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context

@@ -7,18 +7,18 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, ClassVar
 
-from deferlab.authoring import timezone
-from deferlab.facilities.runtime_ti import note_airflow_2_only
-from deferlab.facilities.timetable import plain_utc
+from deferlab.engine.execution.runtime_ti import note_airflow_2_only
+from deferlab.engine.schedules.timetable import plain_utc
 from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions import timezone
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.trigger import BaseTrigger, StartTriggerArgs, TaskSuccessEvent, TriggerEvent
 from deferlab.standard.branching import SkipsInAirflow2
 from deferlab.standard.moving_targets import comes_from_the_clock, moving_target
-from deferlab.standard.releases import HasNewerArguments
+from deferlab.standard.newer_arguments import HasNewerArguments
 
 _DATE_TIME_TRIGGER = "airflow.providers.standard.triggers.temporal.DateTimeTrigger"
 
@@ -147,7 +147,7 @@ class TimeDeltaSensor(HasNewerArguments, _WaitsForMoment):
             moment = self._awaited_moment(context)
             if time.time() > moment.timestamp():
                 return True
-            bounded = runtime.version().time_delta_deferral_has_timeout or not self._plays_airflow_2_class()
+            bounded = runtime.release().time_delta_deferral_has_timeout or not self._plays_airflow_2_class()
             self._defer_until_moment(moment, dt.timedelta(seconds=self.timeout) if bounded else None)
         return super().execute(context)
 
@@ -242,7 +242,7 @@ class DateTimeSensor(_WaitsForMoment):
         vars(self)["_moment"] = value
 
     def _awaited_moment(self, context: Context) -> dt.datetime:
-        return _instant(self._moment if runtime.version().has_standard_provider else self.target_time)
+        return _instant(self._moment if runtime.release().has_standard_provider else self.target_time)
 
 
 class DateTimeSensorAsync(DateTimeSensor):

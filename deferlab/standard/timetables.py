@@ -6,14 +6,14 @@ from typing import Any
 
 import pendulum
 
-from deferlab.facilities.timetable import Bounds, Delta, RunPlan, Schedule, plain_utc, scheduled_run
+from deferlab.engine.schedules.timetable import Bounds, Delta, RunPlan, Schedule, plain_utc, scheduled_run
 from deferlab.sdk import runtime
 
 
 class _Explicit(Schedule):
     def __init__(self, every: str | Delta, timezone: Any = UTC, **options: Any) -> None:
         zone = pendulum.timezone(timezone) if isinstance(timezone, str | int) else timezone
-        super().__init__(every, zone, airflow_2=runtime.version().schedules_have_intervals, **options)
+        super().__init__(every, zone, old_arithmetic=runtime.release().old_schedule_arithmetic, **options)
 
 
 class CronDataIntervalTimetable(_Explicit):

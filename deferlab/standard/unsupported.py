@@ -5,9 +5,9 @@ from abc import ABCMeta
 from functools import cache
 from typing import Any, NoReturn
 
-from deferlab.authoring.errors import AirflowException
 from deferlab.machine import notes
 from deferlab.machine.usercode import is_user_file
+from deferlab.sdk.exceptions import AirflowException
 
 
 class _Unsupported(ABCMeta):

@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator, Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from deferlab.authoring.errors import AirflowRuntimeError
-from deferlab.facilities.planner import Planner
-from deferlab.facilities.queries import run_with_id
+from deferlab.engine.execution.queries import run_with_id
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.exceptions import AirflowRuntimeError
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
+from deferlab.world.deployment import current_deployment
 
 _DAY = 86_400
 
@@ -24,11 +24,11 @@ def lacks_group(dag: DAG, group_id: str | None) -> Message | None:
 
 def _states_in_run(watcher: "WorkflowTrigger", key: datetime | str) -> list[str]:
     """`key` is the run's logical date or its id."""
-    series = runtime.deployment().service(Planner).series.get(watcher.external_dag_id)
+    series = current_deployment().planner.series.get(watcher.external_dag_id)
     if series is None:
         return ["absent"]
     lacking = lacks_group(series.dag, watcher.external_task_group_id)
-    if lacking and not runtime.version().is_airflow_2:  # Airflow 2 goes on waiting
+    if lacking and runtime.release().missing_external_group_is_error:
         raise AirflowRuntimeError(lacking)
     run = run_with_id(series.dag.dag_id, key) if isinstance(key, str) else series.by_date.get(key)
     if run is None:
@@ -93,7 +93,7 @@ class WorkflowTrigger(BaseTrigger):
         return "airflow.providers.standard.triggers.external_task.WorkflowTrigger", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        given = self.external_dag_id in runtime.deployment().dags
+        given = self.external_dag_id in current_deployment().dags
         while not any(look := look_through(self)):
             await asyncio.sleep(self.poke_interval if given else _DAY)  # no look can find a DAG not given
         yield TriggerEvent({"status": "failed" if look.failed else "skipped" if look.skipped else "success"})

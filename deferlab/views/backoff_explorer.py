@@ -4,14 +4,13 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Unpack
 
-from deferlab.analysis.lateness import Stopwatch
-from deferlab.analysis.trace import first_run_of
+from deferlab.analysis.comparison.lateness import Stopwatch
+from deferlab.analysis.tracing.trace import first_run_of
 from deferlab.durations import Duration, seconds
 from deferlab.locales import _
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options, settings_from
 from deferlab.sdk.sensor import BaseSensorOperator
-from deferlab.standard.world import World
 from deferlab.views.backoff_explorer_drawing import draw_backoff
 from deferlab.views.backoff_explorer_model import Experiment
 from deferlab.views.knobs import UNSET, Knob, knob
@@ -19,6 +18,7 @@ from deferlab.views.live import View
 from deferlab.views.picture import Picture
 from deferlab.views.scenario import Scenario, Shown, Values
 from deferlab.views.task_choice import TaskName, find_task
+from deferlab.world.world import World
 
 _ARGUMENTS = {
     "poke_interval": 60,

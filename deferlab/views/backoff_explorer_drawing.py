@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from markupsafe import Markup
 
-from deferlab.durations import seconds, spell
+from deferlab.durations import format_duration, seconds
 from deferlab.locales import _
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
@@ -30,7 +30,7 @@ def draw_backoff(experiment: Experiment, alone: Run, crowd: Run) -> Picture:
     load = Counter(int(at) for each in crowd for at in each.pokes)
     figures = _figures(experiment, task, crowd, load.total())
     waits = [event.value for event in task.events_of("wait")]
-    listed = ", ".join([spell(wait.seconds) for wait in waits[:8]] + ["…"] * bool(waits[8:]))
+    listed = ", ".join([format_duration(wait.seconds) for wait in waits[:8]] + ["…"] * bool(waits[8:]))
     summary = "\n".join(f"{label}: {value}" for label, value in [*figures, (_("Each wait"), listed or "-")])
     drawing = svg(
         WIDTH,
@@ -52,16 +52,16 @@ def draw_backoff(experiment: Experiment, alone: Run, crowd: Run) -> Picture:
 
 
 def _figures(experiment: Experiment, task: TaskRun, crowd: Run, crowd_pokes: int) -> list[tuple[str, str]]:
-    late = spell(task.pokes[-1] - (experiment.arrival or 0)) if task.state is SUCCESS else "-"
+    late = format_duration(task.pokes[-1] - (experiment.arrival or 0)) if task.state is SUCCESS else "-"
     outcome = task.error or _("Outcome")
     if task.state not in FINISHED:
-        outcome = _("Simulated only up to {time}", time=spell(task.history.duration))
+        outcome = _("Simulated only up to {time}", time=format_duration(task.history.duration))
     more = "+" * any(each.state not in FINISHED for each in crowd)
     return [
         (outcome, f"{ASSUMED_MARK} " * experiment.is_assumed + task.state),
         (_("Pokes"), f"{len(task.pokes)}{'+' * (task.state not in FINISHED)}"),
         (_("Noticed late by"), late),
-        (_("Slot held for"), spell(task.slot_seconds)),
+        (_("Slot held for"), format_duration(task.slot_seconds)),
         (_("Pokes of all the sensors"), f"{crowd_pokes}{more}"),
     ]
 
@@ -97,10 +97,18 @@ def _hops(experiment: Experiment, task: TaskRun) -> Markup:
         x = ruler.x(arrival)
         width = ruler.x(pokes[-1]) - x
         late = el("rect", x=x, y=_HOPS_TOP, width=width, height=_HOPS_FLOOR - _HOPS_TOP, class_="dl-late")
-    flags = [_flag(f"timeout {spell(timeout - pokes[0])}", timeout, ruler, _HOPS_TOP - 24, "dl-caution")]
+    flags = [
+        _flag(f"timeout {format_duration(timeout - pokes[0])}", timeout, ruler, _HOPS_TOP - 24, "dl-caution")
+    ]
     if arrival is not None:
         flags.append(
-            _flag(_("arrives at {time}", time=spell(arrival)), arrival, ruler, _HOPS_TOP - 8, "dl-good")
+            _flag(
+                _("arrives at {time}", time=format_duration(arrival)),
+                arrival,
+                ruler,
+                _HOPS_TOP - 8,
+                "dl-good",
+            )
         )
     return join(
         [
@@ -155,7 +163,10 @@ def _waits(all_waits: list[Wait], max_wait: float | None) -> Markup:
     parts = [
         _heading(0, title, explanation),
         el("path", d=grid, class_="dl-rule"),
-        join(text(_WAITS_LEFT - 6, y(mark), spell(mark), "dl-small dl-muted dl-end") for mark in marks),
+        join(
+            text(_WAITS_LEFT - 6, y(mark), format_duration(mark), "dl-small dl-muted dl-end")
+            for mark in marks
+        ),
     ]
     if jittered and max_wait and math.log(max_wait) < high:
         parts.append(el("path", d=f"M{_WAITS_LEFT} {y(max_wait)}H{_WAITS_RIGHT}", class_="dl-ceiling"))
@@ -163,9 +174,9 @@ def _waits(all_waits: list[Wait], max_wait: float | None) -> Markup:
     pitch = (_WAITS_RIGHT - _WAITS_LEFT) / max(len(waits), 6)
     for index, wait in enumerate(waits):
         x, level, half = _WAITS_LEFT + pitch * (index + 0.5), y(wait.seconds), min(pitch * 0.4, 20)
-        tip, band, label_y = spell(wait.seconds), None, level + 14
+        tip, band, label_y = format_duration(wait.seconds), None, level + 14
         if wait.base and y(wait.base) > _TOP:
-            tip += f"\n{spell(wait.base)} – {spell(2 * wait.base)}"
+            tip += f"\n{format_duration(wait.base)} – {format_duration(2 * wait.base)}"
             top, height = y(2 * wait.base), y(wait.base) - y(2 * wait.base)
             band = el("rect", x=x - half, y=top, width=2 * half, height=height, rx=3, class_="dl-band")
             label_y = label_y if wait.is_capped else top + height + 9
@@ -174,7 +185,7 @@ def _waits(all_waits: list[Wait], max_wait: float | None) -> Markup:
             if wait.is_capped
             else el("circle", cx=x, cy=level, r=4, class_="dl-wait-dot")
         )
-        label = pitch >= 44 and text(x, label_y, spell(wait.seconds), "dl-small dl-middle")
+        label = pitch >= 44 and text(x, label_y, format_duration(wait.seconds), "dl-small dl-middle")
         number = (pitch > 22 or index % 2 == 0) and text(
             x, _FLOOR + 12, index + 1, "dl-small dl-muted dl-middle"
         )
@@ -196,7 +207,7 @@ def _load(load: Counter[int], crowd: Run) -> Markup:
     explanation = _("Pokes a second. After the shared start, at most {count}.", count=later)
     title = _("Load on one service")
     if any(each.state not in FINISHED for each in crowd):
-        title = _("Load on one service, in the first {time}", time=spell(crowd.duration))
+        title = _("Load on one service, in the first {time}", time=format_duration(crowd.duration))
     return join(
         [
             _heading(_LOAD_LEFT - 28, title, explanation),

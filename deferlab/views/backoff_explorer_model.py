@@ -10,9 +10,9 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from deferlab.engine.settings import Pool, Settings
-from deferlab.machine import notes
+from deferlab.events import Kind
 from deferlab.run import Run
-from deferlab.sdk import backoff
+from deferlab.sdk import backoff, runtime
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
@@ -27,6 +27,9 @@ class Wait(NamedTuple):
     seconds: float
     base: int | None  # the jitter band runs from here to twice this; None without backoff
     is_capped: bool
+
+
+WAIT = Kind[Wait]("wait")
 
 
 class _AwaitsArrival(BaseSensorOperator):
@@ -50,7 +53,7 @@ class _ReportsWaits(_AwaitsArrival):
             free = BaseSensorOperator._get_next_poke_interval(twin, started_at, run_duration, poke_count)
             bases = (backoff.poke_base(self.poke_interval, number) for number in count(poke_count))
             base = next(base for base in bases if free < 2 * base)
-        notes.record("wait", Wait(wait, base, wait < free))
+        runtime.record(WAIT, Wait(wait, base, wait < free))
         return wait
 
 

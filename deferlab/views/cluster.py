@@ -6,12 +6,11 @@ from typing import Any, Unpack
 from markupsafe import Markup
 
 from deferlab.analysis.facts import key_of
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.garbage import uncollected
 from deferlab.options import Options
 from deferlab.run import Run
-from deferlab.standard.world import World
 from deferlab.views.cluster_drawing import Cluster
 from deferlab.views.faults import Block, Kill, Wait, waits
 from deferlab.views.knobs import knob
@@ -23,6 +22,7 @@ from deferlab.views.prose import paragraph
 from deferlab.views.remarks import remarks
 from deferlab.views.scenario import Controls, Scenario, Shown
 from deferlab.views.timeline_drawing import moments
+from deferlab.world.world import World
 
 BLOCK = "block_loop"
 
@@ -101,14 +101,14 @@ class _Show:
         sentences = [
             _(
                 "At {time} a trigger calls time.sleep({seconds:g}).",
-                time=spell(fault.at),
+                time=format_duration(fault.at),
                 seconds=fault.seconds,
             )
             if isinstance(fault, Block)
             else _(
                 "Killed at {time}; a new triggerer starts {down} later.",
-                time=spell(fault.at),
-                down=spell(fault.down),
+                time=format_duration(fault.at),
+                down=format_duration(fault.down),
             )
             for fault in faults
         ]
@@ -131,5 +131,9 @@ def _effect(run: Run, healthy: Run) -> str:
         )
     delays = [new.ended_at - old.ended_at for old, new in pairs if new.ended_at and old.ended_at]
     if late := [delay for delay in delays if delay >= 1]:
-        return _("Tasks that finish late: {count}, by up to {time}.", count=len(late), time=spell(max(late)))
+        return _(
+            "Tasks that finish late: {count}, by up to {time}.",
+            count=len(late),
+            time=format_duration(max(late)),
+        )
     return _("No task finishes late.")

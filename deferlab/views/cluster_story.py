@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.engine.slots import Limit
 from deferlab.locales import _
 from deferlab.results.record import TaskRun
@@ -158,7 +158,7 @@ class Story:
     def _fault(self, troubles: Sequence[_Trouble]) -> Caption | None:
         for _at, number, _kind, until, task in troubles:
             if task is not None:
-                detail = _("No trigger on this loop can run until {time}.", time=spell(until))
+                detail = _("No trigger on this loop can run until {time}.", time=format_duration(until))
                 if (others := self._counts[loop_place(number)] - 1) > 0:
                     detail += " " + _("Other triggers held up: {count}.", count=others)
                 headline = _("The trigger of {task} is blocking the event loop.", task=self._name(task))
@@ -215,7 +215,7 @@ class Story:
             )
             return Caption("free", headline, self._idle() if self._idle_sensors and not working else in_use)
         if counts["finished"] == len(self._run.tasks):
-            total = spell(sum(task.slot_seconds for task in self._run.tasks))
+            total = format_duration(sum(task.slot_seconds for task in self._run.tasks))
             return Caption("plain", _("Every task has finished."), _("Slot time in all: {time}.", time=total))
         return Caption("plain", self._idle(), in_use) if self._idle_sensors else Caption("plain", in_use, "")
 

@@ -3,9 +3,9 @@
 from markupsafe import Markup
 from rich.cells import cell_len
 
-from deferlab.analysis.compare import Comparison, ModeResult, hours
+from deferlab.analysis.comparison.compare import Comparison, ModeResult, hours
 from deferlab.analysis.facts import listed
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.views import card
 from deferlab.views.markup import el
@@ -19,7 +19,11 @@ def table(comparison: Comparison) -> list[list[str]]:
 
 
 def _row(result: ModeResult, recommended: bool) -> list[str]:
-    lateness = "-" if result.lateness is None else "<= " * result.lateness_is_bound + spell(result.lateness)
+    lateness = (
+        "-"
+        if result.lateness is None
+        else "<= " * result.lateness_is_bound + format_duration(result.lateness)
+    )
     marks = {
         _("estimate"): result.estimated,
         _("differs"): bool(result.differences),
@@ -30,7 +34,7 @@ def _row(result: ModeResult, recommended: bool) -> list[str]:
         hours(result.slot_hours),
         f"{result.launches}",
         lateness,
-        "-" if result.finished_at is None else spell(result.finished_at),
+        "-" if result.finished_at is None else format_duration(result.finished_at),
         ", ".join([result.run.state, *(mark for mark, applies in marks.items() if applies)]),
     ]
 

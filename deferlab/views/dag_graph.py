@@ -3,12 +3,12 @@
 from typing import Unpack
 
 from deferlab.options import Options
-from deferlab.standard.world import World
 from deferlab.views.dag_graph_drawing import draw_dag_graph
 from deferlab.views.dag_graph_groups import grouped
 from deferlab.views.live import View
 from deferlab.views.picture import Picture
 from deferlab.views.scenario import Controls, Scenario, Shown, Values
+from deferlab.world.world import World
 
 
 def dag_graph(

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from deferlab.results.record import TaskRun
+from deferlab.sdk.releases import Release
 from deferlab.sdk.states import DEFERRED, FINISHED, NONE, RUNNING, UP_FOR_RETRY, TaskInstanceState
-from deferlab.sdk.versions import Version
 
 LABELS = {"timeout": "timeout", "execution_timeout": "execution_timeout", "defer": "defer(timeout)"}
 
@@ -17,7 +17,7 @@ class Deadline(NamedTuple):
     fired: bool = False
 
 
-def deadlines(task: TaskRun, version: Version) -> list[Deadline]:
+def deadlines(task: TaskRun, release: Release) -> list[Deadline]:
     found: list[Deadline] = []
     counting: dict[str, int] = {}
     from_trigger = False
@@ -36,7 +36,7 @@ def deadlines(task: TaskRun, version: Version) -> list[Deadline]:
             stop(value, at, fired=True)
         elif kind == "state":
             for name in list(counting):
-                if not _goes_on(name, value, task, from_trigger or version.execution_timeout_spans_deferral):
+                if not _goes_on(name, value, task, from_trigger or release.execution_timeout_spans_deferral):
                     stop(name, at)
     return found
 

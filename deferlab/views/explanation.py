@@ -7,7 +7,7 @@ from deferlab.views.markup import el
 from deferlab.views.text import printable
 
 if TYPE_CHECKING:
-    from deferlab.analysis.why import Explanation
+    from deferlab.analysis.why.explanation import Explanation
 
 _LONGEST = 2000  # characters of a reason, which may quote the user's exception
 _COLOURS = {"success": card.GOOD, "failed": card.ERROR, "upstream_failed": card.WARNING}

@@ -42,7 +42,7 @@ def _round_up(seconds: float) -> float:
 
 
 def _busiest(deployment: Deployment) -> list[RunningTrigger]:
-    alive = deployment.triggerers.alive.values()
+    alive = deployment.trigger_table.alive.values()
     return max(([one for one in triggerer.running if one.task] for triggerer in alive), key=len, default=[])
 
 
@@ -70,7 +70,7 @@ class Block:
         return any(event.kind == "blocked" and event.value.seconds == self.seconds for event in run.events)
 
     def _sleep(self, running: RunningTrigger) -> None:
-        OWNER.set(running.voice)
+        OWNER.set(running.task_log)
         running.triggerer.process.sleep(self.seconds)
 
 
@@ -91,7 +91,9 @@ class Kill:
     def install(self, deployment: Deployment) -> None:
         def kill() -> None:
             for running in _busiest(deployment)[:1]:
-                deployment.triggerers.kill(number := running.triggerer.number)
-                deployment.clock.call_later(self.down, partial(deployment.triggerers.start, number))
+                deployment.trigger_table.kill_triggerer(number := running.triggerer.number)
+                deployment.clock.call_later(
+                    self.down, partial(deployment.trigger_table.start_triggerer, number)
+                )
 
         deployment.clock.call_at(self.at, kill)

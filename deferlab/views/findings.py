@@ -2,8 +2,8 @@
 
 from markupsafe import Markup
 
+from deferlab.analysis.checker.findings import ERROR, Finding, Findings
 from deferlab.analysis.facts import listed
-from deferlab.analysis.findings import ERROR, Finding, Findings
 from deferlab.locales import _
 from deferlab.messages import Message
 from deferlab.views import card

@@ -7,12 +7,12 @@ from datetime import timedelta
 from typing import Any
 
 from deferlab.analysis.variants import with_changes
-from deferlab.durations import seconds, spell
+from deferlab.durations import format_duration, seconds
 from deferlab.engine.settings import Pool, Settings
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
-from deferlab.sdk.versions import version_named
+from deferlab.sdk.releases import release_named
 
 _MOST_CHOICES = 10_000
 
@@ -55,9 +55,9 @@ class Knob:
 
     def spelled(self, choice: Any) -> str:
         if isinstance(choice, timedelta):
-            return spell(choice.total_seconds())
+            return format_duration(choice.total_seconds())
         if isinstance(choice, int | float) and not isinstance(choice, bool):
-            return spell(choice) if self.is_duration else f"{choice:.10g}"
+            return format_duration(choice) if self.is_duration else f"{choice:.10g}"
         return str(getattr(choice, "__name__", choice))
 
 
@@ -116,7 +116,7 @@ def own_value(name: str, dags: Sequence[DAG], settings: Settings) -> Any:
     """The value that a well-known parameter has now, or UNSET if nothing has it."""
     match name:
         case "airflow":
-            return settings.version.name
+            return settings.release.name
         case "parallelism" | "triggerers":
             return getattr(settings, name)
         case "pool_slots":
@@ -131,7 +131,7 @@ def turned(dags: Sequence[DAG], settings: Settings, values: Mapping[str, Any]) -
         settings, **{key: values[key] for key in ("parallelism", "triggerers") if key in values}
     )
     if "airflow" in values:
-        settings = replace(settings, version=version_named(values["airflow"]))
+        settings = replace(settings, release=release_named(values["airflow"]))
     if "pool_slots" in values:
         name = busiest_pool(dags)
         pool = settings.pools.get(name, Pool(0))._replace(slots=values["pool_slots"])

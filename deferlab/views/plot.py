@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from markupsafe import Markup
 
-from deferlab.durations import seconds, spell
+from deferlab.durations import format_duration, seconds
 from deferlab.views.markup import el, number, text
 
 UNITS = 1_000_000  # the length of the axis inside a path
@@ -51,7 +51,7 @@ class Plot:
             el(
                 "g",
                 el("path", d=f"M0 {number(y + 9)}V{number(bottom)}", class_="dl-rule"),
-                text(0, y, spell(index * step), "dl-small dl-muted dl-middle"),
+                text(0, y, format_duration(index * step), "dl-small dl-muted dl-middle"),
                 transform=f"translate({number(self.x(index * step))})",
             )
             for index in range(int(self.end / step) + 1)

@@ -6,14 +6,13 @@ from typing import NamedTuple, Unpack
 
 from markupsafe import Markup
 
-from deferlab.analysis.trace import first_run_of
+from deferlab.analysis.tracing.trace import first_run_of
 from deferlab.locales import _
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import FAILED, FINISHED, SKIPPED, SUCCESS, UPSTREAM_FAILED
-from deferlab.standard.world import World
 from deferlab.views.live import View
 from deferlab.views.markup import el, join
 from deferlab.views.picture import Picture
@@ -24,6 +23,7 @@ from deferlab.views.states import state_name
 from deferlab.views.task_choice import TaskName, find_task
 from deferlab.views.text import printable
 from deferlab.views.timeline_drawing import draw_timeline
+from deferlab.world.world import World
 
 Choice = tuple[str, Callable[[Run], object], str]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.views.markup import el, join, text
 from deferlab.views.plot import TICK_STEPS
 
@@ -29,6 +29,9 @@ class Ruler:
         return join(
             [
                 el("path", d=f"{lines}M{self.left} {y}H{self.right}", class_="dl-rule"),
-                (text(self.x(at), y + 12, spell(at), "dl-muted dl-small dl-middle") for at in times),
+                (
+                    text(self.x(at), y + 12, format_duration(at), "dl-muted dl-small dl-middle")
+                    for at in times
+                ),
             ]
         )

@@ -14,8 +14,8 @@ from deferlab.options import Options, settings_from
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
 from deferlab.simulation import Source, prepare, simulate_quietly
-from deferlab.standard.world import World
 from deferlab.views.knobs import UNSET, WELL_KNOWN, Knob, busiest_pool, knob, own_value, turned
+from deferlab.world.world import World
 
 Shown = Run | Source | Callable[..., Any]
 Controls = Iterable[str] | Mapping[str, Any] | None
@@ -92,10 +92,10 @@ class Scenario:
             for name, one in self._knobs.items()
             if name in self.parameters
         }
-        key = (arguments, changes.get("airflow"))  # a file is read again for another version
+        key = (arguments, changes.get("airflow"))  # a file is read again for another release
         if not self._last or self._last[0] != key:
-            version: Options = {"airflow": changes["airflow"]} if "airflow" in changes else {}
-            self._last = (key, self._build(arguments, self._options | version))
+            release: Options = {"airflow": changes["airflow"]} if "airflow" in changes else {}
+            self._last = (key, self._build(arguments, self._options | release))
         dags, settings, world = self._last[1]
         return Setup(*turned(dags, settings, changes), world)
 
@@ -127,5 +127,5 @@ def _overridden(settings: Settings, options: Options) -> Settings:
     given, pools = settings_from(options), settings.pools
     for more in (options.get("pools", ()), options.get("pool", ())):
         pools = settings_from({"pools": pools, "pool": more}).pools
-    fields = {"version" if name == "airflow" else name for name in options} - {"pool", "pools"}
+    fields = {"release" if name == "airflow" else name for name in options} - {"pool", "pools"}
     return replace(settings, pools=pools, **{name: getattr(given, name) for name in fields})

@@ -2,17 +2,17 @@
 
 from typing import Unpack
 
-from deferlab.analysis.trace import first_run_of
+from deferlab.analysis.tracing.trace import first_run_of
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options
 from deferlab.sdk.operator import BaseOperator
-from deferlab.standard.world import World
 from deferlab.views.live import View
 from deferlab.views.picture import Picture
 from deferlab.views.scenario import Controls, Setup, Shown
 from deferlab.views.state_machine_drawing import draw_state_machine
 from deferlab.views.task_choice import TaskName
 from deferlab.views.task_view import TaskView
+from deferlab.world.world import World
 
 _ASSETS = ["graphs", "state_machine"]
 

@@ -2,17 +2,17 @@
 
 from typing import Unpack
 
-from deferlab.analysis.trace import MOST_LINES, trace
+from deferlab.analysis.tracing.trace import MOST_LINES, trace
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options
 from deferlab.sdk.operator import BaseOperator
-from deferlab.standard.world import World
 from deferlab.views.live import View
 from deferlab.views.picture import Picture
 from deferlab.views.scenario import Controls, Setup, Shown
 from deferlab.views.stepper_drawing import draw_stepper
 from deferlab.views.task_choice import TaskName
 from deferlab.views.task_view import TaskView
+from deferlab.world.world import World
 
 _SENSOR_CONTROLS = ["poke_interval", "timeout", "mode"]
 _FEWEST_LINES, _MOST_LINES = 20, 20_000

@@ -7,8 +7,8 @@ from markupsafe import Markup
 from pygments.lexers import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
-from deferlab.analysis.listings import Listing
-from deferlab.analysis.trace import Line, Trace
+from deferlab.analysis.tracing.listings import Listing
+from deferlab.analysis.tracing.trace import Line, Trace
 from deferlab.engine.transitions import SCHEDULER, TRIGGERER, WORKER
 from deferlab.locales import _
 from deferlab.sdk.states import HOLDS_SLOT

@@ -4,10 +4,10 @@ import ast
 from collections.abc import Callable
 from functools import lru_cache
 
-from deferlab.analysis.listings import Statement
-from deferlab.analysis.trace import Line
-from deferlab.analysis.trace_values import describe
-from deferlab.durations import spell
+from deferlab.analysis.tracing.listings import Statement
+from deferlab.analysis.tracing.trace import Line
+from deferlab.analysis.tracing.values import describe
+from deferlab.durations import format_duration
 from deferlab.engine.transitions import TRIGGERER, WORKER
 from deferlab.messages import Message
 
@@ -30,7 +30,7 @@ def _branch(taken: Message, passed: Message) -> Callable[[Line], Message]:
 
 def _time(line: Line, name: str) -> str:
     value = line.values.get(name)
-    return spell(value) if isinstance(value, int | float) else describe(value)
+    return format_duration(value) if isinstance(value, int | float) else describe(value)
 
 
 def _stopwatch(line: Line) -> Message:
@@ -241,7 +241,7 @@ _PLAIN: dict[type, Message] = {
 
 
 def _waiting(line: Line) -> Message:
-    time = spell(line.seconds)
+    time = format_duration(line.seconds)
     if line.actor == WORKER:
         return Message("This line takes {time}, and the task keeps its worker slot all that time.", time=time)
     if _contains(line.statement, ast.Await | ast.AsyncFor | ast.AsyncWith):

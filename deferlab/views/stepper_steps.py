@@ -4,11 +4,12 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import timedelta
 
-from deferlab.analysis.trace import Cut, Happening, Line, Trace
-from deferlab.durations import spell
+from deferlab.analysis.tracing.trace import Cut, Happening, Line, Trace
+from deferlab.durations import format_duration
 from deferlab.engine.transitions import SCHEDULER, WORKER
+from deferlab.events import Event
 from deferlab.messages import Message
-from deferlab.results.record import Event, LogLine
+from deferlab.results.record import LogLine
 from deferlab.sdk.states import NONE, RUNNING, TaskInstanceState
 from deferlab.views.state_machine_text import CAUSES, transition
 from deferlab.views.stepper_sentences import NOTICEABLE_SECONDS, sentence
@@ -86,7 +87,7 @@ def _steps(trace: Trace, items: list[Line | Happening | Cut]) -> list[Step]:
             says = Message(
                 "The stepper keeps up to {most} lines, so it leaves out {time} here. The ending follows.",
                 most=item.most_lines,
-                time=spell(item.resumes_at - item.at),
+                time=format_duration(item.resumes_at - item.at),
             )
             add(item.at, "", says, item.position, tone="cut")
         else:

@@ -2,8 +2,8 @@
 
 from markupsafe import Markup
 
-from deferlab.analysis.trace import Trace
-from deferlab.durations import spell
+from deferlab.analysis.tracing.trace import Trace
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.results.record import TaskRun
 from deferlab.sdk.states import FINISHED, HOLDS_SLOT
@@ -24,9 +24,12 @@ def strip(trace: Trace) -> tuple[Markup, Ruler]:
     ruler = Ruler(14, WIDTH - 24, max(end, due if due <= _FARTHEST_TIMEOUT * end else 0))
     caption = "  ·  ".join(
         [_("pokes: {count}", count=len(task.pokes))] * bool(task.pokes)
-        + [_("slot held: {time}", time=spell(task.slot_seconds))]
+        + [_("slot held: {time}", time=format_duration(task.slot_seconds))]
     )
-    limit = deadline and f"{deadline.value[0].replace('defer', 'defer timeout')} {spell(deadline.value[1])}"
+    limit = (
+        deadline
+        and f"{deadline.value[0].replace('defer', 'defer timeout')} {format_duration(deadline.value[1])}"
+    )
     parts = [
         ruler.draw(_AXIS, _MARKS - 7),
         text(ruler.left - 4, _CAPTION, caption, "dl-small dl-muted"),
@@ -69,7 +72,7 @@ def poke_marks(task: TaskRun, ruler: Ruler, y: float) -> Markup:
             cy=y,
             r=4.5 if poke.value else radius,
             class_="dl-poke dl-poke-true" if poke.value else "dl-poke",
-            data_tip=f"{spell(poke.at)}  poke → {'!' if poke.value is None else poke.value}",
+            data_tip=f"{format_duration(poke.at)}  poke → {'!' if poke.value is None else poke.value}",
         )
         for poke in pokes.values()
     )
@@ -78,7 +81,7 @@ def poke_marks(task: TaskRun, ruler: Ruler, y: float) -> Markup:
             "path",
             d=f"M{ruler.x(at)} {y - 6}l6 6-6 6-6-6z",
             class_="dl-diamond",
-            data_tip=f"{spell(at)}  TriggerEvent",
+            data_tip=f"{format_duration(at)}  TriggerEvent",
         )
         for at in fired.values()
     )

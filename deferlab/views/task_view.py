@@ -5,18 +5,18 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from deferlab.analysis.modes import written_mode
+from deferlab.analysis.comparison.modes import written_mode
 from deferlab.analysis.variants import only, with_changes
 from deferlab.locales import _
 from deferlab.options import Options
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.sensor import BaseSensorOperator
-from deferlab.standard.world import World
 from deferlab.views.knobs import WELL_KNOWN, Knob, knob, turned
 from deferlab.views.live import View
 from deferlab.views.picture import Picture
 from deferlab.views.scenario import Controls, Scenario, Setup, Shown, Values
 from deferlab.views.task_choice import TaskName, find_task, menu_of
+from deferlab.world.world import World
 
 
 class TaskView(View):

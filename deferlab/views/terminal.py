@@ -8,8 +8,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from deferlab.analysis.why import needing_explanation, why
-from deferlab.durations import spell
+from deferlab.analysis.why.explanation import needing_explanation, why
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.sdk.states import FINISHED
@@ -85,7 +85,7 @@ def _timeline(run: "Run", dag_run: DagRunRecord, width: int) -> Iterator[Text]:
     room = width - name_width - max(len(task.state) for task in tasks) - 7
     beside = room - max(map(cell_len, details)) - 2 >= _FEWEST_CELLS
     cells = max(_FEWEST_CELLS, min(80, room - (max(map(cell_len, details)) + 2) * beside))
-    left, right = spell(start), spell(end)
+    left, right = format_duration(start), format_duration(end)
     yield Text(f"  {' ' * name_width}  {left}{right:>{cells - len(left)}}", style="dim")
     for task, name, detail in zip(tasks, names, details, strict=True):
         state = (f"  {task.state}", _MARKS[task.state][1])

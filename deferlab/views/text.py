@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.notes import Note
 from deferlab.results.record import TaskRun
@@ -32,9 +32,9 @@ def facts(task: TaskRun) -> list[str]:
     if task.pokes:
         found.append(_("pokes: {count}", count=len(task.pokes)))
     if task.slot_seconds:
-        found.append(_("slot held: {time}", time=spell(task.slot_seconds)))
+        found.append(_("slot held: {time}", time=format_duration(task.slot_seconds)))
     if task.ended_at is not None:
-        found.append(_("ended at {time}", time=spell(task.ended_at)))
+        found.append(_("ended at {time}", time=format_duration(task.ended_at)))
     return found
 
 

@@ -4,16 +4,16 @@ import math
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from deferlab.analysis.compare import Comparison, compare_prepared
+from deferlab.analysis.comparison.compare import Comparison, compare_prepared
 from deferlab.locales import _
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options
-from deferlab.standard.world import World
 from deferlab.views.knobs import knob
 from deferlab.views.live import View
 from deferlab.views.picture import Picture
 from deferlab.views.scenario import Controls, Scenario, Shown
 from deferlab.views.three_modes_drawing import draw_three_modes
+from deferlab.world.world import World
 
 PRICE = "slot_hour_price"
 _PRICE_STEPS = (0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10)  # times the price given, in any currency

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from deferlab.analysis.compare import Comparison, ModeResult
-from deferlab.durations import spell
+from deferlab.analysis.comparison.compare import Comparison, ModeResult
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.garbage import uncollected
 from deferlab.results.record import TaskRun
@@ -49,7 +49,7 @@ def _measures(important: str, price: float, currency: str) -> list[Measure]:
             _("Slot-hours"),
             _("held by the waiting tasks"),
             lambda mode: mode.slot_hours,
-            lambda hours, mode: f"{amount(hours)}  ({spell(mode.slot_seconds)})",
+            lambda hours, mode: f"{amount(hours)}  ({format_duration(mode.slot_seconds)})",
         ),
         Measure(
             "cost",
@@ -70,14 +70,14 @@ def _measures(important: str, price: float, currency: str) -> list[Measure]:
             _("Detection delay"),
             _("of the slowest to notice"),
             lambda mode: mode.lateness,
-            lambda late, mode: "≤ " * mode.lateness_is_bound + spell(late),
+            lambda late, mode: "≤ " * mode.lateness_is_bound + format_duration(late),
         ),
         Measure(
             "finish",
             _("Finished at"),
             shorten(important, _LEFT - 16, 11),
             lambda mode: mode.finish_of(important),
-            lambda at, mode: " · ".join([spell(at), *_bad_endings(mode, important)]),
+            lambda at, mode: " · ".join([format_duration(at), *_bad_endings(mode, important)]),
         ),
     ]
 
@@ -171,7 +171,7 @@ def draw_three_modes(comparison: Comparison, important: str, price: float, curre
         remarks(*runs),
     ]
     finishes = ((mode.mode, mode.finish_of(important)) for mode in modes)
-    times = ", ".join(f"{name} {'-' if at is None else spell(at)}" for name, at in finishes)
+    times = ", ".join(f"{name} {'-' if at is None else format_duration(at)}" for name, at in finishes)
     summary = _("When {task} finishes: {times}", task=important, times=times)
     return Picture(join(html), drawing, f"{summary}\n\n{comparison}")
 

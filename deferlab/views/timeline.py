@@ -3,10 +3,10 @@
 from typing import Unpack
 
 from deferlab.options import Options
-from deferlab.standard.world import World
 from deferlab.views.live import View
 from deferlab.views.scenario import Controls, Scenario, Shown
 from deferlab.views.timeline_drawing import draw_timeline
+from deferlab.world.world import World
 
 
 def timeline(

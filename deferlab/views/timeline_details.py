@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
+from deferlab.events import Event
 from deferlab.locales import _
-from deferlab.results.record import Event, LogLine, TaskRun
+from deferlab.results.record import LogLine, TaskRun
 from deferlab.sdk.states import TaskInstanceState
 from deferlab.views.occupancy import series, spans_by_state
 from deferlab.views.text import facts

@@ -6,7 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.garbage import uncollected
 from deferlab.messages import Message
@@ -87,7 +87,7 @@ class Timeline:
         self._run, self._names = run, task_names(run)
         self._lanes = lanes(run, self._names)
         self._deadlines = [
-            deadlines(lane.tasks[0], run.settings.version) if timeouts and len(lane.tasks) == 1 else []
+            deadlines(lane.tasks[0], run.settings.release) if timeouts and len(lane.tasks) == 1 else []
             for lane in self._lanes
         ]
         titles = [_("Slots in use"), _("Waiting for a slot"), _("Deferred tasks")]
@@ -172,7 +172,12 @@ class Timeline:
                 shorten(lane.name, _WIDEST_NAME),
                 "dl-mono" + " dl-caution" * tasks[0].assumed,
             ),
-            text(self._right, middle, spell(sum(task.slot_seconds for task in tasks)), "dl-small dl-end"),
+            text(
+                self._right,
+                middle,
+                format_duration(sum(task.slot_seconds for task in tasks)),
+                "dl-small dl-end",
+            ),
             el("path", d=f"M{-self._left} {number(top + height)}h{WIDTH}", class_="dl-rule"),
         ]
         self._targets.append(
@@ -216,7 +221,7 @@ class Timeline:
                     bars([(start, plot.unit(due))], y, 14, "dl-allowed"),
                     bars([(start, counted)], y, 14, "dl-counted" + " dl-expired" * one.fired),
                 ]
-                words = spell(one.seconds) + " →" * (one.start + one.seconds > following)
+                words = format_duration(one.seconds) + " →" * (one.start + one.seconds > following)
                 room = text_width(words, 12) + 6
                 self._painter.pins.append(
                     plot.pin(one.start, text(4, y, words, "dl-small"), until=due, room=room)

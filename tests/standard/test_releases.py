@@ -6,7 +6,7 @@ import pytest
 
 from deferlab import DAG, EmptyOperator, load, simulate
 from deferlab.sdk import runtime
-from deferlab.sdk.versions import version_named
+from deferlab.sdk.releases import release_named
 from deferlab.standard.branching import SkipMixin
 from deferlab.standard.calendar import BranchDateTimeOperator, BranchDayOfWeekOperator, DayOfWeekSensor
 from deferlab.standard.dag_runs import TriggerDagRunOperator
@@ -23,7 +23,7 @@ def alone(request):
     """Run one task. In a file the release is known as it is built, and in a cell it is not."""
 
     def run(kind, airflow, dag=None, **arguments):
-        parsing = runtime.Parsing(version_named(airflow)) if request.param == "file" else None
+        parsing = runtime.Parsing(release_named(airflow)) if request.param == "file" else None
         token = runtime.PARSING.set(parsing)
         try:
             with DAG("d", **dag or {}) as built:

@@ -5,7 +5,7 @@ import datetime as dt
 import pytest
 
 from deferlab import DAG, BaseOperator, EmptyOperator, World, simulate
-from deferlab.authoring import timezone
+from deferlab.sdk.definitions import timezone
 from deferlab.standard.dag_runs import TriggerDagRunOperator
 from deferlab.standard.external import ExternalTaskSensor
 from deferlab.standard.files import FileSensor

@@ -13,8 +13,8 @@ from deferlab import (
     simulate,
     stepper,
 )
-from deferlab.analysis.listings import listing_of
-from deferlab.analysis.trace import trace
+from deferlab.analysis.tracing.listings import listing_of
+from deferlab.analysis.tracing.trace import trace
 from deferlab.locales import speaking
 from deferlab.simulation import prepare
 from deferlab.views.prose import plain

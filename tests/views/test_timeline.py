@@ -88,7 +88,7 @@ def test_errors_assumptions_and_a_stop_are_shown_once_each():
 )
 def test_each_timeout_counts_for_as_long_as_it_applies(arguments, airflow, expected):
     run = simulate(sensors(execution_timeout=timedelta(seconds=300), **arguments), airflow=airflow)
-    found = deadlines(run["s0"], run.settings.version)
+    found = deadlines(run["s0"], run.settings.release)
     assert [(one.name, round(one.counted_until), one.fired) for one in found[1::-1]] == expected
     (fired,) = re.findall(r'data-fired="(\w+)"', draw_timeline(run, timeouts=True).html)
     assert fired == next(name for name, _until, has_fired in expected if has_fired)

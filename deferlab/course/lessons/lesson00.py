@@ -3,7 +3,7 @@
 from deferlab.course.exercises import Trial, exercise
 from deferlab.locales import _
 from deferlab.sdk.dag import DAG
-from deferlab.standard.world import World
+from deferlab.world.world import World
 
 
 @exercise("repair", "returns_dag")

@@ -6,9 +6,9 @@ from deferlab.course.exercises import Trial, exercise, require
 from deferlab.locales import _
 from deferlab.results.record import TaskRun
 from deferlab.sdk.dag import DAG
-from deferlab.standard.clients import Client
 from deferlab.standard.python import PythonOperator
-from deferlab.standard.world import World
+from deferlab.world.clients import Client
+from deferlab.world.world import World
 
 _SLACK = 15  # seconds, for the scheduler
 _LOADS = ("orders", "refunds")

@@ -9,7 +9,7 @@ from deferlab.sdk.dag import DAG
 from deferlab.sdk.states import TaskInstanceState
 from deferlab.standard.bash import BashOperator
 from deferlab.standard.python import PythonOperator
-from deferlab.standard.world import World
+from deferlab.world.world import World
 
 
 @exercise("predict", "convert_state", "invoice_state", "archive_state", "run_state")

@@ -3,11 +3,11 @@
 from typing import Any
 
 from deferlab.course.exercises import Trial, exercise, require, with_arguments
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.sdk.dag import DAG
 from deferlab.standard.files import FileSensor
-from deferlab.standard.world import World
+from deferlab.world.world import World
 
 _PRICES = "/data/prices.csv"
 _REPORT = "/out/report.csv"
@@ -76,7 +76,9 @@ def optional_prices(dag: DAG) -> None:
         lateness = (wait.ended_at or 0) - minutes * 60
         trial.expect(
             lateness <= 120 + _SLACK,
-            happened=_("The sensor noticed the file {time} after it arrived.", time=spell(lateness)),
+            happened=_(
+                "The sensor noticed the file {time} after it arrived.", time=format_duration(lateness)
+            ),
             wanted=_("It notices within 2 minutes."),
             cause=_(
                 "A file that arrives during the sleep is seen only at the next poke. Lower `poke_interval`."

@@ -4,12 +4,12 @@ from itertools import pairwise
 from typing import Any
 
 from deferlab.course.exercises import Trial, exercise, require
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.sdk.backoff import poke_base
 from deferlab.sdk.dag import DAG
 from deferlab.standard.python import PythonSensor
-from deferlab.standard.world import World
+from deferlab.world.world import World
 
 _SLACK = 15  # seconds, for the scheduler and for the calls themselves
 _HOUR = 3600
@@ -61,7 +61,9 @@ def late_export(dag: DAG) -> None:
     keep_timeout = _("Keep `timeout` at 8 hours.")
     for minutes, most_late in ((0.2, 5), (2, 5), (190, 15), (475, 15)):
         world = World().file_arrives("export.csv", on="api", at=minutes * 60)
-        trial = Trial(_("The export is ready after {time}.", time=spell(minutes * 60)), dag, world=world)
+        trial = Trial(
+            _("The export is ready after {time}.", time=format_duration(minutes * 60)), dag, world=world
+        )
         wait = trial["wait"]
         trial.expect(wait.state == "success", wanted=_("The sensor waits up to 8 hours."), cause=keep_timeout)
         lateness = (wait.ended_at or 0) - minutes * 60
@@ -72,7 +74,9 @@ def late_export(dag: DAG) -> None:
         )
         trial.expect(
             lateness <= most_late * 60 + _SLACK,
-            happened=_("The sensor noticed the file {time} after it arrived.", time=spell(lateness)),
+            happened=_(
+                "The sensor noticed the file {time} after it arrived.", time=format_duration(lateness)
+            ),
             wanted=_("It notices within {minutes} minutes.", minutes=most_late),
             cause=lower_interval if minutes <= 2 else lower_ceiling,
         )
@@ -81,7 +85,7 @@ def late_export(dag: DAG) -> None:
     trial.expect(trial["wait"].ended_at, wanted=_("The sensor waits up to 8 hours."), cause=keep_timeout)
     trial.expect(
         _longest_gap(trial) <= 15 * 60 + _SLACK,
-        happened=_("The longest wait was {time}.", time=spell(_longest_gap(trial))),
+        happened=_("The longest wait was {time}.", time=format_duration(_longest_gap(trial))),
         wanted=_("It notices within {minutes} minutes.", minutes=15),
         cause=lower_ceiling,
     )
@@ -104,7 +108,7 @@ def _expect_few_requests(trial: Trial, most: int, cause: str) -> None:
 def retry_policy(dag: DAG) -> None:
     def outlasted(outage: float) -> Trial:
         world = World().down("api", until=outage)
-        trial = Trial(_("The service is down for {time}.", time=spell(outage)), dag, world=world)
+        trial = Trial(_("The service is down for {time}.", time=format_duration(outage)), dag, world=world)
         publish, wanted = trial["publish"], _("A later try delivers the message.")
         trial.expect(
             publish.state == "success",
@@ -129,7 +133,7 @@ def retry_policy(dag: DAG) -> None:
     outage = outlasted(2 * _HOUR)
     outage.expect(
         _longest_gap(outage) <= 600 + _SLACK,
-        happened=_("The longest wait was {time}.", time=spell(_longest_gap(outage))),
+        happened=_("The longest wait was {time}.", time=format_duration(_longest_gap(outage))),
         wanted=_("At most 10 minutes pass between two tries."),
         cause=_("Set `max_retry_delay` to 10 minutes or less."),
     )

@@ -1,12 +1,12 @@
 """Slots."""
 
 from deferlab.course.exercises import Trial, describe, exercise, require
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.results.record import TaskRun
 from deferlab.sdk.dag import DAG
 from deferlab.standard.python import PythonSensor
-from deferlab.standard.world import World
+from deferlab.world.world import World
 
 _SLACK = 15  # seconds, for the scheduler and for the calls themselves
 _STORES = 20
@@ -94,7 +94,7 @@ def _expect_watchful(trial: Trial, wait: TaskRun, arrival: float) -> None:
         happened=_(
             "`{task}` had not noticed its file {time} after it arrived.",
             task=wait.task_id,
-            time=spell(ended - arrival),
+            time=format_duration(ended - arrival),
         ),
         wanted=_("It notices within {minutes} minutes.", minutes=5),
         cause=cause,
@@ -105,7 +105,7 @@ def _expect_watchful(trial: Trial, wait: TaskRun, arrival: float) -> None:
             "`{task}` was launched {count} times in {time}.",
             task=wait.task_id,
             count=wait.launches,
-            time=spell(ended),
+            time=format_duration(ended),
         ),
         wanted=_("At most one launch a minute."),
         cause=_("In reschedule mode, every poke is a launch. Raise `poke_interval` above a minute."),
@@ -144,7 +144,7 @@ def one_job(dag: DAG) -> None:
         held = sum(task.slot_seconds for task in run.tasks.values())
         trial.expect(
             held < 300,
-            happened=_("A slot was held for {time}.", time=spell(held)),
+            happened=_("A slot was held for {time}.", time=format_duration(held)),
             wanted=_("No slot is held while the job runs."),
             cause=_('Keep `mode="reschedule"`, and do not sleep in a task.'),
         )

@@ -5,12 +5,12 @@ from datetime import timedelta
 from typing import Any
 
 from deferlab.course.exercises import Trial, exercise, require
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.sdk.dag import DAG
 from deferlab.standard.python import PythonOperator
 from deferlab.standard.temporal import TimeDeltaSensor
-from deferlab.standard.world import World
+from deferlab.world.world import World
 
 _HOUR = 3600
 
@@ -31,7 +31,7 @@ def _expect_deferred(trial: Trial) -> None:
     held = trial["spark"].slot_seconds
     trial.expect(
         held < 60,
-        happened=_("A slot was held for {time}.", time=spell(held)),
+        happened=_("A slot was held for {time}.", time=format_duration(held)),
         wanted=_("No slot is held while the job runs."),
         cause=_("Hand the wait to `SparkJobTrigger` with `self.defer`, in place of sleeping."),
     )

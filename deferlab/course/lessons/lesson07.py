@@ -22,8 +22,8 @@ from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.trigger import BaseTrigger
-from deferlab.standard.clients import Client
-from deferlab.standard.world import World
+from deferlab.world.clients import Client
+from deferlab.world.world import World
 
 _MINUTE = 60
 

@@ -4,12 +4,12 @@ from datetime import timedelta
 from typing import Any
 
 from deferlab.course.exercises import Trial, exercise, require, with_arguments
-from deferlab.durations import spell
+from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.sdk.dag import DAG
 from deferlab.standard.providers import SFTPSensor
-from deferlab.standard.world import World
 from deferlab.views.prose import paragraph
+from deferlab.world.world import World
 
 _INVOICES = "/out/invoices.csv"
 _LIMITS = ("timeout", "execution_timeout")
@@ -107,7 +107,7 @@ def two_hour_wait(dag: DAG) -> None:
     longest = max(span.end - span.start for span in trial["wait"].spans if span.state == "running")
     trial.expect(
         longest <= 121,
-        happened=_("One poke held a worker for {time}.", time=spell(longest)),
+        happened=_("One poke held a worker for {time}.", time=format_duration(longest)),
         wanted=_("A request that hangs is cut off within 2 minutes."),
         cause=_(
             "`timeout` is checked only after a poke returns. `execution_timeout` is what interrupts one."

@@ -16,10 +16,10 @@ from deferlab.course.lessons.trigger_checks import (
     require_portable,
     with_slow_disk,
 )
-from deferlab.durations import seconds, spell
+from deferlab.durations import format_duration, seconds
 from deferlab.locales import _
 from deferlab.sdk.dag import DAG
-from deferlab.standard.world import World
+from deferlab.world.world import World
 
 _FOLDER = "/data/sales/2026-01-01"
 _STORES = ("busan", "lima", "madrid", "osaka", "seoul", "tokyo")
@@ -123,7 +123,7 @@ def deferring_sensor(file: Path) -> None:
             trial.expect(
                 wait.error == "AirflowSensorTimeout"
                 and timeout <= (wait.ended_at or 0) <= timeout + 4 * SLACK,
-                wanted=_("It fails with `AirflowSensorTimeout` after {time}.", time=spell(timeout)),
+                wanted=_("It fails with `AirflowSensorTimeout` after {time}.", time=format_duration(timeout)),
                 cause=_("A deferral has no timeout unless you hand `self.timeout` to `defer`."),
             )
 
@@ -179,7 +179,9 @@ def _expect_report(situation: str, file: Path, uploads: Mapping[str, str], world
     trial.expect(
         used <= _SLOT_SECONDS and launches <= _LAUNCHES,
         happened=_(
-            "The night took {time} of slot time and {count} launches.", time=spell(used), count=launches
+            "The night took {time} of slot time and {count} launches.",
+            time=format_duration(used),
+            count=launches,
         ),
         wanted=_("At most 5 slot-minutes and 30 launches."),
         cause=_("Wait with your deferring `UploadSensor`, once for each store."),
@@ -199,7 +201,7 @@ def _expect_report(situation: str, file: Path, uploads: Mapping[str, str], world
             happened=_(
                 "`{task}` missed an upload that was complete after {time}.",
                 task=waits[store].task_id,
-                time=spell(seconds(time)),
+                time=format_duration(seconds(time)),
             ),
             wanted=_("Every upload that is complete by 05:00 is loaded."),
             cause=_("`timeout` is too short. Leave room for one more look after 05:00."),
@@ -208,7 +210,9 @@ def _expect_report(situation: str, file: Path, uploads: Mapping[str, str], world
         lateness = (load.ended_at or _DEADLINE) - seconds(time)
         trial.expect(
             lateness <= _FRESHNESS + SLACK,
-            happened=_("`{task}` ended {time} after the upload.", task=load.task_id, time=spell(lateness)),
+            happened=_(
+                "`{task}` ended {time} after the upload.", task=load.task_id, time=format_duration(lateness)
+            ),
             wanted=_("Each upload is loaded within 2 minutes."),
             cause=_("Lower `poke_interval`, and let each load depend on its own sensor alone."),
         )

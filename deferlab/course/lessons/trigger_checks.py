@@ -14,14 +14,13 @@ from typing import Any
 
 from deferlab.course.exercises import Trial, crash, require
 from deferlab.course.portability import deferlab_import_in
-from deferlab.durations import spell
-from deferlab.engine.deployment import Deployment
+from deferlab.durations import format_duration
 from deferlab.loading.imports import airflow_imports
 from deferlab.locales import _
 from deferlab.machine.clock import current_process
 from deferlab.machine.timekeeping import swapped
-from deferlab.standard.disk import Disk
-from deferlab.standard.world import World
+from deferlab.world.deployment import WorldDeployment
+from deferlab.world.world import World
 
 SLACK = 20  # seconds, for the scheduler, the triggerer and the calls themselves
 # A trigger's own errors, which `expect_sound_trigger` explains.
@@ -57,8 +56,8 @@ def with_slow_disk(world: World) -> World:
             time.sleep(_SLOW_DISK_SECONDS)
         return real(path, *args, **options)
 
-    def slow_down(deployment: Deployment) -> None:
-        deployment.service(Disk).write("/data/.mounted")  # so that the simulated files go underneath
+    def slow_down(deployment: WorldDeployment) -> None:
+        deployment.disk.write("/data/.mounted")  # so that the simulated files go underneath
         for module, name in ((os, "stat"), (io, "open"), (builtins, "open")):
             deployment.cleanup.enter_context(swapped(module, name, partial(slowly, getattr(module, name))))
 
@@ -105,7 +104,8 @@ def expect_sound_trigger(trial: Trial, module: ModuleType, ready_at: float) -> N
     trial.expect(
         not fired or fired[0] >= ready_at,
         happened=_(
-            "The trigger fired after {time}, which is too soon.", time=spell(fired[0] if fired else 0)
+            "The trigger fired after {time}, which is too soon.",
+            time=format_duration(fired[0] if fired else 0),
         ),
         wanted=_("No event is sent until the wait is really over."),
         cause=_why_early(module, deferrals[0].kwargs, name),
@@ -115,7 +115,7 @@ def expect_sound_trigger(trial: Trial, module: ModuleType, ready_at: float) -> N
             False,
             happened=_(
                 "Every trigger stood still for {time} at `{code}`.",
-                time=spell(stall.value.seconds),
+                time=format_duration(stall.value.seconds),
                 code=stall.value.location.source if stall.value.location else "?",
             ),
             wanted=_("The trigger never blocks the event loop."),
@@ -137,7 +137,7 @@ def expect_pace(trial: Trial, due: float) -> None:
     """The task `wait` ends at `due` seconds, when a trigger that keeps to its interval would see the file."""
     trial.expect(
         abs((trial["wait"].ended_at or 0) - due) <= 3 * SLACK,
-        wanted=_("The file is noticed at the next look, after about {time}.", time=spell(due)),
+        wanted=_("The file is noticed at the next look, after about {time}.", time=format_duration(due)),
         cause=_(
             "Hand the interval to the trigger, list it in `serialize`, and sleep that long between looks."
         ),

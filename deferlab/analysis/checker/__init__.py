@@ -1,0 +1,1 @@
+"""`check`: its rules, and the means by which they read and run the user's code."""

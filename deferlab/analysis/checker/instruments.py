@@ -1,0 +1,175 @@
+"""What the checker puts into a simulation: a budget, a watch on the disk, and a probe around a task."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any, NamedTuple
+
+from deferlab.events import Kind
+from deferlab.machine.isolation.plaindata import Shared
+from deferlab.machine.limits import Overrun
+from deferlab.machine.timekeeping import swapped
+from deferlab.machine.usercode import Location, is_user_file, raised_through
+from deferlab.sdk import runtime
+from deferlab.sdk.exceptions import AirflowFailException, TaskDeferred
+from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.runtime import Context
+from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
+from deferlab.world.deployment import WorldDeployment
+
+_PATH_MODULES = re.compile(r"(genericpath|posixpath|ntpath|pathlib.*|glob|deferlab\.world\.disk)")
+_ASK_FOR_THE_USER = ("deferlab.standard.files", "deferlab.machine.loop")
+
+
+class Budget:
+    """Ends a simulation after so many steps, at the same point on every machine."""
+
+    deployment: WorldDeployment
+
+    def __init__(self, steps: int) -> None:
+        self._steps = steps
+
+    def install(self, deployment: WorldDeployment) -> None:
+        self.deployment = deployment
+        deployment.clock.call_later(1, self._look)
+
+    def _look(self) -> None:
+        clock = self.deployment.clock
+        if clock.tickets > self._steps:
+            clock.stop(Overrun("budget"))
+        elif clock.heap:
+            # A scheduled run may begin days from the start, and only then does the count rise.
+            runs = self.deployment.planner.all
+            since = clock.now - (runs[0].started_at or clock.now) if runs else 0
+            clock.call_at(max(clock.now + 1 + since / 4, clock.heap[0][0] / 1e6), self._look)
+
+
+class Look(NamedTuple):
+    """The value of a "look" event: the user's code asked whether a file is there."""
+
+    path: str
+    found: bool
+
+
+LOOK = Kind[Look]("look")
+
+
+class DiskWatch:
+    def install(self, deployment: WorldDeployment) -> None:
+        deployment.disk.write("/.deferlab")  # so that the simulated files are seen through the watch
+        deployment.cleanup.enter_context(swapped(os, "stat", partial(_watched, os.stat)))
+        deployment.cleanup.enter_context(swapped(glob, "glob", partial(_watched, glob.glob)))
+
+
+def _watched(real: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    found = None
+    try:
+        return (found := real(*args, **options))
+    finally:
+        if args and isinstance(args[0], str | os.PathLike) and runtime.running_task() and _asked_by_user():
+            runtime.record(LOOK, Look(re.sub(r"\*+|\?", "x", os.fspath(args[0])), bool(found)))
+
+
+def _asked_by_user() -> bool:
+    frame = sys._getframe(2)
+    while frame.f_back and _PATH_MODULES.fullmatch(frame.f_globals.get("__name__", "")):
+        frame = frame.f_back
+    return is_user_file(frame.f_code.co_filename) or frame.f_globals.get("__name__") in _ASK_FOR_THE_USER
+
+
+class Deferring(NamedTuple):
+    """The value of a "deferring" event: a deferral as the user's code asked for it."""
+
+    trigger: Any
+    method_name: Any
+    keywords: list[str]
+    timeout: Any
+    location: Location | None
+
+
+DEFERRING = Kind[Deferring]("deferring")
+
+
+@dataclass
+class Feed(Shared):
+    """An event to resume with, in place of the trigger's own."""
+
+    method_name: str
+    payload: Any
+    keywords: list[str] | None  # if given, `execute` is passed over and these are made up
+
+
+class FeedingTrigger(BaseTrigger):
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return f"{__name__}.FeedingTrigger", {}
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        yield TriggerEvent(self.task_instance.task.deferlab_feed.payload)
+
+
+class Probe(BaseOperator):
+    """Goes in front of the user's class. It takes the timeout off each deferral, to see the trigger alone."""
+
+    deferlab_feed: Feed | None = None
+    deferlab_keeps_timeout = False
+
+    def execute(self, context: Context, **resumed_with: Any) -> Any:
+        if resumed_with:  # `execute` is its own resume method
+            return super().execute(context, **resumed_with)
+        feed = self.deferlab_feed
+        if feed and feed.keywords is not None:
+            self.defer(
+                trigger=FeedingTrigger(),
+                method_name=feed.method_name,
+                kwargs=dict.fromkeys(feed.keywords, "x"),
+            )
+        with self._watching_deferrals(resumed=False):
+            return super().execute(context)
+
+    def resume_execution(self, next_method: str, next_kwargs: dict[str, Any], context: Context) -> Any:
+        with self._watching_deferrals(resumed=True):
+            return super().resume_execution(next_method, next_kwargs, context)
+
+    @contextmanager
+    def _watching_deferrals(self, resumed: bool) -> Iterator[None]:
+        try:
+            yield
+        except TaskDeferred as request:
+            if self.deferlab_feed and resumed:
+                raise AirflowFailException(
+                    "It waits again, so the event was not taken for success."
+                ) from None
+            at = next(reversed(raised_through(request)), None)
+            runtime.record(
+                DEFERRING,
+                Deferring(
+                    request.trigger, request.method_name, list(request.kwargs or ()), request.timeout, at
+                ),
+            )
+            is_valid = isinstance(request.timeout, timedelta) or runtime.release().defer_timeout_may_be_number
+            if is_valid and not self.deferlab_keeps_timeout:
+                request.timeout = None
+            request.trigger = FeedingTrigger() if self.deferlab_feed else _under_its_own_path(request.trigger)
+            raise
+
+
+def _under_its_own_path(trigger: Any) -> Any:
+    """A wrong class path is reported elsewhere, and must not hide the trigger's other faults."""
+    kind = type(trigger)
+    if (
+        isinstance(trigger, BaseTrigger)
+        and getattr(sys.modules.get(kind.__module__), kind.__name__, None) is kind
+    ):
+        with suppress(Exception):  # the worker calls it again, and records the failure
+            path, arguments = trigger.serialize()
+            if not path.startswith("airflow.") and not any(
+                path.endswith(f".{base.__name__}") for base in kind.__mro__[1:]
+            ):
+                vars(trigger)["serialize"] = lambda: (f"{kind.__module__}.{kind.__name__}", arguments)
+    return trigger

@@ -1,0 +1,170 @@
+"""Slots and triggerers: too few, held by sleepers, or not the protection that they seem."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+
+from deferlab.analysis import facts
+from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercised
+from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.checker.source import methods, text_of
+from deferlab.analysis.comparison.modes import DEFERRED, waits, written_mode
+from deferlab.analysis.variants import without_limits
+from deferlab.engine.slots import Limit
+from deferlab.messages import Message
+from deferlab.results.record import TaskRun
+from deferlab.run import Run
+from deferlab.sdk.states import HOLDS_SLOT, SUCCESS
+from deferlab.sdk.states import TaskInstanceState as State
+
+SLOT_STARVATION = Rule(
+    "slot-starvation",
+    "slots",
+    Message(
+        "A sleeping sensor keeps its slot, so other work waits, perhaps the very work that it is waiting for."
+    ),
+    Message(
+        'Use mode="reschedule" or deferrable=True, give the sensors a pool of their own, and set a timeout.'
+    ),
+)
+ESCAPES_LIMIT = Rule(
+    "deferred-escapes-limit",
+    "slots",
+    Message("A deferred task frees its slot, so the limit does not protect the remote system."),
+    Message("Use a pool with include_deferred (--pool NAME=SLOTS+deferred here)."),
+)
+NEVER_STARTS = Rule(
+    "pool-too-small",
+    "slots",
+    Message("The task stays scheduled for ever."),
+    Message("Lower pool_slots, or enlarge the pool."),
+)
+NO_TRIGGERER = Rule(
+    "no-triggerer",
+    "deferring",
+    Message("Nothing runs the trigger, so the task stays deferred until a timeout ends it."),
+    Message("Run `airflow triggerer`, and give the deferral a timeout."),
+)
+
+_LONG_WAIT = 60  # seconds
+_REMOTE_WORK = re.compile(r"submit|job|query|cluster|batch|launch|start_", re.IGNORECASE)
+
+
+def check(inquiry: Inquiry) -> Results:
+    yield from _starvation(inquiry)
+    yield from _escapes(inquiry.run)
+    deferred = {(task.dag_id, task.task_id) for task in inquiry.run if task.events_of("defer")}
+    for task in inquiry.tasks:
+        pool = inquiry.settings.pools.get(task.pool)
+        if pool and 0 <= pool.slots < task.pool_slots:
+            problem = Message(
+                "The task needs pool_slots={wanted}, but {pool} has {size}.",
+                wanted=task.pool_slots,
+                pool=task.pool,
+                size=pool.slots,
+            )
+            yield NEVER_STARTS.error(task.defined_at, problem, task.task_id)
+        seen = (task.dag_id, task.task_id) in deferred
+        if not inquiry.settings.triggerers and (seen or (waits(task) and written_mode(task) == DEFERRED)):
+            yield NO_TRIGGERER.finding(
+                seen, task.defined_at, Message("This task defers, but there is no triggerer."), task.task_id
+            )
+    for name in inquiry.unknown_pools:
+        yield Unexercised(
+            Message(
+                "The size of the pool {pool} is not known. Give it with --pool {pool}=N (pools= in Python).",
+                pool=name,
+            )
+        )
+
+
+def _starvation(inquiry: Inquiry) -> Iterator[Finding]:
+    run, judged = inquiry.run, set[tuple[Limit, ...]]()
+    for task in sorted(run.tasks, key=lambda task: task.mode is not None):
+        limits = tuple(limit for limit, _ in task.claims)
+        wait = next(
+            ((a, b) for a, b in facts.slot_waits(task) if b - a > _LONG_WAIT or task.state == "scheduled"),
+            None,
+        )
+        if wait is None or limits in judged:
+            continue
+        judged.add(limits)
+        midway = sum(wait) / 2
+        for limit, holders in facts.binding_limits(run, task, midway):
+            sleepers = [
+                one
+                for one in holders
+                if one.mode == "poke" and len(one.pokes) > 1 and one.state_at(midway) is State.RUNNING
+            ]
+            # Sensors that queue behind each other in a pool of their own are the cure, not the fault.
+            set_apart = (
+                task.mode is not None
+                and limit.kind not in ("max_active_tasks", "parallelism")
+                and limit.scope != ("default_pool",)
+                and all(other.mode for other in run.tasks if limit in dict(other.claims))
+            )
+            if 2 * len(sleepers) > len(holders) and not set_apart:
+                problem = Message(
+                    "Sensors in poke mode fill {limit} while {task} waits for a slot.",
+                    limit=facts.setting(limit),
+                    task=task.task_id,
+                )
+                names = dict.fromkeys(one.task_id for one in sleepers)
+                yield SLOT_STARVATION.finding(
+                    _is_deadlock(inquiry, sleepers), sleepers[0].location, problem, *names
+                )
+                return
+
+
+def _is_deadlock(inquiry: Inquiry, sleepers: list[TaskRun]) -> bool:
+    """Whether sensors that do not succeed here would, given enough slots."""
+    run, stuck = inquiry.run, {facts.key_of(task) for task in sleepers if task.state is not SUCCESS}
+    if not stuck:
+        return False
+    roomy = inquiry.simulate(*without_limits(run.dags, run.settings), run.world)
+    return any(
+        task.state is SUCCESS and (task.ended_at or 0) < run.duration
+        for task in roomy
+        if facts.key_of(task) in stuck
+    )
+
+
+def _escapes(run: Run) -> Iterator[Finding]:
+    users: dict[Limit, list[tuple[TaskRun, int]]] = {}
+    for task in run.tasks:
+        if task.mode is None and task.events_of("defer") and _does_remote_work(run, task):
+            for limit, weight in task.claims:
+                if State.DEFERRED not in limit.counts and _was_chosen(run, task, limit):
+                    users.setdefault(limit, []).append((task, weight))
+    for limit, tasks in users.items():
+        busy = HOLDS_SLOT | {State.DEFERRED}
+        steps = [
+            step
+            for task, n in tasks
+            for state, a, b in task.spans
+            if state in busy
+            for step in ((a, n), (b, -n))
+        ]
+        peak = max(accumulate(change for _, change in sorted(steps)))
+        # A pool that counts deferred tasks may already hold them to what was meant.
+        held = any(State.DEFERRED in other.counts and other.size <= peak for other, _ in tasks[0][0].claims)
+        if peak > limit.size and not held:
+            problem = Message(
+                "{count} of these tasks were in flight at once, despite {limit}.",
+                count=peak,
+                limit=facts.setting(limit),
+            )
+            yield ESCAPES_LIMIT.warning(tasks[0][0].location, problem, *(task.task_id for task, _ in tasks))
+
+
+def _was_chosen(run: Run, task: TaskRun, limit: Limit) -> bool:
+    if limit.kind == "max_active_tasks":
+        return "max_active_tasks" in vars(facts.operator_of(run, task).dag)
+    return limit.kind != "parallelism" and limit.scope != ("default_pool",)
+
+
+def _does_remote_work(run: Run, task: TaskRun) -> bool:
+    if task.assumed or any(event.value.action in ("submit", "status") for event in task.events_of("call")):
+        return True
+    kind = type(facts.operator_of(run, task))
+    return bool(_REMOTE_WORK.search(f"{kind.__name__} {task.task_id} {text_of(methods(kind))}"))

@@ -1,0 +1,116 @@
+"""Crashes that no other rule explains, and an account of what could not be tried."""
+
+from deferlab.analysis import facts
+from deferlab.analysis.checker.bench import Bench
+from deferlab.analysis.checker.findings import Finding, Findings, Results, Rule, Unexercised
+from deferlab.analysis.checker.inquiry import MOST_BENCHES, Inquiry
+from deferlab.analysis.checker.source import method
+from deferlab.machine.usercode import Failure, Location
+from deferlab.messages import Message
+
+CRASH = Rule(
+    "crash",
+    "deferring",
+    Message("The task fails, perhaps only after its whole wait."),
+    Message("Run it with `deferlab run --log TASK`, and correct the line."),
+)
+
+_IN_A_TEMPLATE = "UndefinedError"
+_SLIPS = {"NameError", "UnboundLocalError", _IN_A_TEMPLATE}
+_SLIPS_AFTER_DEFERRING = {*_SLIPS, "AttributeError", "TypeError"}
+
+
+def check(inquiry: Inquiry, found: Findings) -> Results:
+    for name in inquiry.absent:
+        yield Unexercised(
+            Message("{library} is not installed, so code that calls it was read but not run.", library=name)
+        )
+    never_true: list[str] = []
+    for bench in inquiry.benches:
+        yield from _of_bench(bench, found, never_true)
+    if never_true:
+        yield Unexercised(
+            Message(
+                "{tasks}: its condition could not be made true, so only the waiting was tried.",
+                tasks=facts.listed(never_true),
+            )
+        )
+    deferred_to = {kind.__name__ for kind in inquiry.deferred_to}
+    for trigger in inquiry.triggers:
+        if trigger.__name__ not in deferred_to and not inquiry.benches_with(trigger):
+            yield Unexercised(
+                Message(
+                    "{trigger}: no task reached it, so it was read but not run.", trigger=trigger.__name__
+                )
+            )
+        elif method(trigger, "run") is None and "run" in vars(trigger):
+            yield Unexercised(
+                Message(
+                    "{trigger}: its source is not available, so it was run but not read.",
+                    trigger=trigger.__name__,
+                )
+            )
+    if left := [group[0].task_id for group in inquiry.groups[MOST_BENCHES:]]:
+        yield Unexercised(
+            Message(
+                "{tasks}: not run, to keep the check quick. Check fewer files at a time.",
+                tasks=facts.listed(left),
+            )
+        )
+    benched = {task.task_id for group in inquiry.groups for task in group}
+    others = [task for task in inquiry.run if task.task_id not in benched]
+    failed = {task.location: task for task in others if task.failure and not facts.timed_out(task)}
+    for task in list(failed.values())[:MOST_BENCHES]:
+        assert task.failure
+        if task.failure.name == _IN_A_TEMPLATE and not any(task.task_id in each.tasks for each in found):
+            yield _crash(task.failure, task.location, [task.task_id])
+        else:
+            yield _stopped([task.task_id], task.failure)
+    if assumed := facts.listed(
+        task.task_id for task in others if any(n.kind == "assumed" and n.code != "job" for n in task.notes)
+    ):
+        yield Unexercised(
+            Message("{tasks}: the real work is not done; the outcome is assumed.", tasks=assumed)
+        )
+    if (note := inquiry.run.stop_note) and note.code == "stall_seconds":
+        yield Unexercised(note.message)
+
+
+def _crash(failure: Failure, at: Location | None, names: list[str]) -> Finding:
+    problem = Message("Running the task raised {error}", error=f"{failure.name}: {failure.message[:300]}.")
+    return CRASH.finding(failure.name == "NameError", at, problem, *names)
+
+
+def _stopped(names: list[str], failure: Failure) -> Unexercised:
+    where = f" ({failure.traceback[-1]})" if failure.traceback else ""
+    text = f"{failure.name}: {failure.message[:300]}" if failure.name != "IOBlocked" else failure.message
+    return Unexercised(
+        Message(
+            "{tasks}: tried only as far as this{where}: {error}",
+            tasks=facts.listed(names),
+            where=where,
+            error=text,
+        )
+    )
+
+
+def _of_bench(bench: Bench, found: Findings, never_true: list[str]) -> Results:
+    trial, names = bench.ready, facts.listed(bench.alike)
+    failure = trial.failure
+    if trial.stalled_at:
+        yield Unexercised(Message("{tasks}: its code ran without waiting, and was stopped.", tasks=names))
+    elif failure and not facts.timed_out(trial.task):
+        at = failure.traceback[-1] if failure.traceback else None
+        slips = _SLIPS_AFTER_DEFERRING if trial.task.events_of("defer") else _SLIPS
+        is_slip = failure.name in slips or (failure.name == "KeyError" and at and "event" in at.source)
+        explained = any(f.location == at or at is None for f in found.errors) or any(
+            f.location == at for f in found
+        )
+        if is_slip and not explained and (bench.is_faithful or failure.name in _SLIPS):
+            yield _crash(failure, at or bench.task.defined_at, bench.alike)
+        elif trial.refusal or not explained:
+            yield _stopped(bench.alike, failure)
+    elif all(one.task.state != "success" for one in bench.trials) and not any(
+        set(bench.alike) & set(finding.tasks) for finding in found.errors
+    ):
+        never_true += bench.alike

@@ -1,0 +1,60 @@
+"""Pokes that come too often, or too seldom."""
+
+from deferlab.analysis.checker.findings import Results, Rule
+from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.comparison.compare import SHORT_WAIT
+from deferlab.analysis.comparison.modes import DEFERRED, RESCHEDULE, written_mode
+from deferlab.durations import format_duration
+from deferlab.machine.isolation.plaindata import is_users
+from deferlab.messages import Message
+from deferlab.sdk import backoff
+from deferlab.sdk.sensor import BaseSensorOperator
+
+BACKOFF = Rule(
+    "backoff",
+    "backoff",
+    Message("The condition is noticed at other times than its author expects, perhaps hours late."),
+    Message(
+        "Set max_wait to the longest delay that you can accept. Backoff works only in poke and reschedule"
+        " mode."
+    ),
+)
+FREQUENT_RESCHEDULE = Rule(
+    "frequent-reschedule",
+    "slots",
+    Message("Every poke is a full task launch, which loads the scheduler, the database and the workers."),
+    Message("Raise poke_interval to 60 or more, use poke mode for a short wait, or defer."),
+)
+
+_HARMLESS_GAP = 300  # seconds
+
+
+def check(inquiry: Inquiry) -> Results:
+    for sensor in inquiry.sensors:
+        mode = written_mode(sensor)
+        if sensor.exponential_backoff and mode == DEFERRED and not is_users(type(sensor)):
+            problem = Message("The trigger of {sensor} does not back off.", sensor=sensor.task_type)
+            yield BACKOFF.warning(sensor.defined_at, problem, sensor.task_id)
+        elif sensor.exponential_backoff and mode != DEFERRED and not sensor.max_wait:
+            if (gap := _longest_gap(sensor)) > max(_HARMLESS_GAP, sensor.poke_interval):
+                problem = Message(
+                    "With no max_wait, the gap between pokes grows to {time} or more.",
+                    time=format_duration(gap),
+                )
+                yield BACKOFF.warning(sensor.defined_at, problem, sensor.task_id)
+        elif mode == RESCHEDULE and sensor.poke_interval < SHORT_WAIT and not sensor.exponential_backoff:
+            problem = Message(
+                "Rescheduling every {time} starts up to {count} worker processes an hour.",
+                time=format_duration(sensor.poke_interval),
+                count=round(3600 / max(sensor.poke_interval, 1)),
+            )
+            yield FREQUENT_RESCHEDULE.warning(sensor.defined_at, problem, sensor.task_id)
+
+
+def _longest_gap(sensor: BaseSensorOperator) -> float:
+    """Without jitter, which only lengthens each gap."""
+    waited, longest, count = 0.0, 0.0, 1
+    while sensor.poke_interval and waited < sensor.timeout:
+        gap = min(backoff.poke_base(sensor.poke_interval, count), sensor.timeout - waited)
+        waited, longest, count = waited + gap, max(longest, gap), count + 1
+    return longest

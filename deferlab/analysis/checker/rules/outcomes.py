@@ -1,0 +1,232 @@
+"""A task that turns green, or is skipped, although what it waited for went wrong."""
+
+import ast
+import re
+from collections.abc import Iterator
+from enum import Enum
+from typing import Any
+
+from deferlab.analysis import facts
+from deferlab.analysis.checker.bench import Bench
+from deferlab.analysis.checker.deferrals import Site, events_built
+from deferlab.analysis.checker.findings import Finding, Results, Rule
+from deferlab.analysis.checker.inquiry import Inquiry, poke_of
+from deferlab.analysis.checker.source import UNKNOWN, Function, keyword, method, reach_of
+from deferlab.machine.usercode import Location
+from deferlab.messages import Message
+from deferlab.sdk.sensor import BaseSensorOperator
+from deferlab.sdk.states import FINISHED, SUCCESS
+
+FALSE_SUCCESS = Rule(
+    "false-success",
+    "deferring",
+    Message(
+        "Returning normally means success, so the task turns green and those downstream run without the"
+        " result."
+    ),
+    Message("Succeed only on a status known to be good, and raise for every other."),
+)
+UNHANDLED_STATUS = Rule(
+    "unhandled-status",
+    "triggers",
+    Message("The task goes on waiting for a job that is over, until some timeout ends it."),
+    Message("Stop waiting on every final status, and fail the task for the bad ones."),
+)
+SOFT_FAIL = Rule(
+    "soft-fail",
+    "timeouts",
+    Message("A skip spreads downstream, the run ends green and nobody is alerted."),
+    Message(
+        'To carry on, give the next task trigger_rule="none_failed"; to skip it on purpose, write'
+        ' trigger_rule="all_success". Alert with on_skipped_callback.'
+    ),
+)
+
+_BAD = re.compile(
+    r"fail|error|cancel|time.?out|timed|abort|kill|terminat|expire|not.?found|missing", re.IGNORECASE
+)
+_STATUS_KEY = re.compile(r".*(status|state|outcome)|result", re.IGNORECASE)
+_GOOD_FLAG = re.compile(r"(is_)?(ok|success|succeeded|found|ready)")
+_MEANT_TO_RUN = re.compile(
+    r"optional|always|anyway|regardless|must|continue|carry|clean|notify|alert", re.IGNORECASE
+)
+_MOST_FEEDS = 8
+
+
+def check(inquiry: Inquiry) -> Results:
+    for bench in inquiry.benches:
+        yield from _job_endings(bench, inquiry)
+        if not bench.never.stalled_at:
+            for site in (site for site in inquiry.sites if site.operator is bench.kind):
+                yield from _fed_events(bench, site, site.trigger or inquiry.first_trigger(bench))
+        yield from _crash_becomes_skip(bench, inquiry)
+    for sensor in inquiry.sensors:
+        yield from _skip_spreads(sensor)
+
+
+def verdict_line(bench: Bench) -> Location | None:
+    """The method that decides whether the task succeeds."""
+    names = [d.method_name for d in bench.ready.deferrings[-1:] if isinstance(d.method_name, str)]
+    function = method(bench.kind, names[0]) if names else poke_of(bench.task) or method(bench.kind, "execute")
+    return function.at() if function else bench.task.defined_at
+
+
+def _job_endings(bench: Bench, inquiry: Inquiry) -> Iterator[Finding]:
+    if bench.ready.task.state is not SUCCESS or bench.never.task.state is SUCCESS:
+        return  # it fails for another reason, or never waits at all
+    for status, trial in bench.endings.items():
+        if trial.task.state is SUCCESS:
+            problem = Message("The task succeeded although its job ended as {status!r}.", status=status)
+            yield FALSE_SUCCESS.finding(status != "unknown", verdict_line(bench), problem, *bench.alike)
+        elif status != "unknown" and (trial.task.state not in FINISHED or facts.timed_out(trial.task)):
+            trigger = inquiry.first_trigger(bench)
+            waiter = method(trigger, "run") if trigger else poke_of(bench.task)
+            problem = Message("The wait does not end when the job ends as {status!r}.", status=status)
+            yield UNHANDLED_STATUS.warning(
+                waiter.at() if waiter else bench.task.defined_at, problem, *bench.alike
+            )
+
+
+def _fed_events(bench: Bench, site: Site, trigger: type | None) -> Iterator[Finding]:
+    resume = method(bench.kind, site.method_name or "")
+    if trigger is None or resume is None or not site.method_name:
+        return
+    if bench.never.task.launches and not bench.never.deferrings and not bench.never.failure:
+        return  # this task does not defer
+    tried: list[Any] = []
+    for payload, certain in sorted(
+        _bad_events(trigger, resume, bool(bench.endings)), key=lambda pair: not pair[1]
+    ):
+        if payload not in tried and len(tried) < _MOST_FEEDS:
+            tried.append(payload)
+            if bench.fed(site.method_name, payload, site.keywords or []).task.state is SUCCESS:
+                problem = Message(
+                    "The task succeeded when it was resumed with the event {event!r}.", event=payload
+                )
+                yield FALSE_SUCCESS.finding(certain, resume.at(), problem, *bench.alike)
+                return
+
+
+def _bad_events(trigger: type, resume: Function, statuses_were_tried: bool) -> Iterator[tuple[Any, bool]]:
+    """Events that mean trouble, each with whether the trigger's source shows that it sends them."""
+    built = [
+        (f, call, node)
+        for f, call in events_built(trigger)
+        if (node := next(iter(call.args), None) or keyword(call, "payload"))
+    ]
+    payloads = [_literal(function, node) for function, _, node in built]
+    reports_trouble = any(map(_means_trouble, payloads)) or any(
+        f.all(ast.Raise) for f in reach_of(trigger, "run")
+    )
+    inspects = any(function.all(ast.Compare) for function in resume.reach())
+    for (function, call, node), payload in zip(built, payloads, strict=True):
+        keys = (
+            [key for key in payload if _STATUS_KEY.fullmatch(str(key))] if isinstance(payload, dict) else []
+        )
+        status = payload[keys[0]] if keys else payload
+
+        def saying(text: str, payload: Any = payload, keys: list[str] = keys) -> Any:
+            return _filled(payload | {keys[0]: text} if keys else text)
+
+        if _means_trouble(payload):
+            yield _filled(payload), True
+        elif status is UNKNOWN and (
+            keys[:1] not in ([], ["result"]) or _STATUS_KEY.fullmatch(ast.unparse(node))
+        ):
+            if not statuses_were_tried:
+                possible = _compared_with(function, call)
+                yield from ((saying(text), True) for text in possible if _BAD.search(text))
+                if not possible and not reports_trouble:
+                    yield from ((saying(text), False) for text in ("failed", "cancelled"))
+        elif keys and isinstance(status, str) and inspects and repr(keys[0]) in ast.unparse(resume.node):
+            yield saying("unknown"), False
+
+
+def _literal(function: Function, node: ast.AST) -> Any:
+    """As much of a value as the source shows."""
+    if isinstance(node, ast.Name) and len(values := function.assignments.get(node.id, [])) == 1:
+        node = values[0]
+    if isinstance(node, ast.Dict):
+        pairs = [
+            (function.value_of(key), value) for key, value in zip(node.keys, node.values, strict=True) if key
+        ]
+    elif isinstance(node, ast.Call) and ast.unparse(node.func) == "dict":
+        pairs = [(given.arg, given.value) for given in node.keywords]
+    else:
+        return _plain(function.value_of(node))
+    return {key: _plain(function.value_of(value)) for key, value in pairs if isinstance(key, str)}
+
+
+def _plain(value: Any) -> Any:
+    value = value.value if isinstance(value, Enum) else value
+    return value if isinstance(value, str | int | float | None) else UNKNOWN
+
+
+def _filled(payload: Any) -> Any:
+    return (
+        {key: "x" if value is UNKNOWN else value for key, value in payload.items()}
+        if isinstance(payload, dict)
+        else payload
+    )
+
+
+def _means_trouble(payload: Any) -> bool:
+    if not isinstance(payload, dict):
+        return payload is False or (isinstance(payload, str) and bool(_BAD.match(payload)))
+    return any(
+        (_STATUS_KEY.fullmatch(key) and isinstance(value, str) and _BAD.search(value))
+        or (_GOOD_FLAG.fullmatch(key) and value is False)
+        or (key == "error" and value and len(payload) == 1)
+        for key, value in payload.items()
+    )
+
+
+def _compared_with(function: Function, call: ast.Call) -> list[str]:
+    """The statuses named by the ``if status in (...)`` around an event."""
+    for outer in function.around(call):
+        if isinstance(outer, ast.If) and any(call in ast.walk(part) for part in outer.body):
+            tests = [
+                node
+                for node in ast.walk(outer.test)
+                if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.In)
+            ]
+            values = [function.value_of(part) for test in tests for part in ast.walk(test.comparators[0])]
+            flat = [
+                item
+                for value in values
+                for item in (value if isinstance(value, tuple | list | set | frozenset) else [value])
+            ]
+            return sorted(text for text in map(_plain, flat) if isinstance(text, str))
+    return []
+
+
+def _skip_spreads(sensor: BaseSensorOperator) -> Results:
+    if not sensor.soft_fail or sensor.on_skipped_callback or not sensor.downstream_task_ids:
+        return
+    below = sensor.get_flat_relatives()
+    if any("trigger_rule" in vars(task) for task in below):
+        return  # someone who has written a trigger rule further down has thought about skips
+    names = {sensor.task_id, *(task.task_id for task in below)}
+    joins_other_work = any(task.upstream_task_ids - names - sensor.upstream_task_ids for task in below)
+    problem = Message(
+        "With soft_fail, a timeout here also skips: {tasks}.",
+        tasks=facts.listed(sorted(names - {sensor.task_id})),
+    )
+    if joins_other_work or any(map(_MEANT_TO_RUN.search, names)):
+        yield SOFT_FAIL.warning(sensor.defined_at, problem, sensor.task_id)
+    else:  # skipping what only this sensor feeds is what soft_fail is for
+        yield Message("{tasks}: {text}", tasks=sensor.task_id, text=problem)
+
+
+def _crash_becomes_skip(bench: Bench, inquiry: Inquiry) -> Iterator[Finding]:
+    task, trigger = bench.task, inquiry.first_trigger(bench)
+    if (
+        getattr(task, "soft_fail", False)
+        and trigger
+        and method(trigger, "run")
+        and not task.on_skipped_callback
+    ):
+        problem = Message(
+            "With soft_fail, a crash of {trigger} also becomes a skip.", trigger=trigger.__name__
+        )
+        yield SOFT_FAIL.warning(task.defined_at, problem, *bench.alike)

@@ -1,0 +1,122 @@
+"""The call of `defer`, and the method that it names."""
+
+import ast
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from deferlab.analysis.checker.deferrals import Site, events_built
+from deferlab.analysis.checker.findings import Finding, Results, Rule
+from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.checker.source import keyword, last_name, method, self_attribute
+from deferlab.machine.usercode import Location
+from deferlab.messages import Message
+
+RESUME_METHOD = Rule(
+    "resume-method",
+    "deferring",
+    Message("Airflow finds out only when the trigger has fired, so the whole wait is wasted."),
+    Message(
+        "Give method_name as text, and define an ordinary method of that name with (self, context,"
+        " event=None) and each key of kwargs."
+    ),
+)
+DEFER_RAISES = Rule(
+    "defer-raises",
+    "deferring",
+    Message("defer() works by raising TaskDeferred: the execution ends there, unless something catches it."),
+    Message("Move what follows into the resume method, and catch nothing wider than Exception."),
+)
+
+
+def check(inquiry: Inquiry) -> Results:
+    for site in inquiry.sites:
+        yield from _control_flow(site)
+        given = keyword(site.call, "method_name")
+        if given and self_attribute(given) and inspect.isfunction(site.function.value_of(given)):
+            yield RESUME_METHOD.error(site.location, Message("method_name is not text."))
+        elif site.method_name and _resumes(site):
+            yield from _method(site.operator, site.method_name, site.keywords, site.location)
+    for bench in inquiry.benches:
+        for trial in bench.evidence:
+            resumed = trial.task.launches > 1
+            for deferring in trial.deferrings[:5]:
+                if not isinstance(deferring.method_name, str):
+                    yield RESUME_METHOD.error(
+                        deferring.location, Message("method_name is not text."), *bench.alike
+                    )
+                elif resumed and trial.phases("event"):
+                    yield from _method(
+                        bench.kind, deferring.method_name, deferring.keywords, deferring.location
+                    )
+            start = bench.task.start_trigger_args
+            if bench.task.start_from_trigger and start and trial.task.launches and trial.phases("event"):
+                yield from _method(
+                    bench.kind, start.next_method, list(start.next_kwargs or ()), bench.task.defined_at
+                )
+
+
+def _resumes(site: Site) -> bool:
+    """A trigger that ends the task itself needs no method."""
+    if site.trigger and method(site.trigger, "run"):
+        return any(events_built(site.trigger))
+    return "end_from_trigger" not in ast.unparse(site.function.node)
+
+
+def _method(operator: type, name: str, keywords: list[str] | None, at: Location | None) -> Iterator[Finding]:
+    found: Any = inspect.getattr_static(operator, name, None)
+    if found is None:
+        yield RESUME_METHOD.error(
+            at, Message("{owner} has no method {name}.", owner=operator.__name__, name=name)
+        )
+        return
+    if not inspect.isfunction(found):
+        return
+    own = method(operator, name)
+    at = own.at() if own else at
+    if inspect.iscoroutinefunction(found):
+        yield RESUME_METHOD.error(
+            at, Message("{name} is async, but a worker calls it without await.", name=name)
+        )
+        return
+    signature, given = inspect.signature(found), dict.fromkeys(["event", *(keywords or ())])
+    try:
+        (signature.bind_partial if keywords is None else signature.bind)("self", "context", **given)
+    except TypeError:
+        call = f"{name}(context, {', '.join(f'{key}=...' for key in given)})"
+        yield RESUME_METHOD.error(
+            at, Message("Airflow will call {call}, which this method does not accept.", call=call)
+        )
+
+
+def _control_flow(site: Site) -> Iterator[Finding]:
+    function, statement = site.function, site.function.parents[site.call]
+    if isinstance(statement, ast.Expr) and last_name(site.call.func) == "TaskDeferred":
+        yield DEFER_RAISES.error(site.location, Message("This TaskDeferred is built but never raised."))
+    elif isinstance(statement, ast.Expr | ast.Assign):
+        block = function.block_of(statement)
+        if statement is not block[-1]:
+            following = block[block.index(statement) + 1]
+            if not isinstance(following, ast.Return | ast.Pass) or isinstance(
+                getattr(following, "value", None), ast.Call | ast.Name
+            ):
+                yield DEFER_RAISES.warning(
+                    function.at(following), Message("This line comes after defer(), so it never runs.")
+                )
+    for attempt in (node for node in function.around(site.call) if isinstance(node, ast.Try)):
+        if any(site.call in ast.walk(part) for part in attempt.body):
+            catching = [
+                h
+                for h in attempt.handlers
+                if not h.type or {"BaseException", "TaskDeferred"} & set(map(last_name, ast.walk(h.type)))
+            ]
+            for handler in catching[:1]:
+                name = handler.name
+                if not any(
+                    isinstance(n, ast.Raise) and (not n.exc or last_name(n.exc) == name)
+                    for n in ast.walk(handler)
+                ):
+                    yield DEFER_RAISES.error(
+                        function.at(handler),
+                        Message("This except clause catches the deferral, so the task never defers."),
+                    )

@@ -1,0 +1,165 @@
+"""A timeout that does not bound what its author meant it to."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from deferlab.analysis import facts
+from deferlab.analysis.checker.bench import Bench
+from deferlab.analysis.checker.deferrals import may_give_up, polls
+from deferlab.analysis.checker.findings import Finding, Results, Rule
+from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.checker.source import method
+from deferlab.analysis.comparison.modes import DEFERRED, RESCHEDULE, written_mode
+from deferlab.durations import format_duration
+from deferlab.machine.isolation.plaindata import is_users
+from deferlab.messages import Message
+from deferlab.results.record import TaskRun
+from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.sensor import BaseSensorOperator
+from deferlab.sdk.states import TaskInstanceState
+from deferlab.standard.external import ExternalTaskSensor
+from deferlab.standard.temporal import (
+    DateTimeSensor,
+    DateTimeTrigger,
+    TimeDeltaSensorAsync,
+    TimeSensor,
+    WaitSensor,
+)
+
+WRONG_TIMEOUT = Rule(
+    "wrong-timeout",
+    "timeouts",
+    Message("The wait does not end when its author expects."),
+    Message("Bound the whole wait with the sensor's timeout, or with defer(timeout=...)."),
+)
+UNBOUNDED_DEFERRAL = Rule(
+    "unbounded-deferral",
+    "timeouts",
+    Message("If the condition never holds, or no triggerer runs, the task stays deferred for ever."),
+    Message("Pass timeout= to defer(). In a sensor: timeout=timedelta(seconds=self.timeout)."),
+)
+TIMEOUT_IGNORED = Rule(
+    "timeout-ignored",
+    "timeouts",
+    Message("It waits for its target however long that takes."),
+    Message('If the bound matters, use a time sensor with mode="reschedule".'),
+)
+
+_DEFAULT_TIMEOUT = timedelta(days=7).total_seconds()
+_SHORT_TIMEOUT, _MANY_RETRIES = 1800, 5
+
+
+def check(inquiry: Inquiry) -> Results:
+    recorded = {(task.dag_id, task.task_id): task for task in reversed(inquiry.run.tasks)}
+    for sensor in inquiry.sensors:
+        yield from _arguments(sensor)
+        if _ignores_timeout(sensor, inquiry):
+            yield _ignored(sensor, recorded.get((sensor.dag_id, sensor.task_id)))
+    for bench in inquiry.benches:
+        if written_mode(bench.task) == DEFERRED or bench.never.deferrings:
+            yield from _deferrals(bench, inquiry)
+
+
+def _own_timeout(task: BaseOperator) -> float | None:
+    return task.timeout if isinstance(task, BaseSensorOperator) and task.timeout != _DEFAULT_TIMEOUT else None
+
+
+def _arguments(sensor: BaseSensorOperator) -> Iterator[Finding]:
+    timeout, defaults = (
+        _own_timeout(sensor),
+        {**sensor.dag.default_args, **getattr(sensor.task_group, "default_args", {})},
+    )
+    if written_mode(sensor) == RESCHEDULE and sensor.execution_timeout and timeout is None:
+        problem = Message(
+            "In reschedule mode execution_timeout covers one poke, so this sensor may wait 7 days."
+        )
+        yield WRONG_TIMEOUT.warning(sensor.defined_at, problem, sensor.task_id)
+    # Retries are right for a poke that may raise. Many of them, or a short timeout, suggest another purpose.
+    own_retries = (
+        sensor.retries and sensor.retries != defaults.get("retries") and not sensor.execution_timeout
+    )
+    if timeout is not None and own_retries and (timeout <= _SHORT_TIMEOUT or sensor.retries >= _MANY_RETRIES):
+        problem = Message(
+            "retries={retries} does not extend the wait: a sensor's timeout is final, after {time}.",
+            retries=sensor.retries,
+            time=format_duration(timeout),
+        )
+        yield WRONG_TIMEOUT.warning(sensor.defined_at, problem, sensor.task_id)
+
+
+def _ignores_timeout(sensor: BaseSensorOperator, inquiry: Inquiry) -> bool:
+    kinds: tuple[type, ...] = (TimeSensor, DateTimeSensor, WaitSensor)
+    if not inquiry.release.time_delta_deferral_has_timeout:
+        kinds += (TimeDeltaSensorAsync,)
+    if not inquiry.release.external_deferral_keeps_options:
+        kinds += (ExternalTaskSensor,)
+    is_stock = isinstance(sensor, kinds) and not is_users(type(sensor))
+    return is_stock and written_mode(sensor) == DEFERRED and _own_timeout(sensor) is not None
+
+
+def _ignored(sensor: BaseSensorOperator, recorded: TaskRun | None) -> Finding:
+    waited = (
+        max((end - start for state, start, end in recorded.spans if state == "deferred"), default=0)
+        if recorded
+        else 0
+    )
+    problem = Message(
+        "Once deferred, {sensor} ignores timeout={time}.",
+        sensor=sensor.task_type,
+        time=format_duration(sensor.timeout),
+    )
+    return TIMEOUT_IGNORED.finding(waited > sensor.timeout + 5, sensor.defined_at, problem, sensor.task_id)
+
+
+def _deferrals(bench: Bench, inquiry: Inquiry) -> Iterator[Finding]:
+    task, trial = bench.task, bench.never
+    if task.execution_timeout and inquiry.release.execution_timeout_spans_deferral:
+        return
+    seen = [(d.location, type(d.trigger), d.timeout is not None) for d in trial.deferrings[:1]]
+    read = [
+        (site.location, site.trigger, site.passes_timeout)
+        for site in inquiry.sites
+        if site.operator is bench.kind
+    ]
+    start = task.start_trigger_args
+    if task.start_from_trigger and start:
+        seen = [
+            (
+                task.defined_at,
+                inquiry.first_trigger(bench) or object,
+                bool(start.timeout or task.execution_timeout),
+            )
+        ]
+    waited = (
+        (trial.task.ended_at or trial.run.duration) - trial.began
+        if TaskInstanceState.DEFERRED in trial.task.states
+        else 0
+    )
+    timeout, limit = _own_timeout(task), task.execution_timeout
+    for at, trigger, passes_timeout in seen or read:
+        if passes_timeout or trigger is None or facts.timed_out(trial.task):
+            continue
+        own = method(trigger, "run") is not None
+        may_end = (
+            may_give_up(trigger)
+            if own
+            else issubclass(trigger, DateTimeTrigger) and len(trial.deferrings) < 5
+        )
+        endless = trial.task.ended_at is None and waited and not trial.stalled_at
+        untried = (
+            bool(trial.failure or not waited) and (trial.first_wait or 0) < 1 and (polls(trigger) or not own)
+        )
+        unbounded = not may_end and (endless or untried)
+        if timeout is not None and (
+            unbounded or waited > 1.5 * timeout + 5 + may_end * getattr(task, "poke_interval", 0)
+        ):
+            problem = Message(
+                "timeout={time} is not passed to defer(), so it does not apply.",
+                time=format_duration(timeout),
+            )
+            yield UNBOUNDED_DEFERRAL.finding(waited > timeout, at, problem, *bench.alike)
+        elif limit and timeout is None and (unbounded or waited > limit.total_seconds() + 5):
+            problem = Message("In Airflow 3, execution_timeout does not count the time spent deferred.")
+            yield WRONG_TIMEOUT.warning(task.defined_at, problem, *bench.alike)
+        elif unbounded and not task.dag.dagrun_timeout:
+            yield UNBOUNDED_DEFERRAL.warning(at, Message("This deferral has no timeout."), *bench.alike)

@@ -1,0 +1,1 @@
+"""`compare`: the same DAGs in poke, reschedule and deferred mode."""

@@ -1,1 +1,0 @@
-"""The sentences that `why` gives, by what they are about."""

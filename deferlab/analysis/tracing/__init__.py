@@ -1,0 +1,1 @@
+"""Record the lines that one task runs, for the stepper."""

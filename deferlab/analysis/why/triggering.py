@@ -1,0 +1,83 @@
+"""Whether a deferred task's trigger is really running."""
+
+from deferlab.analysis import facts
+from deferlab.analysis.why.moment import Moment, Reason, Reasons
+from deferlab.durations import format_duration
+from deferlab.engine.settings import BLOCKED_LOOP_WARNING, TRIGGERER_SILENCE
+from deferlab.events import Event
+from deferlab.messages import Message
+
+
+def trigger(now: Moment) -> Reasons:
+    name = now.events("defer")[-1].value.classpath.rpartition(".")[2]
+    phases = [event for event in now.events("trigger") if event.at >= now.span.start]
+    phase, number = next((e.value for e in reversed(phases) if e.value[0] != "cleanup"), (None, None))
+    alive = _triggerers_alive(now)
+    capacity = now.run.settings.triggerer_capacity
+    if phase == "event":
+        yield Reason("fired", Message("Its trigger, {trigger}, has just fired.", trigger=name))
+    elif phase == "start":
+        message = Message(
+            "It holds no worker. Its trigger, {trigger}, runs on a triggerer and has not fired.", trigger=name
+        )
+        yield Reason("trigger-running", message)
+        yield from _stalls(now, number, phases[0].at)
+    elif not alive:
+        message = Message(
+            "No triggerer is running, so nothing runs its trigger. In Airflow, start one with the command"
+            " airflow triggerer. Here, pass --triggerers 1, or triggerers=1 in Python."
+        )
+        yield Reason("no-triggerer", message)
+    elif phase == "lost":
+        message = Message(
+            "Its triggerer died. Another takes the trigger over after {time} of silence, and runs it from"
+            " the top.",
+            time=format_duration(TRIGGERER_SILENCE),
+        )
+        yield Reason("triggerer-lost", message)
+    elif _triggers_running(now) >= alive * capacity:
+        message = Message(
+            "Every triggerer is at its capacity of {capacity}, so its trigger has not started.",
+            capacity=capacity,
+        )
+        yield Reason("capacity", message)
+    else:
+        yield Reason(
+            "unclaimed", Message("A triggerer is about to pick up its trigger, {trigger}.", trigger=name)
+        )
+        yield from _stalls(now, None, now.span.start)
+
+
+def _triggerers_alive(now: Moment) -> int:
+    alive = dict.fromkeys(range(now.run.settings.triggerers), True)
+    for event in now.run.history.by_task.get(None, ()):
+        if event.kind == "triggerer" and event.at <= now.at:
+            alive[event.value[1]] = event.value[0] == "start"
+    return sum(alive.values())
+
+
+def _triggers_running(now: Moment) -> int:
+    latest = (facts.events_until(task, "trigger", now.at)[-1:] for task in now.run.tasks)
+    return sum(event.value[0] == "start" for events in latest for event in events)
+
+
+def _stalls(now: Moment, triggerer: int | None, since: float) -> Reasons:
+    stalls: list[Event] = [
+        event
+        for event in now.run.events
+        if event.kind == "blocked"
+        and event.at <= now.at
+        and event.at + event.value.seconds >= since
+        and event.value.seconds > BLOCKED_LOOP_WARNING
+        and triggerer in (None, event.value.triggerer)
+    ]
+    if stalls:
+        message = Message(
+            "The trigger of {task} blocks the triggerer's event loop at {where}, for {time} at a time. No"
+            " other"
+            " trigger runs meanwhile.",
+            task=now.run.tasks[stalls[-1].task or 0].task_id,
+            where=stalls[-1].value.location or "?",
+            time=format_duration(stalls[-1].value.seconds),
+        )
+        yield Reason("blocked-loop", message)

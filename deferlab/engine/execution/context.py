@@ -1,0 +1,107 @@
+"""The `context` that task code receives."""
+
+from copy import deepcopy
+from datetime import datetime, timedelta
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance
+from deferlab.engine.task_instance import TaskInstance
+from deferlab.machine import notes
+from deferlab.sdk.definitions import timezone
+from deferlab.sdk.definitions.params import param_values
+from deferlab.sdk.definitions.templating import DATE_FORMATS, macros
+from deferlab.sdk.definitions.variables import Variable
+from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.runtime import Context
+
+if TYPE_CHECKING:
+    from deferlab.engine.dag_run import DagRun
+
+
+class _Variables:
+    """``var.value.name`` and ``var.json.name`` in templates."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+
+    def get(self, key: str, default: Any = ...) -> Any:
+        given = {} if default is ... else {"default": default}
+        return Variable.get(key, deserialize_json=self._as_json, **given)
+
+    def __getattr__(self, key: str) -> Any:
+        if key.startswith("_") or key in ("jinja_pass_arg", "unsafe_callable", "alters_data"):
+            raise AttributeError(key)
+        return self.get(key)
+
+
+class _Connections:
+    def __getattr__(self, conn_id: str) -> Any:
+        if conn_id.startswith("_"):
+            raise AttributeError(conn_id)
+        notes.refuse(f"conn.{conn_id}")
+
+
+def _shared_by(run: "DagRun") -> Context:
+    context: Context = {
+        "dag": run.dag,
+        "dag_run": run.for_tasks,
+        "run_id": run.run_id,
+        "macros": macros,
+        "var": {"value": _Variables(as_json=False), "json": _Variables(as_json=True)},
+        "conn": _Connections(),
+        "inlets": [],
+        "outlets": [],
+        "map_index_template": None,
+    }
+    success = run.previous
+    while success and success.state != "success":
+        success = success.previous
+    context["prev_start_date_success"] = success and success.for_tasks.start_date
+    context["prev_end_date_success"] = success and success.for_tasks.end_date
+    if date := run.logical_date:
+        context |= {name: formatted(date) for name, formatted in DATE_FORMATS.items()}
+        context |= {
+            "logical_date": date,
+            "data_interval_start": run.data_interval_start,
+            "data_interval_end": run.data_interval_end,
+            "prev_data_interval_start_success": success and success.data_interval_start,
+            "prev_data_interval_end_success": success and success.data_interval_end,
+        }
+        if run.deployment.release.context_has_execution_date:
+            context |= _airflow_2_dates(run, date)
+    return context
+
+
+def _airflow_2_dates(run: "DagRun", date: datetime) -> Context:
+    timetable, day = run.series.timetable, timedelta(days=1)
+    periodic = run.run_type == "scheduled" and run.dag.schedule != "@once"
+    before = timezone.coerce_datetime(timetable.before(date)) if periodic else date
+    dates = {"prev": before, "next": run.data_interval_end, "yesterday": date - day, "tomorrow": date + day}
+    return {
+        "execution_date": date,
+        "prev_execution_date": before,
+        "next_execution_date": run.data_interval_end,
+        "conf": SimpleNamespace(),
+        "test_mode": False,
+        **{
+            f"{name}_{form}": DATE_FORMATS[form](dates[name])
+            for name in dates
+            for form in ("ds", "ds_nodash")
+        },
+    }
+
+
+def build_context(ti: TaskInstance, task: BaseOperator) -> Context:
+    run = ti.run
+    if not run.shared_context:
+        run.shared_context = _shared_by(run)
+    context = run.shared_context.copy()
+    context["task"] = task
+    context["ti"] = context["task_instance"] = RuntimeTaskInstance(ti, task)
+    context["task_instance_key_str"] = f"{run.dag_id}__{task.task_id}__{context.get('ds_nodash', run.run_id)}"
+    if run.deployment.release.context_has_reschedule_count:
+        context["task_reschedule_count"] = ti.reschedule_count
+    params = run.dag.params | task.params | run.conf
+    context["params"] = params and deepcopy(param_values(params))
+    return context

@@ -1,0 +1,120 @@
+"""Build operators and triggers afresh, as each of Airflow's processes has to."""
+
+import importlib
+import sys
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from deferlab.engine.execution import leaks, serialization
+from deferlab.engine.execution.context import build_context
+from deferlab.engine.execution.dag_state import DagState
+from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance
+from deferlab.engine.task_instance import TaskInstance
+from deferlab.engine.triggerer import TriggerRow
+from deferlab.machine import notes
+from deferlab.machine.isolation.memory import Memory, Snapshot
+from deferlab.machine.isolation.plaindata import Frozen
+from deferlab.machine.isolation.reach import Reach
+from deferlab.messages import Message
+from deferlab.sdk.definitions.params import param_values
+from deferlab.sdk.definitions.templating import render
+from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.trigger import BaseTrigger
+
+_STRUCTURE = ("upstream_task_ids", "downstream_task_ids", "defined_at")  # not the task's data
+
+
+class FreshObjects:
+    def __init__(self) -> None:
+        self.leaks = leaks.Leaks()
+        self._dag_state = DagState()
+        self.reaches: dict[tuple[int, ...], Any] = {}
+        self._snapshots: dict[int, Snapshot] = {}
+        self._imported: WeakKeyDictionary[Memory, dict[str, type[BaseTrigger]]] = WeakKeyDictionary()
+
+    def _snapshot_of(self, ti: TaskInstance) -> Snapshot:
+        """The task as its DAG file left it, from which every execution starts."""
+        task = ti.task
+        if id(task) not in self._snapshots:
+            in_templates = (task.dag.user_defined_macros, task.dag.user_defined_filters)
+            macros = [macro for given in in_templates if given for macro in given.values()]
+            self._snapshots[id(task)] = Snapshot(type(task), vars(task), self.reaches, _STRUCTURE, macros)
+        return self._snapshots[id(task)]
+
+    def new_operator(self, ti: TaskInstance) -> tuple[BaseOperator, Memory]:
+        snapshot, memory = self._snapshot_of(ti), Memory()
+        task = object.__new__(type(ti.task))
+        task.__dict__ = snapshot.restore(memory)
+        if not ti.reschedule_count:
+            self._watch(ti, snapshot)
+        if snapshot.reach.names:  # a stock task runs no code of the user's
+            self._isolate_from_dag(ti, task, snapshot.reach, memory)
+        return task, memory
+
+    def _isolate_from_dag(self, ti: TaskInstance, task: BaseOperator, reach: Reach, memory: Memory) -> None:
+        run = ti.run.for_tasks
+        places, watched = self._dag_state.exposed_to(run.dag, reach)
+        for place in places:
+            memory.add_copy(*place)
+        if watched:
+            self.leaks.watch(ti, watched, "DAG")
+        if "conf" in reach.names:
+            memory.add_copy(run, "conf")
+        for name in reach.attributes:
+            if not hasattr(type(run), name) and name not in vars(run):
+                memory.add_copy(run, name)
+        if "params" in reach.names:
+            task.params = Frozen(param_values(run.dag.params | task.params)).thaw()
+
+    def _watch(self, ti: TaskInstance, snapshot: Snapshot) -> None:
+        if snapshot.reach.unisolated:
+            leaks.mark(ti, type(snapshot.reach.unisolated[0]).__name__)
+        for value in snapshot.foreign:
+            self.leaks.watch(ti, value, type(value).__name__)
+
+    def new_trigger(self, row: TriggerRow, memory: Memory) -> BaseTrigger:
+        ti, (classpath, stored, _) = row.ti, row.deferral
+        trigger = self._trigger_class(classpath, ti, memory)(**serialization.load(stored))
+        trigger.trigger_id = row.number
+        trigger.task_instance = RuntimeTaskInstance(ti, ti.task)
+        if row.templated:  # no worker has rendered the arguments of a task that starts from its trigger
+            context = build_context(ti, ti.task)
+            for name in ti.task.template_fields:
+                if name in stored and hasattr(trigger, name):
+                    setattr(trigger, name, render(getattr(trigger, name), ti.task, context))
+        return trigger
+
+    def _trigger_class(self, classpath: str, ti: TaskInstance, memory: Memory) -> type[BaseTrigger]:
+        imported = self._imported.setdefault(memory, {})
+        if classpath not in imported:
+            imported[classpath] = _import(classpath)
+            memory.swap()
+            try:
+                snapshot = Snapshot(imported[classpath], {}, self.reaches)
+                snapshot.restore(memory)
+                self._watch(ti, snapshot)
+            finally:
+                memory.swap()
+        found = imported[classpath]
+        module = found.__module__
+        if module == "__main__" or getattr(sys.modules.get(module), "__file__", None) == ti.run.dag.fileloc:
+            message = Message(
+                "{trigger} is defined beside its DAG. A real triggerer could not import it: put it in"
+                " a module on the triggerer's path.",
+                trigger=found.__name__,
+            )
+            notes.note("leniency", "trigger-not-importable", message)
+        return found
+
+
+def _import(classpath: str) -> type[BaseTrigger]:
+    module, _, name = classpath.rpartition(".")
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ImportError(
+            Message("The triggerer cannot import {path}, the path that serialize() gave.", path=classpath)
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, BaseTrigger)):
+        raise TypeError(Message("{path} is not a subclass of BaseTrigger.", path=classpath))
+    return found

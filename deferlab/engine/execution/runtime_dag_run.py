@@ -1,0 +1,120 @@
+"""``context["dag_run"]``: what task code sees of its DAG run."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from deferlab.engine.execution.queries import previous_run, refuse_missing_attribute, runs_of
+from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance, note_airflow_2_only
+from deferlab.machine.isolation.plaindata import Shared
+from deferlab.messages import Message
+from deferlab.sdk import runtime
+from deferlab.sdk.definitions.arguments import as_list
+
+if TYPE_CHECKING:
+    from deferlab.engine.dag_run import DagRun
+
+_ONLY_REAL_3 = "consumed_asset_events"
+_ONLY_REAL_2 = """active_runs_of_dags dag_hash fetch_task_instance fetch_task_instances get_latest_runs
+get_previous_scheduled_dagrun id queued_at refresh_from_db set_state task_instances update_state"""
+
+
+class RuntimeDagRun(Shared):
+    clear_number = 0
+    note = triggering_user_name = partition_key = None
+    is_backfill = False
+
+    def __init__(self, row: "DagRun") -> None:
+        self._row = row
+        self.dag = row.dag
+        self.dag_id = row.dag_id
+        self.run_id = row.run_id
+        self.run_type = row.run_type
+        self.conf = row.conf
+        self.run_after = row.run_after
+        self.logical_date = row.logical_date
+        self.data_interval_start = row.data_interval_start
+        self.data_interval_end = row.data_interval_end
+
+    @property
+    def state(self) -> str:
+        return self._row.state
+
+    @property
+    def start_date(self) -> Any:
+        return None if self._row.started_at is None else self._row.deployment.date_at(self._row.started_at)
+
+    @property
+    def end_date(self) -> Any:
+        return None if self._row.ended_at is None else self._row.deployment.date_at(self._row.ended_at)
+
+    @property
+    def execution_date(self) -> Any:
+        note_airflow_2_only("dag_run.execution_date")
+        return self.logical_date
+
+    @property
+    def external_trigger(self) -> bool:
+        note_airflow_2_only("dag_run.external_trigger")
+        return self.run_type != "scheduled"
+
+    @staticmethod
+    def find(
+        dag_id: Any = None,
+        run_id: Any = None,
+        execution_date: Any = None,
+        state: str | None = None,
+        external_trigger: bool | None = None,
+        no_backfills: bool = False,
+        run_type: str | None = None,
+        session: object = None,
+        execution_start_date: datetime | None = None,
+        execution_end_date: datetime | None = None,
+    ) -> "list[RuntimeDagRun]":
+        if not runtime.release().tasks_use_database:
+            raise RuntimeError(Message("In Airflow 3 a task cannot query the database through dag_run."))
+        dag_ids, first, last = as_list(dag_id), execution_start_date, execution_end_date
+        return [
+            run.for_tasks
+            for run in runs_of(None, as_list(execution_date), as_list(run_id))
+            if (not dag_ids or run.dag_id in dag_ids)
+            and state in (None, run.state)
+            and run_type in (None, run.run_type)
+            and external_trigger in (None, run.for_tasks.external_trigger)
+            and (not first or run.timestamp >= first.timestamp())
+            and (not last or run.timestamp <= last.timestamp())
+        ]
+
+    def get_state(self) -> str:
+        note_airflow_2_only("dag_run.get_state()")
+        return self.state
+
+    def get_dag(self) -> Any:
+        note_airflow_2_only("dag_run.get_dag()")
+        return self.dag
+
+    def get_previous_dagrun(self, state: str | None = None) -> "RuntimeDagRun | None":
+        note_airflow_2_only("dag_run.get_previous_dagrun()")
+        return previous_run(self._row, state)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            return refuse_missing_attribute(
+                "DagRun", name, in_airflow_3=_ONLY_REAL_3, in_airflow_2=_ONLY_REAL_2
+            )
+
+    def get_task_instances(self, state: Any = None) -> list[RuntimeTaskInstance]:
+        if not self._row.deployment.release.tasks_use_database:
+            raise AttributeError(Message("In Airflow 3 a task cannot query the database through dag_run."))
+        states = [state] if isinstance(state, str) else state
+        return [
+            RuntimeTaskInstance(ti, ti.task)
+            for ti in self._row.tis.values()
+            if not states or ti.state in states
+        ]
+
+    def get_task_instance(self, task_id: str) -> RuntimeTaskInstance | None:
+        return next((ti for ti in self.get_task_instances() if ti.task_id == task_id), None)
+
+    def __repr__(self) -> str:
+        return f"<DagRun {self.dag_id} {self.run_id}>"

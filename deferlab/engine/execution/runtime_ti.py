@@ -1,0 +1,204 @@
+"""``context["ti"]``: one process's view of its task instance."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from deferlab.engine.execution import serialization
+from deferlab.engine.execution.queries import (
+    ApiQueries,
+    previous_run,
+    refuse_missing_attribute,
+    run_with_id,
+    runs_before,
+)
+from deferlab.engine.task_instance import TaskInstance
+from deferlab.engine.transitions import WORKER
+from deferlab.machine import notes
+from deferlab.machine.clock import TICKS
+from deferlab.machine.isolation.plaindata import Shared
+from deferlab.sdk import runtime
+from deferlab.sdk.definitions.arguments import old_spelling
+from deferlab.sdk.definitions.xcom_arg import RETURN_VALUE
+from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.runtime import Context
+from deferlab.sdk.states import NONE, SKIPPED
+
+if TYPE_CHECKING:
+    from deferlab.engine.execution.runtime_dag_run import RuntimeDagRun
+
+
+_ONLY_REAL_3 = """axcom_pull axcom_push bundle_instance dag_version_id get_dag get_task_breadcrumbs id
+render_templates update_dagrun_note"""
+_ONLY_REAL_2 = """are_dependencies_met are_dependents_done clear_xcom_data current_state dag_model error
+get_previous_execution_date get_previous_start_date handle_failure is_eligible_to_retry job_id key log
+next_kwargs next_method next_retry_datetime next_try_number note pid prev_attempted_tries
+previous_start_date_success queued_dttm refresh_from_db render_templates run set_state trigger_id unixname"""
+_OF_THE_TASK_IN_2 = {"pool", "pool_slots", "operator_name", "executor_config", "task_display_name"}
+
+
+def note_airflow_2_only(spelling: str) -> None:
+    if not runtime.release().accepts_old_spellings:
+        if (line := notes.here()) and re.search(r"\b(get|has)attr\(", line.source):  # written for both
+            raise AttributeError(spelling)
+        notes.add(old_spelling(spelling))
+
+
+class RuntimeTaskInstance(ApiQueries, Shared):
+    map_index = -1
+    hostname = "worker"
+    is_mapped = False
+    rendered_map_index = None
+
+    def __init__(self, row: TaskInstance, task: BaseOperator) -> None:
+        self._row, self.task = row, task
+        self.dag_id, self.task_id, self.run_id = row.run.dag_id, task.task_id, row.run.run_id
+        self.try_number, self.max_tries = row.try_number, row.max_tries
+        self.queue = task.queue
+
+    @property
+    def state(self) -> str:
+        return self._row.state
+
+    @property
+    def start_date(self) -> datetime:
+        return self._row.deployment.date_at(self._row.try_started_at or 0)
+
+    @property
+    def end_date(self) -> datetime | None:
+        if self.state == "running":
+            return None
+        deployment, key = self._row.deployment, (self._row.index, "state")
+        last_change = next(event for event in reversed(deployment.events) if event[1:3] == key)
+        return deployment.date_at(last_change[0] / TICKS)
+
+    def _seconds_taken(self) -> float | None:
+        ended = self.end_date
+        return (ended - self.start_date).total_seconds() if ended else None
+
+    @property
+    def duration(self) -> float | None:
+        note_airflow_2_only("ti.duration")
+        return self._seconds_taken()
+
+    @property
+    def logical_date(self) -> datetime | None:
+        note_airflow_2_only("ti.logical_date")
+        return self._row.run.logical_date
+
+    @property
+    def execution_date(self) -> datetime | None:
+        note_airflow_2_only("ti.execution_date")
+        return self._row.run.logical_date
+
+    def get_dagrun(self) -> "RuntimeDagRun":
+        note_airflow_2_only("ti.get_dagrun()")
+        return self._row.run.for_tasks
+
+    @property
+    def reschedule_count(self) -> int:
+        return self._row.reschedule_count
+
+    @property
+    def log_url(self) -> str:
+        return f"http://localhost:8080/dags/{self.dag_id}/runs/{self.run_id}/tasks/{self.task_id}"
+
+    mark_success_url = log_url
+
+    def get_template_context(self) -> Context:
+        from deferlab.engine.execution.context import build_context  # which imports this module
+
+        return runtime.CONTEXT.get() or build_context(self._row, self.task)
+
+    def get_previous_dagrun(self, state: str | None = None) -> "RuntimeDagRun | None":
+        return previous_run(self._row.run, state)
+
+    def get_previous_ti(
+        self, state: str | None = None, logical_date: datetime | None = None, map_index: int = -1
+    ) -> "RuntimeTaskInstance | None":
+        for run in runs_before(self.dag_id, logical_date or self._row.run.logical_date):
+            row = run.tis[self.task_id]
+            # Airflow 2 looks at the state of the run, and Airflow 3 at that of the task.
+            if state in (None, run.state if runtime.release().tasks_use_database else row.state):
+                return _EarlierTaskInstance(row, row.task)
+        return None
+
+    @property
+    def previous_ti(self) -> "RuntimeTaskInstance | None":
+        note_airflow_2_only("ti.previous_ti")
+        return self.get_previous_ti()
+
+    @property
+    def dag_run(self) -> "RuntimeDagRun":
+        note_airflow_2_only("ti.dag_run")
+        return self._row.run.for_tasks
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name in _OF_THE_TASK_IN_2 or name == "operator":
+                note_airflow_2_only(f"ti.{name}")
+                return getattr(self.task, "task_type" if name == "operator" else name)
+            return refuse_missing_attribute(
+                "TaskInstance", name, in_airflow_3=_ONLY_REAL_3, in_airflow_2=_ONLY_REAL_2
+            )
+
+    def get_first_reschedule_date(self, context: Context) -> datetime | None:
+        first = self._row.first_reschedule_at
+        return None if first is None else self._row.deployment.date_at(first)
+
+    def xcom_push(self, key: str, value: Any) -> None:
+        self._row.xcoms[key] = serialization.store_xcom(value, self._row.deployment.release)
+
+    def xcom_pull(
+        self,
+        task_ids: str | Iterable[str] | None = None,
+        dag_id: str | None = None,
+        key: str = RETURN_VALUE,
+        include_prior_dates: bool = False,
+        *,
+        map_indexes: int | None = None,
+        default: Any = None,
+        run_id: str | None = None,
+    ) -> Any:
+        deployment = self._row.deployment
+        if include_prior_dates:
+            notes.refuse("xcom_pull(include_prior_dates=True)")
+        wanted = (dag_id or self.dag_id, run_id or self.run_id)
+        run = self._row.run if wanted == (self.dag_id, self.run_id) else run_with_id(*wanted)
+        rows = run.tis if run else {}
+        found = {
+            name: serialization.load_in_database_order(rows[name].xcoms[key], deployment.release)
+            for name in self._names(task_ids, rows)
+            if name in rows and key in rows[name].xcoms
+        }
+        own_task = deployment.release.xcom_pull_defaults_to_own_task
+        if task_ids is None or isinstance(task_ids, str):
+            # Airflow 3 honours `default` only together with `map_indexes`.
+            return next(reversed(found.values()), None if own_task and map_indexes is None else default)
+        return [found.get(name) for name in task_ids] if own_task else list(found.values())
+
+    def _names(self, task_ids: str | Iterable[str] | None, rows: Iterable[str]) -> Iterable[str]:
+        if task_ids is None:
+            return [self.task_id] if self._row.deployment.release.xcom_pull_defaults_to_own_task else rows
+        return [task_ids] if isinstance(task_ids, str) else task_ids
+
+    def skip(self, task_ids: Iterable[str]) -> None:
+        """Skip other tasks of this run, as a branch does."""
+        for task_id in task_ids:
+            other = self._row.run.tis[task_id]
+            if other in self._row.downstream:
+                other.skipped_by = self._row
+            if other.state is NONE:
+                other.move(SKIPPED, WORKER)
+
+    def __repr__(self) -> str:
+        return f"<TaskInstance: {self.dag_id}.{self.task_id} {self.run_id}>"
+
+
+class _EarlierTaskInstance(RuntimeTaskInstance):
+    """What `get_previous_ti` gives, which in Airflow 3 has two fields that ``ti`` itself lacks."""
+
+    logical_date = property(lambda self: self._row.run.logical_date)
+    duration = property(RuntimeTaskInstance._seconds_taken)

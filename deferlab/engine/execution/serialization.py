@@ -1,0 +1,199 @@
+"""What happens to a value on its way from one Airflow process to another."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from deferlab.machine.output import without_addresses
+from deferlab.messages import Message
+from deferlab.sdk.exceptions import AirflowRuntimeError
+from deferlab.sdk.releases import Release
+
+_JSON = (str, int, float, bool, type(None))
+_COLLECTIONS = (tuple, set, frozenset)
+_KEPT = (date, timedelta, Decimal, UUID)
+
+
+class _OwnClass(NamedTuple):
+    """An instance of the user's class: Airflow writes it, then refuses to read it back."""
+
+    name: str
+    data: Any
+
+
+def _walk(value: Any, other: Callable[[Any], Any]) -> Any:
+    if type(value) in _JSON:
+        return value
+    if isinstance(value, dict):
+        return {str(key): _walk(item, other) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_walk(item, other) for item in value]
+    if isinstance(value, _JSON):
+        return value.value if isinstance(value, Enum) else value
+    return other(value)
+
+
+def _rebuilt(collection: Any, convert: Callable[[Any], Any]) -> Any:
+    kind = next(kind for kind in _COLLECTIONS if isinstance(collection, kind))
+    return kind(map(convert, collection))
+
+
+def _cannot_store(value: object) -> TypeError:
+    return TypeError(
+        Message(
+            "Airflow cannot serialize an object of type {kind}. Pass plain data, such as an id or a dict.",
+            kind=type(value).__name__,
+        )
+    )
+
+
+def _is_dataclass(value: object) -> bool:
+    return dataclasses.is_dataclass(value) and not isinstance(value, type)
+
+
+def store(value: Any, strict: bool) -> Any:
+    """Write the arguments of a trigger or of a resume to the database."""
+    return _store(value) if strict else _store_loosely(value)
+
+
+def _store(value: Any) -> Any:
+    def other(item: Any) -> Any:
+        if isinstance(item, _COLLECTIONS):
+            return _rebuilt(item, _store)
+        if isinstance(item, _KEPT):
+            return item
+        if _is_dataclass(item) or hasattr(item, "serialize"):
+            data = item.serialize() if hasattr(item, "serialize") else dataclasses.asdict(item)
+            return _OwnClass(type(item).__qualname__, _store(data))
+        raise _cannot_store(item)
+
+    return _walk(value, other)
+
+
+def store_xcom(value: Any, release: Release) -> Any:
+    def as_airflow_2(item: Any) -> Any:
+        if isinstance(item, UUID):
+            raise _cannot_store(item)
+        return Decimal(str(float(item))) if isinstance(item, Decimal) else _store(item)
+
+    if not release.xcom_is_strict_json:
+        return _walk(value, as_airflow_2)
+    stored = _store(value)
+    try:  # as the request to the API server is written
+        json.dumps(stored, allow_nan=False, ensure_ascii=False, default=_listed).encode()
+    except ValueError as error:
+        raise AirflowRuntimeError(
+            Message("Airflow 3 sends an XCom as strict JSON, which this is not: {reason}", reason=error)
+        ) from None
+    return stored
+
+
+def _listed(item: Any) -> list[Any]:
+    return list(item) if isinstance(item, _COLLECTIONS) else []
+
+
+def _store_loosely(value: Any) -> Any:
+    """Airflow 2 turns the arguments that it cannot serialize into text."""
+
+    def other(item: Any) -> Any:
+        if isinstance(item, tuple | set):
+            return _rebuilt(item, _store_loosely)
+        if isinstance(item, datetime):
+            return item.astimezone(UTC)
+        return item if isinstance(item, timedelta) else without_addresses(str(item))
+
+    return _walk(value, other)
+
+
+def load(stored: Any) -> Any:
+    def other(item: Any) -> Any:
+        if isinstance(item, _OwnClass):
+            raise ImportError(
+                Message("{name} is not in Airflow's allowed_deserialization_classes.", name=item.name)
+            )
+        return _rebuilt(item, load) if isinstance(item, _COLLECTIONS) else item
+
+    return _walk(stored, other)
+
+
+def load_in_database_order(stored: Any, release: Release) -> Any:
+    """Airflow 3 keeps XComs and resume arguments as JSONB, and PostgreSQL sorts its keys, shortest first."""
+
+    def reordered(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {
+                key: reordered(value[key]) for key in sorted(value, key=lambda key: (len(key.encode()), key))
+            }
+        return type(value)(map(reordered, value)) if type(value) in (list, tuple) else value
+
+    return reordered(load(stored)) if release.database_sorts_json_keys else load(stored)
+
+
+def load_resume_kwargs(stored: dict[str, Any], release: Release) -> Any:
+    try:
+        return load_in_database_order(stored, release)
+    except ImportError as error:  # Airflow goes on to try an older format, which fails like this
+        raise KeyError(*error.args) from error
+
+
+def send_payload(value: Any, strict: bool) -> Any:
+    return _send(value) if strict else _store_loosely(value)
+
+
+def _send(value: Any) -> Any:
+    """An event's payload crosses a JSON channel, which keeps little but JSON and aware datetimes."""
+
+    def other(item: Any) -> Any:
+        if isinstance(item, _COLLECTIONS):
+            return _send(_in_order(item))
+        if isinstance(item, date | time):
+            return item if isinstance(item, datetime) and item.tzinfo else item.isoformat()
+        if isinstance(item, timedelta):
+            return _iso_duration(item)
+        if isinstance(item, Decimal | UUID):
+            return str(item)
+        if isinstance(item, Enum):
+            return _send(item.value)
+        if _is_dataclass(item):
+            return _send(dataclasses.asdict(item))
+        raise _cannot_store(item)
+
+    return _walk(value, other)
+
+
+def as_json(stored: Any) -> Any:
+    """A stored value as Airflow's database shows it."""
+
+    def other(item: Any) -> Any:
+        name, version = f"{type(item).__module__}.{type(item).__qualname__}", 1
+        if isinstance(item, _OwnClass):
+            name, version, data = item.name, 0, as_json(item.data)
+        elif isinstance(item, _COLLECTIONS):
+            data = as_json(_in_order(item))
+        elif isinstance(item, datetime):
+            version, data = 2, {"timestamp": item.timestamp(), "tz": item.tzname()}
+        elif isinstance(item, date | timedelta):
+            version, data = 2, item.isoformat() if isinstance(item, date) else item.total_seconds()
+        else:
+            data = str(item)
+        return {"__classname__": name, "__version__": version, "__data__": data}
+
+    # JSON has no NaN or Infinity, so they become text.
+    return json.loads(json.dumps(_walk(stored, other)), parse_constant=str)
+
+
+def _in_order(collection: Any) -> list[Any]:
+    # The order of a set varies from one Python process to the next.
+    return list(collection) if isinstance(collection, tuple) else sorted(collection, key=repr)
+
+
+def _iso_duration(delta: timedelta) -> str:
+    size = abs(delta)
+    seconds = f"{size.seconds + size.microseconds / 1e6:.6f}".rstrip("0").rstrip(".")
+    clock = f"T{seconds}S" if seconds != "0" or not size.days else ""
+    return f"{'-' if delta < timedelta() else ''}P{f'{size.days}D' if size.days else ''}{clock}"

@@ -1,0 +1,23 @@
+"""Keep what `execute` returned as XComs."""
+
+from typing import Any
+
+from deferlab.engine.execution import serialization
+from deferlab.engine.task_instance import TaskInstance
+from deferlab.messages import Message
+from deferlab.sdk.definitions.xcom_arg import RETURN_VALUE
+from deferlab.sdk.exceptions import AirflowException
+from deferlab.sdk.operator import BaseOperator
+
+
+def push_result(ti: TaskInstance, task: BaseOperator, result: Any) -> None:
+    if result is None or not task.do_xcom_push:
+        return
+    release, by_key = ti.deployment.release, task.multiple_outputs
+    if by_key and not (isinstance(result, dict) and all(isinstance(key, str) for key in result)):
+        kind = TypeError if release.bad_multiple_outputs_is_type_error else AirflowException
+        raise kind(Message("multiple_outputs needs a dict with text keys as the result."))
+    stored = serialization.store_xcom(result, release)
+    if by_key:
+        ti.xcoms.update(stored)
+    ti.xcoms[RETURN_VALUE] = stored

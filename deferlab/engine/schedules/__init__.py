@@ -1,0 +1,1 @@
+"""When DAG runs are created, and the priority of their tasks."""

@@ -1,0 +1,107 @@
+"""Create each DAG's runs when its timetable says so."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from deferlab.engine.dag_run import DagRun
+from deferlab.engine.execution.param_checks import check_run_params
+from deferlab.engine.schedules.priorities import priorities
+from deferlab.engine.schedules.timetable import RunPlan, Timetable, only_triggered
+from deferlab.machine.limits import Overrun
+from deferlab.machine.notes import Note
+from deferlab.messages import Message, Unsupported
+from deferlab.sdk.dag import DAG
+
+if TYPE_CHECKING:
+    from deferlab.engine.deployment import Deployment
+
+
+class Series:
+    """The runs of one DAG."""
+
+    def __init__(self, dag: DAG, timetable: Timetable) -> None:
+        for task in dag.tasks:  # as arguments, they were refused when the task was made
+            if task.inlets or task.outlets:
+                raise Unsupported.at(task.defined_at or task.task_id, "assets (Asset: inlets, outlets)")
+        self.dag = dag
+        self.timetable = timetable
+        self.priorities = priorities(dag)
+        self.runs: list[DagRun] = []
+        self.by_date: dict[Any, DagRun] = {}
+        self.last_plan: RunPlan | None = None
+        self.planning = False
+
+
+class Planner:
+    def __init__(self, deployment: "Deployment") -> None:
+        self._deployment, self._clock = deployment, deployment.clock
+        self.all: list[DagRun] = []
+        self._only_triggered = only_triggered(deployment.dags)
+        self.series = {
+            dag.dag_id: Series(dag, Timetable(dag, deployment.release, position))
+            for position, dag in enumerate(deployment.dags.values())
+        }
+
+    def plan_next(self, series: Series) -> float | None:
+        """Arrange the DAG's next run, if it gets one, and say when. Only `until` brings more than one."""
+        deployment, until = self._deployment, self._deployment.settings.until
+        if series.dag.dag_id in self._only_triggered:
+            return None
+        if series.planning or (series.last_plan and until is None):
+            return None
+        if (
+            series.last_plan
+            and deployment.run_queue.unfinished(series.dag.dag_id) >= series.dag.max_active_runs
+        ):
+            return None
+        plan = series.timetable.next_run(series.last_plan, deployment.date_at(self._clock.now))
+        when = plan and max(self._clock.now, deployment.seconds_to(plan.run_after))
+        if plan is None or when is None or (until is not None and when >= until):
+            if not series.last_plan:
+                message = Message(
+                    "The schedule of {dag} gives no run in the simulated time.", dag=series.dag.dag_id
+                )
+                deployment.notes.append(Note("warning", "no-run", message, series.dag.defined_at))
+            return None
+        series.planning, series.last_plan = True, plan
+        self._clock.call_at(when, partial(self._create_planned, series, plan))
+        return when
+
+    def _create_planned(self, series: Series, plan: RunPlan) -> None:
+        series.planning = False
+        if plan.logical_date not in series.by_date:  # a task may have triggered that very run
+            self.create(series.dag, plan)
+        self.plan_next(series)
+
+    def create(
+        self, dag: DAG, plan: RunPlan, run_id: str | None = None, conf: dict[str, Any] | None = None
+    ) -> DagRun:
+        deployment, series = self._deployment, self.series[dag.dag_id]
+        if run_id is None:  # no task triggered it
+            conf = dict(deployment.settings.conf)
+        check_run_params(dag, conf or {}, deployment.settings)
+        named_after = plan.logical_date if deployment.release.runs_are_known_by_logical_date else None
+        run_id = run_id or f"{plan.run_type}__{(named_after or plan.run_after).isoformat()}"
+        run = DagRun(deployment, series, plan, run_id, conf or {})
+        _note_tasks_outside_their_dates(run)
+        if len(deployment.tis) > self._clock.limits.task_instances:
+            self._clock.stop(Overrun("task_instances"))
+        if series.runs:
+            run.previous, series.runs[-1].next = series.runs[-1], run
+        self.all.append(run)
+        series.runs.append(run)
+        series.by_date[run.logical_date] = run
+        deployment.run_queue.enqueue(run)
+        return run
+
+
+def _note_tasks_outside_their_dates(run: DagRun) -> None:
+    date = run.logical_date
+    for ti in run.tis.values():
+        first = run.dag.aware(ti.task.start_date)
+        last = run.dag.aware(ti.task.end_date)
+        if date is not None and not (first or date) <= date <= (last or date):
+            message = Message(
+                "Airflow would leave this task out: the run's date lies outside its start_date and end_date."
+            )
+            ti.worker_log.add_note(Note("leniency", "outside-task-dates", message))

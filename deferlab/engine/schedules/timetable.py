@@ -1,0 +1,223 @@
+"""When a DAG's runs fall due, and the logical date of each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Any, NamedTuple
+
+from dateutil.relativedelta import relativedelta
+
+from deferlab.messages import DeferlabError, Message, Unsupported
+from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions import timezone
+from deferlab.sdk.releases import Release
+from deferlab.sdk.states import DagRunType
+
+Delta = timedelta | relativedelta
+
+_PRESETS = {"@quarterly": "0 0 1 */3 *"}  # croniter knows the others
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class RunPlan(NamedTuple):
+    run_type: DagRunType
+    logical_date: datetime | None
+    run_after: datetime
+    data_interval_end: datetime | None
+    interval_start: datetime | None = None  # None: the logical date
+
+
+def manual_run(when: datetime) -> RunPlan:
+    return RunPlan(DagRunType.MANUAL, when, when, when)
+
+
+def scheduled_run(start: datetime, end: datetime) -> RunPlan:
+    return RunPlan(DagRunType.SCHEDULED, start, end, end)
+
+
+def plain_utc(moment: datetime) -> datetime:
+    """The same instant as a standard datetime, whose arithmetic is quicker than pendulum's."""
+    return datetime.fromtimestamp(moment.timestamp(), UTC)
+
+
+class Bounds(NamedTuple):
+    earliest: datetime | None
+    latest: datetime | None
+    catchup: bool
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A series of ticks. With `intervals` a run is dated at the tick before its own, as in Airflow 2."""
+
+    every: str | Delta
+    zone: tzinfo = UTC
+    intervals: bool = False
+    lag: Delta = timedelta()  # without `intervals`: how far the logical date lies before the tick
+    run_immediately: bool | timedelta = False
+    old_arithmetic: bool = False  # Airflow 2's, which differs where clocks change, and for months
+
+    def after(self, moment: datetime) -> datetime:
+        return self._step(plain_utc(moment), 1)
+
+    def before(self, moment: datetime) -> datetime:
+        return self._step(plain_utc(moment), -1)
+
+    def _step(self, moment: datetime, sign: int) -> datetime:
+        if not isinstance(self.every, str):
+            return moment + self.every * sign
+        from croniter import croniter  # slow to import, and most DAGs here have no schedule
+
+        on_the_wall = moment.astimezone(self.zone).replace(tzinfo=None, fold=0)
+        ticks = croniter(_PRESETS.get(self.every, self.every), on_the_wall)
+        step = ticks.get_next if sign > 0 else ticks.get_prev
+        if ticks.expanded[1] != ["*"]:  # fixed hours run once a day, whatever the clocks do
+            tick = plain_utc(timezone.make_aware(step(datetime), self.zone))
+            while sign < 0 and tick >= moment and not self.old_arithmetic:
+                tick = plain_utc(timezone.make_aware(step(datetime), self.zone))
+            return tick
+        if self.old_arithmetic:
+            return moment + (step(datetime) - on_the_wall)
+        ticks.set_current(moment.astimezone(self.zone))
+        return plain_utc(step(datetime))
+
+    def _align(self, moment: datetime, sign: int) -> datetime:
+        """`moment` if it is a tick, or else the nearest tick in that direction."""
+        if not isinstance(self.every, str):
+            return moment
+        tick = self._step(moment, sign)
+        return moment if self._step(tick, -sign) == moment else tick
+
+    def next_run(self, last: RunPlan | None, now: datetime, bounds: Bounds) -> RunPlan | None:
+        earliest, latest, catchup = bounds
+        ticks = [self._align(earliest, 1)] if earliest and not (last and catchup) else []
+        if last:
+            ticks.append(self._align(last.run_after, -1) if self.intervals else self.after(last.run_after))
+        if not ticks and not self.intervals:
+            ticks.append(self._first_tick(now))
+        if not catchup:
+            ticks.append(self._latest_interval(now, earliest) if self.intervals else self._align(now, -1))
+        tick = max(ticks)
+        while self.intervals and last and last.logical_date and tick <= last.logical_date:
+            tick = self.after(tick)
+        if latest and tick > latest:
+            return None
+        return (
+            scheduled_run(tick, self.after(tick)) if self.intervals else scheduled_run(tick - self.lag, tick)
+        )
+
+    def _first_tick(self, now: datetime) -> datetime:
+        """A new DAG with no start date runs a past tick only if that has just gone by."""
+        past, upcoming = self._align(now, -1), self._align(now, 1)
+        grace = self.run_immediately or max((upcoming - past) / 10, timedelta(minutes=5))
+        return past if grace is True or now - past <= grace else upcoming
+
+    def _latest_interval(self, now: datetime, earliest: datetime | None) -> datetime:
+        """The start of the last interval that is complete."""
+        every = self.every
+        if isinstance(every, str):
+            return self.before(self._align(now, -1))
+        if isinstance(every, relativedelta):
+            if (every.years or every.months) and not self.old_arithmetic:
+                end = earliest or now
+                while self.after(end) <= now:
+                    end = self.after(end)
+                return self.before(end)
+            days = 365 * every.years + 30 * every.months + every.days
+            every = timedelta(days, every.seconds, hours=every.hours, minutes=every.minutes)
+        return self.before(now - (now - _EPOCH) % every)
+
+    def interval_at(self, when: datetime) -> tuple[datetime, datetime]:
+        """The data interval of a run that is triggered then."""
+        end = self._align(when, -1) if self.intervals else when
+        return self.before(end) if self.intervals else end - self.lag, end
+
+
+class Timetable:
+    """One DAG's schedule, within its start and end dates."""
+
+    def __init__(self, dag: DAG, release: Release, position: int) -> None:
+        self._once, where = dag.schedule == "@once", dag.defined_at or dag.dag_id
+        self.schedule = None if self._once else _schedule_of(dag, release)
+        catchup = release.catchup_by_default if dag.catchup is None else dag.catchup
+        earliest = dag.start_date or min(start_dates(dag), default=None)
+        latest = dag.end_date or dag.aware(dag.default_args.get("end_date"))
+        self._bounds = Bounds(earliest and plain_utc(earliest), latest, catchup)
+        # Airflow 3 dates a timedelta schedule from the moment it meets the DAG, which no two DAGs share.
+        drifts = self.schedule and not (self.schedule.intervals or isinstance(self.schedule.every, str))
+        self._met_after = timedelta(milliseconds=position + 1 if drifts else 0)
+        if dag.schedule and not earliest and (catchup or release.schedule_needs_start_date):
+            raise DeferlabError(Message("{where}: this schedule needs a start_date.", where=where))
+
+    def after(self, moment: datetime) -> datetime:
+        return self.schedule.after(moment) if self.schedule else moment
+
+    def before(self, moment: datetime) -> datetime:
+        return self.schedule.before(moment) if self.schedule else moment
+
+    def next_run(self, last: RunPlan | None, now: datetime) -> RunPlan | None:
+        if self.schedule:
+            return self.schedule.next_run(last, now if last else now + self._met_after, self._bounds)
+        if not self._once:
+            return None if last else manual_run(now)
+        date, latest = self._bounds.earliest or now, self._bounds.latest
+        return None if last or (latest and date > latest) else scheduled_run(date, date)
+
+
+def _schedule_of(dag: DAG, release: Release) -> Schedule | None:
+    given: Any = dag.schedule
+    where = dag.defined_at or dag.dag_id
+    if given is None:
+        return None
+    assets = given if isinstance(given, list | tuple | set) else [given]
+    if any(hasattr(each, "asset_type") for each in assets):
+        raise Unsupported.at(where, "assets (schedule=Asset(...))")
+    if given == "@continuous" or not isinstance(given, str | Delta | Schedule):
+        feature = f"schedule={given if isinstance(given, str) else type(given).__name__}"
+        raise Unsupported.at(where, feature)
+    if not isinstance(given, Schedule):
+        given = Schedule(
+            given,
+            dag.timezone,
+            intervals=release.schedules_have_intervals,
+            old_arithmetic=release.old_schedule_arithmetic,
+        )
+    try:
+        if given.after(_EPOCH) <= _EPOCH:
+            raise ValueError(Message("it does not move forward"))
+    except ValueError as error:
+        raise DeferlabError(
+            Message(
+                "{where}: the schedule {schedule!r} is not valid: {reason}",
+                where=where,
+                schedule=given.every,
+                reason=error,
+            )
+        ) from None
+    schedule: Schedule = given
+    return schedule
+
+
+def start_dates(dag: DAG) -> list[datetime]:
+    given = {task.start_date for task in dag.task_dict.values()} | {dag.start_date}
+    return [date for date in map(dag.aware, given) if date]
+
+
+def only_triggered(dags: Mapping[str, DAG]) -> set[str]:
+    """The DAGs with no schedule that another one triggers. The triggered run is the one they get."""
+    triggers = {
+        dag_id: {str(getattr(task, "trigger_dag_id", "")) for task in dag.tasks} & dags.keys() - {dag_id}
+        for dag_id, dag in dags.items()
+    }
+    targets = set().union(*triggers.values())
+    reached: set[str] = set()
+    started: set[str] = set()
+    # In a ring of DAGs that trigger each other, the first one begins.
+    for dag_id in sorted(dags, key=lambda dag_id: dags[dag_id].schedule is None and dag_id in targets):
+        if dag_id not in reached or dags[dag_id].schedule is not None:
+            started.add(dag_id)
+            todo = {dag_id}
+            while todo:
+                reached |= todo
+                todo = set().union(*(triggers[name] for name in todo)) - reached
+    return dags.keys() - started

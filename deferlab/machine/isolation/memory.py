@@ -1,0 +1,104 @@
+"""Give each process its own copy of the user's plain data, as a real new process would have."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from deferlab.machine.isolation.plaindata import (
+    ATOMS,
+    REPLACEMENTS,
+    Frozen,
+    is_foreign,
+    is_plain,
+    try_freezing,
+)
+from deferlab.machine.isolation.reach import ABSENT, Place, Reach, read_place
+
+_CODE = (FunctionType, MethodType, type, ModuleType, Iterator)
+
+
+def _is_tuple_of_atoms(value: object) -> bool:
+    return type(value) is tuple and ATOMS.issuperset(map(type, value))
+
+
+class Memory:
+    """One process's values for the places that its code can change."""
+
+    def __init__(self) -> None:
+        self.places: dict[tuple[int, str], Place] = {}
+        self._values: dict[tuple[int, str], Any] = {}
+
+    def swap(self) -> None:
+        """Exchange these values with those in place; a second call undoes the first."""
+        values = self._values
+        for key, place in self.places.items():
+            value, values[key] = values[key], read_place(place)
+            if value is not values[key]:
+                # A metaclass may forbid what is only a change of process here.
+                plainly: Any = type if isinstance(place[0], type) else type(place[0])
+                if value is ABSENT:
+                    plainly.__delattr__(*place)
+                else:
+                    plainly.__setattr__(*place, value)
+
+    def add(self, key: tuple[int, str], place: Place, value: object) -> None:
+        if key not in self.places:
+            self.places[key], self._values[key] = place, value
+
+    def add_copy(self, holder: object, name: str) -> None:
+        """While this memory is not swapped in: give it its own value for an attribute."""
+        self.add((id(holder), name), (holder, name), Frozen(read_place((holder, name))).thaw())
+
+
+class Snapshot:
+    """An object's attributes and the data its code reaches, as they are now.
+
+    `reaches` is a cache to share between the snapshots of one simulation.
+    Attributes in `keep` are not copied. `also` holds more code that the object runs.
+    """
+
+    reach: Reach
+
+    def __init__(
+        self,
+        kind: type,
+        attributes: Mapping[str, Any],
+        reaches: dict[tuple[int, ...], Any],
+        keep: tuple[str, ...] = (),
+        also: Iterable[Any] = (),
+    ) -> None:
+        self._constants = dict(attributes)
+        own = {
+            name: value
+            for name, value in attributes.items()
+            if type(value) not in ATOMS and name not in keep and not _is_tuple_of_atoms(value)
+        }
+        changeable = {
+            name: value for name, value in own.items() if is_plain(value) or id(value) in REPLACEMENTS
+        }
+        roots = [kind, *also, *(value for name, value in own.items() if name not in changeable)]
+        uncopied = []
+        if changeable:
+            if not (frozen := try_freezing(changeable)):
+                uncopied = [changeable.pop(name) for name in [*changeable] if not try_freezing(own[name])]
+            roots += (frozen or Frozen(changeable)).references
+        held = [root for root in roots if is_foreign(root)]
+        roots = [root for root in roots if isinstance(root, _CODE)] + uncopied
+        key = tuple(map(id, roots))
+        if key not in reaches:
+            reach = Reach(roots)
+            reaches[key] = (roots, reach, reach.changeable())
+        _, self.reach, self._places = reaches[key]
+        self.foreign = [*self.reach.foreign, *held]
+        values = [read_place(place) for place in self._places.values()]
+        self._frozen = Frozen((changeable, values)) if changeable or values else None
+
+    def restore(self, memory: Memory) -> dict[str, Any]:
+        """Put fresh copies in `memory`, which must not be swapped in, and return fresh attributes."""
+        attributes = self._constants.copy()
+        if self._frozen:
+            changeable, values = self._frozen.thaw()
+            attributes.update(changeable)
+            for (key, place), value in zip(self._places.items(), values, strict=True):
+                memory.add(key, place, value)
+        return attributes

@@ -1,0 +1,132 @@
+"""Check the arguments of DAGs and tasks, and read Airflow 2's spellings of them."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from deferlab.machine import notes
+from deferlab.machine.notes import Note
+from deferlab.messages import Message
+from deferlab.sdk.task_options import HOOK_OPTIONS, OPTION_DEFAULTS, REFUSED_OPTIONS
+
+if TYPE_CHECKING:
+    from deferlab.sdk.dag import DAG
+    from deferlab.sdk.operator import BaseOperator
+
+# Accepted and kept, with no effect on how tasks wait.
+_COSMETIC_FOR_DAGS = {
+    *("owner_links", "dag_display_name", "access_control", "deadline"),
+    *("is_paused_upon_creation", "sla_miss_callback", "disable_bundle_versioning", "allowed_run_types"),
+    "rerun_with_latest_version",
+}
+_REFUSED_FOR_DAGS = {"fail_fast", "fail_stop", "max_consecutive_failed_dag_runs"}
+_AIRFLOW_2_NAMES = {
+    "schedule_interval": "schedule",
+    "timetable": "schedule",
+    "concurrency": "max_active_tasks",
+    "default_view": None,
+    "orientation": None,
+}
+_AIRFLOW_2_RULES = {"dummy": "always", "none_failed_or_skipped": "none_failed_min_one_success"}
+_TYPES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("max_active_tasks", "max_active_runs"), (int,)),
+    **dict.fromkeys(("max_active_tis_per_dag", "max_active_tis_per_dagrun"), (int,)),
+    **dict.fromkeys(("start_date", "end_date"), (datetime, str)),
+    "dagrun_timeout": (timedelta,),
+    "retry_exponential_backoff": (float, int),
+    "params": (dict, Mapping),
+    "pool": (str,),
+}
+
+
+def old_spelling(spelling: str) -> Note:
+    message = Message("Airflow 3 refuses {spelling}; deferlab reads it as Airflow 2 did.", spelling=spelling)
+    return Note("leniency", "airflow-2-spelling", message, notes.here())
+
+
+def as_list(given: Any) -> list[Any]:
+    """Airflow takes one value wherever it takes several."""
+    return list(given) if isinstance(given, list | tuple | set) else [] if given is None else [given]
+
+
+def check_id(name: str, value: object) -> None:
+    if not isinstance(value, str) or not re.fullmatch(r"[\w.-]{1,250}", value):
+        raise ValueError(
+            Message(
+                "{name} may hold up to 250 letters, digits, dashes, dots and underscores; got {value!r}.",
+                name=name,
+                value=value,
+            )
+        )
+
+
+def _check_type(name: str, value: object) -> None:
+    """For the arguments of DAGs and tasks that the scheduler computes with."""
+    if name in _TYPES and not isinstance(value, _TYPES[name]):
+        reason = Message("give a value of type {kind}", kind=_TYPES[name][0].__name__)
+        raise TypeError(
+            Message("{name}={value!r} is not valid: {reason}.", name=name, value=value, reason=reason)
+        )
+
+
+def set_dag_options(dag: "DAG", options: dict[str, Any]) -> None:
+    declared = {name for kind in type(dag).__mro__ for name in inspect.get_annotations(kind)}
+    for name, value in options.items():
+        if name in _AIRFLOW_2_NAMES:
+            dag.note_old_spelling(f"DAG({name}=...)")
+            setattr(dag, _AIRFLOW_2_NAMES[name] or name, value)
+        elif name in _REFUSED_FOR_DAGS:
+            if value:
+                notes.refuse(f"DAG({name}=...)")
+        elif name not in declared and name not in _COSMETIC_FOR_DAGS:
+            raise TypeError(Message("{owner} has no argument {name!r}.", owner="DAG", name=name))
+        elif value is not None:
+            _check_type(name, value)
+            setattr(dag, name, value)
+
+
+def set_task_options(task: "BaseOperator", options: dict[str, Any], dag: "DAG | None") -> None:
+    for name, value in options.items():
+        if name == "task_concurrency":
+            name = _renamed(dag, f"{name}=...", "max_active_tis_per_dag")
+        elif name == "trigger_rule" and value in _AIRFLOW_2_RULES:
+            value = _renamed(dag, f"{name}={value!r}", _AIRFLOW_2_RULES[value])
+        if name not in OPTION_DEFAULTS:
+            raise TypeError(Message("{owner} has no argument {name!r}.", owner=task.task_type, name=name))
+        if name in REFUSED_OPTIONS and value:
+            notes.refuse(f"assets ({name}=[Asset(...)])" if name.endswith("lets") else name)
+        if value is not None:
+            _check_type(name, value)
+            value = _checked(name, value, OPTION_DEFAULTS[name])
+            setattr(task, f"_{name}_hook" if name in HOOK_OPTIONS else name, value)
+
+
+def _renamed(dag: "DAG | None", old: str, new: str) -> str:
+    if dag:
+        dag.note_old_spelling(old)
+    return new
+
+
+def _checked(name: str, value: Any, default: Any) -> Any:
+    try:
+        match name:
+            case "retry_delay" | "max_retry_delay":
+                return value if isinstance(value, timedelta) else timedelta(seconds=value)
+            case "retries":
+                return int(value)
+            case _ if isinstance(default, Enum):
+                return type(default)(value)
+            case "execution_timeout" if not isinstance(value, timedelta):
+                raise ValueError(Message("give a timedelta"))
+            case "pool_slots" if value < 1:
+                raise ValueError(Message("give 1 or more"))
+            case "priority_weight" if not isinstance(value, int):
+                raise ValueError(Message("give a whole number"))
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            Message("{name}={value!r} is not valid: {reason}.", name=name, value=value, reason=error)
+        ) from None
+    return value

@@ -1,0 +1,72 @@
+"""Parameters of DAGs and tasks."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from deferlab.messages import DeferlabError, Message
+from deferlab.sdk.exceptions import AirflowException
+
+_UNSET: Any = object()
+
+
+class ParamValidationError(AirflowException, DeferlabError):
+    """A parameter has no value, or one that its schema forbids."""
+
+
+class Param:
+    """A default, and the JSON Schema that the value must satisfy."""
+
+    def __init__(
+        self, default: Any = _UNSET, description: str | None = None, source: str | None = None, **schema: Any
+    ) -> None:
+        self.required = default is _UNSET
+        self.value = None if self.required else default
+        self.description, self.schema = description, schema.get("schema", schema)
+
+
+def param_values(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value.value if isinstance(value, Param) else value for name, value in params.items()}
+
+
+def check_params(where: object, *layers: Mapping[str, Any], json_only: bool) -> None:
+    """A later layer's value replaces an earlier one's, and has to satisfy the earlier schema."""
+    latest = {name: given for layer in layers for name, given in layer.items()}
+    rules = {name: given for layer in layers for name, given in layer.items() if isinstance(given, Param)}
+    for name, value in param_values(latest).items():
+        rule = rules.get(name)
+        if rule and rule.required and latest[name] is rule:
+            raise ParamValidationError(
+                Message(
+                    "{where}: the param {name!r} has no default. Give it with --conf, or conf= in Python.",
+                    where=where,
+                    name=name,
+                )
+            )
+        if reason := (json_only and _not_json(value)) or (rule and rule.schema and _breach(value, rule)):
+            raise ParamValidationError(
+                Message(
+                    "{where}: the param {name!r} is not valid: {reason}",
+                    where=where,
+                    name=name,
+                    reason=reason,
+                )
+            )
+
+
+def _not_json(value: Any) -> str | None:
+    try:
+        json.dumps(value)
+    except (TypeError, ValueError) as error:
+        return str(error)
+    return None
+
+
+def _breach(value: Any, rule: Param) -> str | None:
+    import jsonschema  # slow to import, and few DAGs have a schema
+
+    try:
+        jsonschema.validate(value, rule.schema, format_checker=jsonschema.FormatChecker())
+    except (jsonschema.ValidationError, jsonschema.SchemaError) as error:
+        return str(error.message)
+    return None

@@ -1,0 +1,144 @@
+"""Jinja templates in `template_fields`, rendered at the start of every execution."""
+
+import inspect
+import json
+import os
+import random
+import time
+import uuid
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import lru_cache
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import dateutil.parser
+import dateutil.relativedelta
+import dateutil.tz
+import pendulum
+
+from deferlab.machine.isolation.plaindata import Shared
+from deferlab.sdk import runtime
+from deferlab.sdk.runtime import Context
+
+if TYPE_CHECKING:
+    import jinja2
+
+    from deferlab.sdk.dag import DAG
+    from deferlab.sdk.operator import BaseOperator
+
+DATE_FORMATS: dict[str, Callable[[Any], str]] = {
+    "ds": lambda date: date.strftime("%Y-%m-%d"),
+    "ds_nodash": lambda date: date.strftime("%Y%m%d"),
+    "ts": lambda date: date.isoformat(),
+    "ts_nodash": lambda date: date.strftime("%Y%m%dT%H%M%S"),
+    "ts_nodash_with_tz": lambda date: date.isoformat().replace("-", "").replace(":", ""),
+}
+
+
+def ds_add(ds: str, days: int) -> str:
+    return (datetime.fromisoformat(str(ds)) + timedelta(days)).strftime("%Y-%m-%d")
+
+
+def ds_format(ds: str, input_format: str, output_format: str) -> str:
+    return datetime.strptime(str(ds), input_format).strftime(output_format)
+
+
+def datetime_diff_for_humans(dt: datetime, since: Any = None) -> str:
+    return pendulum.instance(dt).diff_for_humans(since)
+
+
+macros = SimpleNamespace(
+    datetime=datetime,
+    timedelta=timedelta,
+    dateutil=dateutil,
+    json=json,
+    time=time,
+    uuid=uuid,
+    random=random.random,
+    ds_add=ds_add,
+    ds_format=ds_format,
+    datetime_diff_for_humans=datetime_diff_for_humans,
+)
+
+
+class literal(Shared):
+    """A value that is not to be read as a template."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def resolve(self, context: Context) -> Any:
+        return self.value
+
+
+def render(value: Any, task: "BaseOperator", context: Context) -> Any:
+    return _renderer_for(task).render(value, task, context)
+
+
+def render_fields(task: "BaseOperator", context: Context) -> None:
+    _renderer_for(task).render_fields(task, task, context)
+
+
+def _renderer_for(task: "BaseOperator") -> "Renderer":
+    renderers = runtime.task_installation().renderers
+    if task.dag not in renderers:
+        renderers[task.dag] = Renderer(task.dag)
+    return renderers[task.dag]
+
+
+class Renderer:
+    """Renders the templates of one DAG, compiling each once."""
+
+    def __init__(self, dag: "DAG") -> None:
+        self._dag = dag
+        self._environment = lru_cache(self._make_environment)
+        self._compile = lru_cache(maxsize=None)(
+            lambda text, native: self._environment(native).from_string(text)
+        )
+
+    def render_fields(self, target: Any, task: "BaseOperator", context: Context) -> None:
+        for field in target.template_fields:
+            value = getattr(target, field)
+            if inspect.isfunction(value):
+                setattr(target, field, value(context=context, jinja_env=self._environment(False)))
+            elif value is not None:
+                setattr(target, field, self.render(value, task, context))
+
+    def render(self, value: Any, task: "BaseOperator", context: Context) -> Any:
+        if isinstance(value, str):
+            native = task.render_template_as_native_obj
+            native = self._dag.render_template_as_native_obj if native is None else native
+            if value.endswith(tuple(task.template_ext)):
+                return self._environment(native).get_template(value).render(context)
+            plain = "{" not in value and not native and not self._dag.jinja_environment_kwargs
+            return value.removesuffix("\n") if plain else self._compile(value, native).render(context)
+        if isinstance(value, Shared) and hasattr(value, "resolve"):  # a task's result, or a DAG parameter
+            return value.resolve(context)
+        if isinstance(value, dict):
+            return {key: self.render(item, task, context) for key, item in value.items()}
+        if isinstance(value, tuple) and hasattr(value, "_make"):  # a named tuple
+            return value._make(self.render(item, task, context) for item in value)
+        if type(value) in (list, tuple, set):
+            return type(value)(self.render(item, task, context) for item in value)
+        if hasattr(value, "template_fields") and not isinstance(value, Shared | type):
+            self.render_fields(value, task, context)
+        return value
+
+    def _make_environment(self, native: bool) -> "jinja2.Environment":
+        # Most DAGs have no template, and Jinja is slow to import.
+        from jinja2 import FileSystemLoader, StrictUndefined
+        from jinja2.nativetypes import NativeEnvironment
+        from jinja2.sandbox import SandboxedEnvironment
+
+        dag, folders = self._dag, self._dag.template_searchpath or []
+        folders = [os.path.dirname(dag.fileloc), *([folders] if isinstance(folders, str) else folders)]
+        options: dict[str, Any] = {
+            "loader": FileSystemLoader(folders),
+            "undefined": dag.template_undefined or StrictUndefined,
+            "extensions": ["jinja2.ext.do"],
+        } | (dag.jinja_environment_kwargs or {})
+        environment = (NativeEnvironment if native else SandboxedEnvironment)(**options)
+        environment.globals.update(dag.user_defined_macros or {})
+        environment.filters.update(DATE_FORMATS | (dag.user_defined_filters or {}))
+        return environment

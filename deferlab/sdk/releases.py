@@ -1,0 +1,195 @@
+"""The releases of Airflow that deferlab simulates, and every way in which they behave differently.
+
+No other code asks which release is running: it asks one of these fields. To add a release, add a row to
+`RELEASES` and record it (docs/contributing.md).
+"""
+
+from dataclasses import dataclass
+
+from deferlab.messages import DeferlabError, Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release:
+    """How one release behaves. No field has a default, so a new release has to answer each."""
+
+    name: str  # as in ``airflow="3.4"``
+    full_name: str  # the patch release that was recorded
+
+    # DAG files
+    accepts_old_spellings: bool  # schedule_interval, execution_date, airflow.operators.* and the like
+    has_standard_provider: bool  # or else it has older stock operators of its own
+    has_all_done_min_one_success: bool
+    params_must_be_json: bool
+
+    # Sensors
+    bad_sensor_argument_is_value_error: bool  # or else AirflowException
+    retry_restarts_reschedule_clock: bool  # each try gets the whole `timeout`
+    never_fail_covers_resume: bool
+    time_delta_deferral_has_timeout: bool
+
+    # Waiting for another DAG, and starting one
+    external_deferral_keeps_options: bool  # timeout, failed_states and skipped_states
+    checks_external_existence: bool  # whether check_existence has any effect
+    poll_interval_is_poke_interval: bool  # of ExternalTaskSensor
+    missing_external_group_is_error: bool  # or else the sensor goes on waiting
+    existing_run_is_retried: bool  # when TriggerDagRunOperator meets one
+    reset_finds_run_by_date: bool  # reset_dag_run; or else by the run's id alone
+
+    # Deferring
+    has_deferral_timeout_error: bool  # TaskDeferralTimeout
+    execution_timeout_spans_deferral: bool
+    defer_timeout_may_be_number: bool  # of seconds, as well as a timedelta
+    unserializable_argument_is_error: bool  # of a trigger or a resume method; or else it becomes text
+    trigger_payload_is_json: bool
+    has_trigger_on_kill: bool
+    failed_event_is_retried: bool  # TaskFailedEvent
+    has_awaiting_input: bool
+
+    # Executions
+    try_number_rises_on_failure: bool  # or else when the next try is scheduled
+    exit_zero_is_success: bool
+    sigterm_raises: bool  # AirflowTaskTerminated, in the task's code
+    hooks_run_beside_methods: bool  # the pre_execute and post_execute arguments
+    post_execute_comes_before_xcom: bool  # and is not given the result
+    skip_calls_success_callback: bool
+    skipping_ends_execution: bool  # when a branch skips other tasks
+
+    # What a task can see and store
+    tasks_use_database: bool  # `ti` and `dag_run` are database models; or else they ask an API server
+    context_has_execution_date: bool  # with prev_ds, next_ds and their kin
+    context_has_reschedule_count: bool
+    xcom_pull_defaults_to_own_task: bool
+    xcom_is_strict_json: bool
+    database_sorts_json_keys: bool  # of XComs and resume arguments
+    bad_multiple_outputs_is_type_error: bool  # or else AirflowException
+    variable_must_be_text: bool
+
+    # Scheduling
+    max_active_tasks_is_per_run: bool  # or else per DAG
+    task_limits_count_deferred: bool  # max_active_tis_per_dag and max_active_tis_per_dagrun
+    catchup_by_default: bool
+    schedule_needs_start_date: bool  # even without catchup
+    schedules_have_intervals: bool  # a run is dated at the tick before its own
+    old_schedule_arithmetic: bool  # where clocks change, and for months
+    runs_are_known_by_logical_date: bool  # each has one, which gives its id and its data interval
+
+
+RELEASES = (
+    Release(
+        name="3.4",
+        full_name="3.4.1",
+        accepts_old_spellings=False,
+        has_standard_provider=True,
+        has_all_done_min_one_success=True,
+        params_must_be_json=True,
+        bad_sensor_argument_is_value_error=True,
+        retry_restarts_reschedule_clock=True,
+        never_fail_covers_resume=True,
+        time_delta_deferral_has_timeout=True,
+        external_deferral_keeps_options=True,
+        checks_external_existence=False,
+        poll_interval_is_poke_interval=True,
+        missing_external_group_is_error=True,
+        existing_run_is_retried=False,
+        reset_finds_run_by_date=False,
+        has_deferral_timeout_error=True,
+        execution_timeout_spans_deferral=False,
+        defer_timeout_may_be_number=True,
+        unserializable_argument_is_error=True,
+        trigger_payload_is_json=True,
+        has_trigger_on_kill=True,
+        failed_event_is_retried=True,
+        has_awaiting_input=True,
+        try_number_rises_on_failure=True,
+        exit_zero_is_success=False,
+        sigterm_raises=False,
+        hooks_run_beside_methods=True,
+        post_execute_comes_before_xcom=True,
+        skip_calls_success_callback=False,
+        skipping_ends_execution=True,
+        tasks_use_database=False,
+        context_has_execution_date=False,
+        context_has_reschedule_count=True,
+        xcom_pull_defaults_to_own_task=True,
+        xcom_is_strict_json=True,
+        database_sorts_json_keys=True,
+        bad_multiple_outputs_is_type_error=True,
+        variable_must_be_text=True,
+        max_active_tasks_is_per_run=True,
+        task_limits_count_deferred=True,
+        catchup_by_default=False,
+        schedule_needs_start_date=False,
+        schedules_have_intervals=False,
+        old_schedule_arithmetic=False,
+        runs_are_known_by_logical_date=False,
+    ),
+    Release(
+        name="2.11",
+        full_name="2.11.2",
+        accepts_old_spellings=True,
+        has_standard_provider=False,
+        has_all_done_min_one_success=False,
+        params_must_be_json=False,
+        bad_sensor_argument_is_value_error=False,
+        retry_restarts_reschedule_clock=False,
+        never_fail_covers_resume=False,
+        time_delta_deferral_has_timeout=False,
+        external_deferral_keeps_options=False,
+        checks_external_existence=True,
+        poll_interval_is_poke_interval=False,
+        missing_external_group_is_error=False,
+        existing_run_is_retried=True,
+        reset_finds_run_by_date=True,
+        has_deferral_timeout_error=False,
+        execution_timeout_spans_deferral=True,
+        defer_timeout_may_be_number=False,
+        unserializable_argument_is_error=False,
+        trigger_payload_is_json=False,
+        has_trigger_on_kill=False,
+        failed_event_is_retried=False,
+        has_awaiting_input=False,
+        try_number_rises_on_failure=False,
+        exit_zero_is_success=True,
+        sigterm_raises=True,
+        hooks_run_beside_methods=False,
+        post_execute_comes_before_xcom=False,
+        skip_calls_success_callback=True,
+        skipping_ends_execution=False,
+        tasks_use_database=True,
+        context_has_execution_date=True,
+        context_has_reschedule_count=False,
+        xcom_pull_defaults_to_own_task=False,
+        xcom_is_strict_json=False,
+        database_sorts_json_keys=False,
+        bad_multiple_outputs_is_type_error=False,
+        variable_must_be_text=False,
+        max_active_tasks_is_per_run=False,
+        task_limits_count_deferred=False,
+        catchup_by_default=True,
+        schedule_needs_start_date=True,
+        schedules_have_intervals=True,
+        old_schedule_arithmetic=True,
+        runs_are_known_by_logical_date=True,
+    ),
+)
+DEFAULT_RELEASE = RELEASES[0]
+
+
+def release_named(name: str) -> Release:
+    """The row with that name.
+
+    :raises DeferlabError: if there is none.
+    """
+    for release in RELEASES:
+        if str(name) == release.name:
+            return release
+    *others, last = (f'"{release.name}"' for release in RELEASES)
+    raise DeferlabError(
+        Message(
+            "airflow must be {others} or {last}, not {name!r}.",
+            others=", ".join(others),
+            last=last,
+            name=name,
+        )
+    )

@@ -1,0 +1,80 @@
+"""Airflow 2.11 has its own stock operators, older than those of the standard provider. One class plays both.
+
+A file is parsed for one release. A DAG built in a cell learns its release only when a task runs.
+"""
+
+from typing import Any, ClassVar
+
+from deferlab.machine import notes
+from deferlab.machine.notes import Note
+from deferlab.messages import Message
+from deferlab.sdk import runtime
+from deferlab.sdk.definitions.task_group import surroundings
+from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.runtime import Context
+
+
+class HasNewerArguments(BaseOperator):
+    """Takes the arguments that 2.11's class lacks, and keeps each as an attribute.
+
+    They are in no signature, because `default_args` would fill them in unseen. 2.11 refuses one that is
+    written out, but passes over one in `default_args`.
+    """
+
+    _newer_arguments: ClassVar[dict[str, Any]] = {}  # with their defaults
+    _airflow_2_takes_them = False
+
+    def __init__(self, **kwargs: Any) -> None:
+        written = {name: kwargs.pop(name) for name in self._newer_arguments if name in kwargs}
+        super().__init__(**kwargs)
+        dag, group = surroundings(kwargs.get("dag"), kwargs.get("task_group"))
+        inherited = {
+            name: defaults[name]
+            for defaults in (
+                dag and dag.default_args,
+                group and group.default_args,
+                kwargs.get("default_args"),
+            )
+            for name in self._newer_arguments
+            if defaults and name in defaults
+        }
+        for name, value in (self._newer_arguments | inherited | written).items():
+            setattr(self, name, value)
+        self.__written = () if self._airflow_2_takes_them else tuple(written)
+        self.__inherited = () if self._airflow_2_takes_them else tuple(filter(inherited.get, inherited))
+        self.__settled = False
+        if self.has_dag() and (note := self.__settle()) and note not in self.dag.notes:
+            self.dag.notes.append(note)
+
+    def pre_execute(self, context: Context) -> None:
+        if note := self.__settle():
+            notes.add(note)
+        super().pre_execute(context)
+
+    def _plays_airflow_2_class(self) -> bool:
+        """A task that names a newer argument can only mean the provider's class."""
+        return not runtime.release().has_standard_provider and not self.__written
+
+    def __settle(self) -> Note | None:
+        if self.__settled or runtime.release().has_standard_provider:
+            return None
+        self.__settled = True
+        stock = next(kind for kind in type(self).__mro__ if "_newer_arguments" in vars(kind)).__name__
+        if self.__written:
+            message = Message(
+                "Airflow 2.11's own {operator} refuses {names}. That takes the class under"
+                " airflow.providers.standard, a separate package, which deferlab follows here.",
+                operator=stock,
+                names=", ".join(self.__written),
+            )
+            return Note("leniency", "airflow-3-argument", message, notes.here())
+        for name in self.__inherited:
+            setattr(self, name, self._newer_arguments[name])
+        if "deferrable" in self.__inherited:
+            message = Message(
+                "Airflow 2.11's own {operator} ignores deferrable in default_args, so this task does not"
+                " defer. Use {operator}Async, or the class under airflow.providers.standard.",
+                operator=stock,
+            )
+            return Note("warning", "default-args-ignored", message, notes.here())
+        return None

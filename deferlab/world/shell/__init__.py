@@ -1,0 +1,1 @@
+"""A simulated shell for Bash tasks. No command is ever executed."""

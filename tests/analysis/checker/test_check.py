@@ -1,0 +1,121 @@
+import linecache
+import sys
+from types import ModuleType
+
+import pytest
+
+import deferlab
+from deferlab.analysis.checker.check import FAMILIES
+from deferlab.analysis.checker.findings import LESSONS, Rule
+from deferlab.analysis.checker.rules import coverage
+from deferlab.course.source import lessons
+
+CELL = """
+import asyncio, time
+from datetime import timedelta
+from deferlab import DAG, AsyncClient, BaseSensorOperator, BaseTrigger, FileSensor, TriggerEvent
+
+class There(BaseTrigger):
+    def serialize(self):
+        return "__main__.There", {}
+    async def run(self):
+        while not await AsyncClient("sftp").exists("/in"):
+            await asyncio.sleep(60)
+        yield TriggerEvent(True)
+
+class Wait(BaseSensorOperator):
+    def execute(self, context):
+        self.defer(trigger=There(), method_name="done", timeout=timedelta(hours=1))
+    def done(self, context, event):
+        pass
+
+with DAG("cell") as dag:
+    Wait(task_id="remote") >> FileSensor(task_id="local", filepath="/in")
+"""
+
+
+@pytest.fixture
+def from_cell(monkeypatch):
+    def run(source):
+        name, main = "/tmp/ipykernel_7/1.py", ModuleType("__main__")
+        monkeypatch.setitem(linecache.cache, name, (len(source), None, source.splitlines(True), name))
+        monkeypatch.setitem(sys.modules, "__main__", main)
+        exec(compile(source, name, "exec"), vars(main))
+        return main.dag
+
+    return run
+
+
+def test_in_a_cell_the_leniencies_are_remarks(from_cell):
+    findings = deferlab.check(from_cell(CELL))
+    assert (list(findings), findings.unexercised) == ([], ())
+    assert ["There" in str(findings.remarks[0]), "fs_default" in str(findings.remarks[1])] == [True, True]
+
+
+def test_a_fault_in_a_cell_names_no_process_id(from_cell):
+    findings = deferlab.check(from_cell(CELL.replace("await asyncio.sleep(60)", "time.sleep(60)  # <i>")))
+    assert [(found.rule, found.file, found.line, found.lesson) for found in findings] == [
+        ("blocking-call", "<cell>", 11, "07-triggers")
+    ]
+    html = findings._repr_html_()
+    assert html.startswith('<div class="deferlab ')
+    assert "&lt;i&gt;" in html
+    assert "ipykernel" not in html + repr(findings)
+
+
+def test_it_says_what_it_could_not_exercise(checked):
+    edits = {"class Job(": "import acme_sdk\nclass Job(", 'Client("spark").submit': "acme_sdk.submit"}
+    findings = checked("JOB", edits)
+    assert not findings
+    assert [str(text).split()[0] for text in findings.unexercised] == ["acme_sdk", "job:", "JobEnd:"]
+    assert "acme_sdk" not in sys.modules
+
+
+def test_a_task_that_cannot_start_is_still_fed_bad_events(expect):
+    edits = {
+        'Client("spark").submit("etl")': "__import__('socket').create_connection(ADDRESS)",
+        'status != "running"': 'status in ("success", "failed", "cancelled")',
+        '!= "success"': '== "failed"',
+    }
+    expect("JOB", edits, "false-success error def done")
+
+
+def test_a_missing_module_that_builds_the_dag_is_bad_input(checked):
+    with pytest.raises(deferlab.DeferlabError, match="my_operators"):
+        checked('from my_operators import Load\nwith DAG("d"):\n    Load(task_id="x")')
+
+
+def test_execute_may_be_its_own_resume_method(expect):
+    again = "trigger=TimeDeltaTrigger(timedelta(minutes=1)), method_name='execute', timeout=limit"
+    edits = {
+        "def execute(self, context):": "def execute(self, context, event=None):",
+        "if not self.deferrable:\n            return super().execute(context)": "if self.poke(context):\n"
+        "            return",
+        'trigger=Arrival(self.path), method_name="done", timeout=limit': again,
+    }
+    expect("FILE", edits)
+
+
+def test_many_tasks_from_one_line_give_one_finding(checked):
+    edits = {
+        'Wait(task_id="wait"': 'for n in range(200): Wait(task_id=f"w{n}", poke_interval=n',
+        ", timeout=limit": "",
+    }
+    (finding,) = checked("FILE", edits)
+    assert len(finding.tasks) == 200
+
+
+def test_findings_name_lessons_that_exist():
+    assert list(LESSONS) == [lesson.name for lesson in lessons() if lesson.name != "index"]
+
+
+def test_the_manual_lists_every_rule(request):
+    rules = {
+        rule.name
+        for family in (*FAMILIES, coverage)
+        for rule in vars(family).values()
+        if isinstance(rule, Rule)
+    }
+    lines = (request.config.rootpath / "docs/checker.md").read_text(encoding="utf-8").splitlines()
+    table = lines[lines.index("## Rules") : lines.index("## Limits")]
+    assert {line.split("`")[1] for line in table if line.startswith("| `")} == rules
