@@ -2,7 +2,7 @@
 
 from .analysis.checker.check import check as check
 from .analysis.comparison.compare import compare as compare
-from .course.grading import grade as grade
+from .course.grader.grading import grade as grade
 from .engine.settings import START as START
 from .engine.settings import Pool as Pool
 from .loading.extension import load_ipython_extension as load_ipython_extension

@@ -25,7 +25,7 @@ def grade(
     """Show which learner passed which exercise. Their Python code does run: this is no sandbox."""
     from rich.console import Console
 
-    from deferlab.course import grading
+    from deferlab.course.grader import grading
 
     if lang:
         set_language(lang)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from nbclient.exceptions import CellExecutionError
 
-from deferlab.course.build import build
+from deferlab.course.building.build import build
 from deferlab.course.source import INDEX, SourceError, lesson_named, lessons
 from deferlab.locales import LANGUAGES
 from deferlab.messages import DeferlabError

@@ -48,7 +48,7 @@ def exercise(kind: Kind, *needs: str) -> Callable[[Callable[..., None]], Exercis
 
 
 def exercises_of(number: str) -> dict[str, Exercise]:
-    module = f"deferlab.course.lessons.lesson{number}"
+    module = f"{__package__}.lessons.lesson{number}"
     found = vars(import_module(module)).values() if find_spec(module) else ()
     return {item.name: item for item in found if isinstance(item, Exercise)}
 

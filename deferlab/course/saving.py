@@ -7,7 +7,7 @@ from typing import Any
 
 from tornado.ioloop import IOLoop
 
-from deferlab.course.edition import WIDGET_VIEW
+from deferlab.course.stamp import WIDGET_VIEW
 
 
 def keep_stills(model: dict[str, Any], **context: object) -> None:

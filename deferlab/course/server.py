@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from jupyter_core.paths import jupyter_data_dir
 
+from deferlab.course import saving
 from deferlab.locales import LANGUAGES
 
 _LOCALE_VARIABLES = ("DEFERLAB_LANG", "LC_ALL", "LC_MESSAGES", "LANG")
@@ -36,7 +37,7 @@ def write_defaults(config_folder: Path, language: str) -> None:
         # What is downloaded or handed in is the saved file.
         "@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 20},
     }
-    extension = {"ServerApp": {"jpserver_extensions": {"deferlab.course.saving": True}}}
+    extension = {"ServerApp": {"jpserver_extensions": {saving.__name__: True}}}
     for path, settings in (
         (config_folder / "labconfig" / "default_setting_overrides.json", defaults),
         (config_folder / "jupyter_server_config.d" / "deferlab.json", extension),

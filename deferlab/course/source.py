@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import deferlab
 from deferlab.course import codetext
 from deferlab.messages import DeferlabError, Message
 
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = Path(deferlab.__file__).parent
 # Inside the package in a wheel; beside it in a checkout.
 NOTEBOOKS = _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent / "notebooks"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import nbformat
 from nbformat.sign import NotebookNotary
 
-from deferlab.course.edition import read_notebook
 from deferlab.course.source import NOTEBOOKS
+from deferlab.course.stamp import read_notebook
 from deferlab.locales import _
 
 

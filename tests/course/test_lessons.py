@@ -8,7 +8,8 @@ import sys
 import pytest
 from markdown_it import MarkdownIt
 
-from deferlab.course.build import assemble
+from deferlab.course.building import rehearsal
+from deferlab.course.building.build import assemble
 from deferlab.course.source import INDEX, NOTEBOOKS, lessons, outline
 from deferlab.locales import LANGUAGES
 
@@ -69,7 +70,7 @@ def test_saved_outputs_are_complete_stable_and_small(source, language):
 
 @each_lesson
 def test_facts_hold_and_each_answer_gets_its_verdict(source):
-    command = [sys.executable, "-X", "utf8", "-m", "deferlab.course.rehearsal", source.name]
+    command = [sys.executable, "-X", "utf8", "-m", rehearsal.__name__, source.name]
     result = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300)
     assert result.returncode == 0, result.stdout + result.stderr
 

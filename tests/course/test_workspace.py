@@ -13,8 +13,8 @@ import nbformat
 import pytest
 from nbformat.sign import NotebookNotary
 
-from deferlab.course.edition import WIDGET_VIEW, digest
 from deferlab.course.server import users_language
+from deferlab.course.stamp import WIDGET_VIEW, digest
 from deferlab.course.workspace import hand_out
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import nbformat
 from nbclient import NotebookClient
 
-from deferlab.course.edition import FORMAT, WIDGET_VIEW, Json, Stamp, digest
+from deferlab.course.lesson import Lesson
 from deferlab.course.source import INDEX, LessonSource, Section, SourceError, outline
+from deferlab.course.stamp import FORMAT, WIDGET_VIEW, Json, Stamp, digest
 from deferlab.locales import _, speaking
 
 _CELL_SECONDS = 120
@@ -61,7 +62,7 @@ def _setup(source: LessonSource, language: str) -> Json:
     lines = [
         "# " + _("Run this cell first: click it, then press Shift+Enter."),
         "%load_ext deferlab",
-        "from deferlab.course.lesson import Lesson",
+        f"from {Lesson.__module__} import Lesson",
         "",
         f'lesson = Lesson("{source.number}", language="{language}")',
     ]

@@ -11,8 +11,8 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
 from unicodedata import normalize
 
-from deferlab.course.edition import FORMAT, Notebook, read_notebook
 from deferlab.course.source import lessons
+from deferlab.course.stamp import FORMAT, Notebook, read_notebook
 from deferlab.locales import LANGUAGES
 from deferlab.messages import Message
 

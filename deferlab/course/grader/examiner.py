@@ -1,4 +1,4 @@
-"""The process that runs one learner's notebook: ``python -m deferlab.course.examiner JOB RESULTS``."""
+"""The process that runs one learner's notebook: `grade` starts it with ``python -m`` and two file names."""
 
 import faulthandler
 import json

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from deferlab.course import codetext
-from deferlab.course.build import assemble, build
+from deferlab.course.building.build import assemble, build
 from deferlab.course.source import LessonSource, SourceError
 
 ENGLISH = """\

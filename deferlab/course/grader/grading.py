@@ -15,10 +15,10 @@ from threading import Event
 from time import monotonic
 
 from deferlab.course.exercises import exercises_of
-from deferlab.course.gradebook import Gradebook, Learner
+from deferlab.course.grader.gradebook import Gradebook, Learner
+from deferlab.course.grader.submissions import Submission, submissions
 from deferlab.course.judging import Status
 from deferlab.course.source import lesson_named
-from deferlab.course.submissions import Submission, submissions
 from deferlab.durations import Duration, format_duration, seconds
 from deferlab.locales import LANGUAGES
 from deferlab.messages import DeferlabError, Message
@@ -26,6 +26,8 @@ from deferlab.messages import DeferlabError, Message
 _WORST_TO_BEST = ("missing", "untouched", "wrong", "passed")
 _SHARE_OF_ONE_CELL = 1 / 4  # of the time limit: after an endless cell, the rest still has time to run
 _MOST_AT_ONCE = 8
+# Not imported, because that would load IPython here too. Every test of `grade` starts it by this name.
+_EXAMINER = f"{__package__}.examiner"
 
 _Outcome = tuple[dict[str, Status], list[Message]]
 
@@ -114,7 +116,7 @@ def _cell_problem(number: int, error: str) -> Message:
 
 def _run_examiner(scratch: Path, limit: float, stop: Event) -> bool:
     """Whether it ended by itself."""
-    python = [sys.executable, "-B", "-P", "-X", "utf8", "-m", "deferlab.course.examiner"]
+    python = [sys.executable, "-B", "-P", "-X", "utf8", "-m", _EXAMINER]
     process = subprocess.Popen(
         [*python, scratch / "job", scratch / "results"],
         cwd=scratch / "work",

@@ -10,9 +10,10 @@ from unicodedata import normalize
 import pytest
 
 from deferlab import DeferlabError, grade
-from deferlab.course import download, grading
+from deferlab.course import download
+from deferlab.course.grader import grading
+from deferlab.course.grader.submissions import submissions
 from deferlab.course.source import lesson_named
-from deferlab.course.submissions import submissions
 
 RIGHT, WRONG = "wait >> build", "build >> wait"
 UNTOUCHED = lesson_named("00").notebook_path("ja").read_bytes()

@@ -1,0 +1,1 @@
+"""For instructors: run the notebooks that learners handed in, and list who passed what."""
