@@ -59,13 +59,13 @@ class DagRun(Shared):
         for child in ti.downstream:
             child.finished_upstream[before] -= before in FINISHED
             child.finished_upstream[ti.state] += ti.state in FINISHED
-            scheduler.look_at(child)
+            scheduler.request_check(child)
         if self.next:
             for waiting in (self.next.tis[other.task.task_id] for other in (ti, *ti.upstream)):
                 if waiting.task.depends_on_past or waiting.task.wait_for_downstream:
-                    scheduler.look_at(waiting)
+                    scheduler.request_check(waiting)
         if not self.unfinished:
-            scheduler.look_at(self)
+            scheduler.request_check(self)
 
     def result(self) -> DagRunState:
         """Only the leaves count, so a leaf that runs whatever happens hides a failure above it."""

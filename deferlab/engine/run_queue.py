@@ -25,7 +25,7 @@ class RunQueue:
     def enqueue(self, run: DagRun) -> None:
         run.state, run.ended_at = DagRunState.QUEUED, None
         self._queued[run.dag_id].append(run)
-        self._scheduler.look_at(run)
+        self._scheduler.request_check(run)
 
     def review(self, run: DagRun) -> None:
         queued, limit = self._queued[run.dag_id], run.dag.dagrun_timeout
@@ -37,7 +37,7 @@ class RunQueue:
                 for ti in run.tis.values():
                     if ti.state not in FINISHED:
                         ti.record(events.EXPIRED, SCHEDULER, "dagrun_timeout")
-                        ti.take_away(SKIPPED, SCHEDULER)
+                        ti.set_state_externally(SKIPPED, SCHEDULER)
         while queued and self._running[run.dag_id] < run.dag.max_active_runs:
             self._start(queued.popleft())
 
@@ -45,10 +45,10 @@ class RunQueue:
         run.state, run.started_at = DagRunState.RUNNING, self._clock.now
         self._running[run.dag_id] += 1
         for ti in run.tis.values():
-            self._scheduler.look_at(ti)
-        self._scheduler.look_at(run)
+            self._scheduler.request_check(ti)
+        self._scheduler.request_check(run)
         if limit := run.dag.dagrun_timeout:
-            self._scheduler.look_at(run, int(self._clock.now + limit.total_seconds()) + 1)
+            self._scheduler.request_check(run, int(self._clock.now + limit.total_seconds()) + 1)
 
     def _finish(self, run: DagRun, state: DagRunState) -> None:
         run.state, run.ended_at = state, self._clock.now

@@ -47,7 +47,7 @@ class Scheduler:
         self._last_loop = -1
         self.workers_up = True  # a simulated outage turns this off
 
-    def look_at(self, item: TaskInstance | DagRun, when: float = 0) -> None:
+    def request_check(self, item: TaskInstance | DagRun, when: float = 0) -> None:
         if self._looping is not None and when <= self._last_loop:
             self._looping.append(item)
         else:
@@ -61,10 +61,10 @@ class Scheduler:
         if state is SCHEDULED:
             self._slots.wait_in_line(ti)
         elif state is NONE:
-            self.look_at(ti)
+            self.request_check(ti)
         elif ti.due < math.inf:
             every = settings.TRIGGER_TIMEOUT_SWEEP if state is AWAITING_INPUT else 1
-            self.look_at(ti, math.ceil(ti.due / every) * every)
+            self.request_check(ti, math.ceil(ti.due / every) * every)
         if self._looping is None and self._slots.has_waiting:
             self._loop_at(0)
 
@@ -114,11 +114,13 @@ class Scheduler:
             ti.move(SCHEDULED, SCHEDULER)
 
     def _start_from_trigger(self, ti: TaskInstance) -> None:
-        args, store = ti.task.start_trigger_args, partial(serialization.store, strict=False)
+        args = ti.task.start_trigger_args
         assert args
         ti.try_started_at = self._clock.now
-        ti.resume = (args.next_method, store(args.next_kwargs or {}))
-        deferral = Deferral(args.trigger_cls, store(args.trigger_kwargs or {}), args.next_method)
+        ti.resume = (args.next_method, serialization.store_loosely(args.next_kwargs or {}))
+        deferral = Deferral(
+            args.trigger_cls, serialization.store_loosely(args.trigger_kwargs or {}), args.next_method
+        )
         self._deployment.trigger_table.defer(ti, SCHEDULER, deferral, args.timeout)
 
     def _end_wait(self, ti: TaskInstance) -> None:
@@ -142,9 +144,9 @@ class Scheduler:
             ti.requeues += 1
             ti.move(SCHEDULED, SCHEDULER)
         elif state not in FINISHED:  # queued with no worker to take it, or running on one that was lost
-            self.give_up(ti, retry=state is RUNNING)
+            self.fail_without_worker(ti, retry=state is RUNNING)
 
-    def give_up(self, ti: TaskInstance, *, retry: bool) -> None:
+    def fail_without_worker(self, ti: TaskInstance, *, retry: bool) -> None:
         """No worker is looking after a task that should have one."""
         TaskLog(ti, SCHEDULER).log("ERROR", f"No worker reports on this {ti.state} task.")
         ti.fail(SCHEDULER, retry=retry)
@@ -157,7 +159,7 @@ class Scheduler:
                 Execution(ti)
             else:
                 ti.move(QUEUED, SCHEDULER, due=self._clock.now + settings.QUEUED_TIMEOUT)
-                self.look_at(ti, ti.due)
+                self.request_check(ti, ti.due)
 
 
 def past_allows(ti: TaskInstance) -> bool:

@@ -25,7 +25,7 @@ class TaskInstance:
     try_number = 0
     due = math.inf  # when the scheduler is to act on the present state
     failure: Failure | None = None
-    refusal: BaseException | None = (
+    forbidden_error: BaseException | None = (
         None  # its code did what deferlab forbids: it fails, even if it caught that
     )
     # What one execution leaves for the next.
@@ -79,7 +79,7 @@ class TaskInstance:
             self.try_number += 1
         if self.state is NONE or release.retry_restarts_reschedule_clock:
             self.first_reschedule_at = None
-        self.failure = self.refusal = self.resume = self.try_started_at = None
+        self.failure = self.forbidden_error = self.resume = self.try_started_at = None
         self.reschedule_count = self.requeues = 0
         self.record(events.TRY, SCHEDULER, self.try_number)
 
@@ -100,7 +100,7 @@ class TaskInstance:
             self.try_number += 1
         self.move(UP_FOR_RETRY, actor, due=math.floor(self.deployment.clock.now + delay) + 1)
 
-    def take_away(self, state: TaskInstanceState, actor: str) -> None:
+    def set_state_externally(self, state: TaskInstanceState, actor: str) -> None:
         """Set the state from outside. Whoever was working on the task finds out a moment later."""
         self.deployment.trigger_table.withdraw(self, on_kill=True)
         if self.execution and self.state is not RESTARTING:

@@ -93,11 +93,11 @@ class TriggerTable:
         if ti.trigger is not row or ti.resume is None:
             return
         self.withdraw(ti, on_kill=True)
-        if isinstance(event, BaseTaskEndEvent) and not ti.refusal:
+        if isinstance(event, BaseTaskEndEvent) and not ti.forbidden_error:
             self._end_task(ti, event)
             return
         method_name, kwargs = ti.resume
-        if event and not ti.refusal:
+        if event and not ti.forbidden_error:
             ti.resume = (method_name, kwargs | {"event": event.payload})
         else:
             ti.resume = (FAIL, {"error": "Trigger failure"})
@@ -109,7 +109,7 @@ class TriggerTable:
         else:
             ti.move(event.task_instance_state, TRIGGERER)
         if ti.state is not UP_FOR_RETRY:
-            ti.xcoms.update(serialization.store(event.xcoms or {}, strict=False))
+            ti.xcoms.update(serialization.store_loosely(event.xcoms or {}))
         if event.task_instance_state is FAILED and self._deployment.release.failed_event_is_retried:
             call_back_for(ti)  # no other end event reaches a callback
 

@@ -113,8 +113,8 @@ class RunningTrigger:
                 Message("A trigger must yield a TriggerEvent, not {kind}.", kind=type(event).__name__)
             )
         if not isinstance(event, BaseTaskEndEvent):
-            strict = self.row.ti.deployment.release.trigger_payload_is_json
-            event = TriggerEvent(serialization.send_payload(event.payload, strict))
+            release = self.row.ti.deployment.release
+            event = TriggerEvent(serialization.send_payload(event.payload, release))
         self._record("event")
         self.task_log.log("INFO", "Trigger fired event")
         self.triggerer.deliver(self.row, event)

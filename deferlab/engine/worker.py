@@ -68,7 +68,7 @@ class Execution:
         if ti.execution is self and ti.state is RUNNING:
             ti.execution = None
             self._settle(ending)
-            call_back_on_worker(ti, self.task, context, ti.refusal or ending)
+            call_back_on_worker(ti, self.task, context, ti.forbidden_error or ending)
         else:
             self.exited()
         ending = self.context = None  # no cycle is left for the garbage collector
@@ -157,7 +157,7 @@ class Execution:
     def _settle(self, ending: BaseException | None) -> None:
         ti = self.ti
         try:
-            match ti.refusal or ending:
+            match ti.forbidden_error or ending:
                 case None | DownstreamTasksSkipped():
                     ti.move(SUCCESS, WORKER)
                 case AirflowRescheduleException() as request:
@@ -165,10 +165,7 @@ class Execution:
                 case TaskDeferred() as request:
                     self._defer(request)
                 case TaskAwaitingInput() as request:
-                    ti.resume = (
-                        request.method_name,
-                        serialization.store(request.kwargs or {}, strict=True),
-                    )
+                    ti.resume = (request.method_name, serialization.store(request.kwargs or {}))
                     wait = request.timeout.total_seconds() if request.timeout else math.inf
                     ti.move(AWAITING_INPUT, WORKER, due=self.clock.now + wait)
                 case AirflowSkipException() as reason:
@@ -182,7 +179,7 @@ class Execution:
     def _fail(self, error: BaseException) -> None:
         ti = self.ti
         ti.failure = ti.worker_log.report("Task failed with exception", error)
-        ti.fail(WORKER, retry=not ti.refusal and not isinstance(error, _NO_RETRY))
+        ti.fail(WORKER, retry=not ti.forbidden_error and not isinstance(error, _NO_RETRY))
 
     def _reschedule(self, request: AirflowRescheduleException) -> None:
         ti = self.ti
@@ -199,7 +196,6 @@ class Execution:
     def _defer(self, request: TaskDeferred) -> None:
         ti = self.ti
         release = self.deployment.release
-        strict = release.unserializable_argument_is_error
         if not isinstance(request.method_name, str):
             raise ValueError(Message("method_name must be the name of a method, as text."))
         timeout = request.timeout
@@ -210,8 +206,8 @@ class Execution:
                 Message("The timeout of defer must be a timedelta here, not {value!r}.", value=timeout)
             )
         classpath, kwargs = request.trigger.serialize()
-        deferral = Deferral(classpath, serialization.store(kwargs, strict), request.method_name)
-        ti.resume = (request.method_name, serialization.store(request.kwargs or {}, strict))
+        deferral = Deferral(classpath, serialization.store_arguments(kwargs, release), request.method_name)
+        ti.resume = (request.method_name, serialization.store_arguments(request.kwargs or {}, release))
         ti.worker_log.steps += 2 * settings.STEPS_PER_LAUNCH
         ti.worker_log.log("INFO", "Pausing task as DEFERRED.")
         self.deployment.trigger_table.defer(ti, WORKER, deferral, timeout)

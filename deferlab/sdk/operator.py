@@ -15,7 +15,7 @@ from deferlab.sdk.definitions import templating
 from deferlab.sdk.definitions.arguments import check_id, old_spelling, set_task_options
 from deferlab.sdk.definitions.dependencies import Node
 from deferlab.sdk.definitions.logger import LoggingMixin
-from deferlab.sdk.definitions.task_group import TaskGroup, surroundings
+from deferlab.sdk.definitions.task_group import TaskGroup, enclosing_dag_and_group
 from deferlab.sdk.definitions.xcom_arg import XComArg, references
 from deferlab.sdk.exceptions import TaskDeferralError, TaskDeferralTimeout, TaskDeferred
 from deferlab.sdk.runtime import Context
@@ -39,7 +39,7 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
         if args:
             raise TypeError(Message("Operators take keyword arguments only, such as task_id=..."))
         options = OPTION_DEFAULTS if takes_options else ()
-        dag, group = surroundings(kwargs.get("dag"), kwargs.get("task_group"))
+        dag, group = enclosing_dag_and_group(kwargs.get("dag"), kwargs.get("task_group"))
         for defaults in (kwargs.get("default_args"), group and group.default_args, dag and dag.default_args):
             if defaults:
                 kwargs = {
@@ -103,7 +103,7 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
         **options: Any,
     ) -> None:
         check_id("task_id", task_id)
-        dag, group = surroundings(dag, task_group)
+        dag, group = enclosing_dag_and_group(dag, task_group)
         self.task_id = group.child_id(task_id) if group else task_id
         self.task_group = group
         self.upstream_task_ids: set[str] = set()

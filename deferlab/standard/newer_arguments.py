@@ -9,7 +9,7 @@ from deferlab.machine import notes
 from deferlab.machine.notes import Note
 from deferlab.messages import Message
 from deferlab.sdk import runtime
-from deferlab.sdk.definitions.task_group import surroundings
+from deferlab.sdk.definitions.task_group import enclosing_dag_and_group
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 
@@ -27,7 +27,7 @@ class HasNewerArguments(BaseOperator):
     def __init__(self, **kwargs: Any) -> None:
         written = {name: kwargs.pop(name) for name in self._newer_arguments if name in kwargs}
         super().__init__(**kwargs)
-        dag, group = surroundings(kwargs.get("dag"), kwargs.get("task_group"))
+        dag, group = enclosing_dag_and_group(kwargs.get("dag"), kwargs.get("task_group"))
         inherited = {
             name: defaults[name]
             for defaults in (

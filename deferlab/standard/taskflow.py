@@ -10,7 +10,7 @@ from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.dag import DAG
-from deferlab.sdk.definitions.task_group import TaskGroup, surroundings, unused_id
+from deferlab.sdk.definitions.task_group import TaskGroup, enclosing_dag_and_group, unused_id
 from deferlab.sdk.definitions.templating import render
 from deferlab.sdk.definitions.xcom_arg import XComArg
 from deferlab.sdk.exceptions import AirflowSkipException
@@ -95,7 +95,7 @@ def _add_task(
 ) -> XComArg:
     if runtime.CONTEXT.get():
         raise RuntimeError(Message("A @task cannot be called from inside another task. Call its .function."))
-    dag, group = surroundings(options.get("dag"), options.get("task_group"))
+    dag, group = enclosing_dag_and_group(options.get("dag"), options.get("task_group"))
     name = options.pop("task_id", None) or function.__name__
     if dag:
         full_name = group.child_id(name) if group else name

@@ -45,7 +45,7 @@ def clear(ti: TaskInstance) -> None:
     for child in ti.downstream:
         if child.skipped_by is ti:
             child.skipped_by = None
-    ti.take_away(RESTARTING if ti.state is RUNNING else NONE, USER)
+    ti.set_state_externally(RESTARTING if ti.state is RUNNING else NONE, USER)
     if ti.state is RESTARTING and not ti.execution:  # its worker was already lost
         ti.move(NONE, SCHEDULER)
     _reopen(ti)
@@ -55,7 +55,7 @@ def mark(ti: TaskInstance, state: TaskInstanceState) -> None:
     """Declare success or failure. No retry follows and no callback runs."""
     if ti.state is not state:
         was_finished = ti.state in FINISHED
-        ti.take_away(state, USER)
+        ti.set_state_externally(state, USER)
         if was_finished:
             _reopen(ti)
 
@@ -63,7 +63,7 @@ def mark(ti: TaskInstance, state: TaskInstanceState) -> None:
 def remove(ti: TaskInstance) -> None:
     """The task has gone from the DAG file. A run that has ended keeps it."""
     if ti.state is not REMOVED and ti.run.ended_at is None:
-        ti.take_away(REMOVED, SCHEDULER)
+        ti.set_state_externally(REMOVED, SCHEDULER)
 
 
 def restore(ti: TaskInstance) -> None:
@@ -87,7 +87,7 @@ def answer(ti: TaskInstance, chosen: list[str], filled: dict[str, Any]) -> None:
         return
     event = question.answer(chosen, deployment.date_at(now), {"id": "admin", "name": "admin"}, filled)
     method_name, kwargs = ti.resume
-    ti.resume = (method_name, kwargs | {"event": serialization.store(event, strict=True)})
+    ti.resume = (method_name, kwargs | {"event": serialization.store(event)})
     ti.move(SCHEDULED, USER)
 
 
@@ -97,10 +97,10 @@ def lose_worker(ti: TaskInstance) -> None:
     if ti.execution:
         ti.execution.kill()
     if ti.state is QUEUED:
-        deployment.scheduler.give_up(ti, retry=True)
+        deployment.scheduler.fail_without_worker(ti, retry=True)
     elif ti.state is RUNNING and ti.due > deployment.clock.now + settings.WORKER_SILENCE:
         ti.due = deployment.clock.now + settings.WORKER_SILENCE
-        deployment.scheduler.look_at(ti, ti.due)
+        deployment.scheduler.request_check(ti, ti.due)
 
 
 def set_workers(deployment: "Deployment", *, up: bool) -> None:

@@ -149,7 +149,7 @@ class Bench:
                 with_changes(dags, lambda _: {}, schedule=None), self._settings, world, steps, DiskWatch()
             )
         task = run.runs[0][self.task.task_id]
-        return Trial(run, task, budget.deployment.tis[task.index].refusal)
+        return Trial(run, task, budget.deployment.tis[task.index].forbidden_error)
 
     def _kept(self, trial: Trial) -> Trial:
         self.trials.append(trial)

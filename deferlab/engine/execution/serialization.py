@@ -56,20 +56,25 @@ def _is_dataclass(value: object) -> bool:
     return dataclasses.is_dataclass(value) and not isinstance(value, type)
 
 
-def store(value: Any, strict: bool) -> Any:
-    """Write the arguments of a trigger or of a resume to the database."""
-    return _store(value) if strict else _store_loosely(value)
+def store_arguments(value: Any, release: Release) -> Any:
+    """Write the arguments of a trigger or of a resume method to the database, as that release does."""
+    return store(value) if release.unserializable_argument_is_error else store_loosely(value)
 
 
-def _store(value: Any) -> Any:
+def store(value: Any) -> Any:
+    """A copy of `value` as the database keeps it. Dictionary keys become text.
+
+    :raises TypeError: if it holds something that Airflow cannot serialize.
+    """
+
     def other(item: Any) -> Any:
         if isinstance(item, _COLLECTIONS):
-            return _rebuilt(item, _store)
+            return _rebuilt(item, store)
         if isinstance(item, _KEPT):
             return item
         if _is_dataclass(item) or hasattr(item, "serialize"):
             data = item.serialize() if hasattr(item, "serialize") else dataclasses.asdict(item)
-            return _OwnClass(type(item).__qualname__, _store(data))
+            return _OwnClass(type(item).__qualname__, store(data))
         raise _cannot_store(item)
 
     return _walk(value, other)
@@ -79,11 +84,11 @@ def store_xcom(value: Any, release: Release) -> Any:
     def as_airflow_2(item: Any) -> Any:
         if isinstance(item, UUID):
             raise _cannot_store(item)
-        return Decimal(str(float(item))) if isinstance(item, Decimal) else _store(item)
+        return Decimal(str(float(item))) if isinstance(item, Decimal) else store(item)
 
     if not release.xcom_is_strict_json:
         return _walk(value, as_airflow_2)
-    stored = _store(value)
+    stored = store(value)
     try:  # as the request to the API server is written
         json.dumps(stored, allow_nan=False, ensure_ascii=False, default=_listed).encode()
     except ValueError as error:
@@ -97,12 +102,12 @@ def _listed(item: Any) -> list[Any]:
     return list(item) if isinstance(item, _COLLECTIONS) else []
 
 
-def _store_loosely(value: Any) -> Any:
+def store_loosely(value: Any) -> Any:
     """Airflow 2 turns the arguments that it cannot serialize into text."""
 
     def other(item: Any) -> Any:
         if isinstance(item, tuple | set):
-            return _rebuilt(item, _store_loosely)
+            return _rebuilt(item, store_loosely)
         if isinstance(item, datetime):
             return item.astimezone(UTC)
         return item if isinstance(item, timedelta) else without_addresses(str(item))
@@ -141,8 +146,8 @@ def load_resume_kwargs(stored: dict[str, Any], release: Release) -> Any:
         raise KeyError(*error.args) from error
 
 
-def send_payload(value: Any, strict: bool) -> Any:
-    return _send(value) if strict else _store_loosely(value)
+def send_payload(value: Any, release: Release) -> Any:
+    return _send(value) if release.trigger_payload_is_json else store_loosely(value)
 
 
 def _send(value: Any) -> Any:

@@ -57,7 +57,7 @@ class TaskLog(TaskOwner):
         return failure
 
     def refuse(self, error: BaseException) -> None:
-        self.ti.refusal = self.ti.refusal or error
+        self.ti.forbidden_error = self.ti.forbidden_error or error
         self.add_note(Note("warning", "refused", error.args[0]))  # a callback has no state left to fail
 
     def add_note(self, note: Note) -> None:

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 open_blocks: list[Any] = []  # DAGs and groups, outermost first
 
 
-def surroundings(dag: "DAG | None", group: "TaskGroup | None") -> "tuple[DAG | None, TaskGroup | None]":
+def enclosing_dag_and_group(
+    dag: "DAG | None", group: "TaskGroup | None"
+) -> "tuple[DAG | None, TaskGroup | None]":
     """The DAG and group of a new task: those given, or else the innermost ``with`` block's."""
     block = group or (open_blocks[-1] if open_blocks else None)
     if isinstance(block, TaskGroup):
@@ -46,7 +48,7 @@ class TaskGroup(Block, Node):
         **cosmetic: object,
     ) -> None:
         check_id("group_id", group_id)
-        dag, parent = surroundings(dag, parent_group)
+        dag, parent = enclosing_dag_and_group(dag, parent_group)
         if dag is None:
             raise RuntimeError(Message("A TaskGroup must be inside a DAG."))
         self.dag: DAG = dag

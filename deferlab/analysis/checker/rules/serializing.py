@@ -177,9 +177,7 @@ def _round_trips(trigger: type[BaseTrigger], seen: BaseTrigger | None) -> list[F
 
 
 def _rebuilt(target: type[BaseTrigger], original: BaseTrigger) -> BaseTrigger:
-    stored = serialization.store(
-        type(original).serialize(original)[1], runtime.release().unserializable_argument_is_error
-    )
+    stored = serialization.store_arguments(type(original).serialize(original)[1], runtime.release())
     return target(**serialization.load(stored))
 
 
