@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from deferlab.loading.paths import EXPORTS, Export, ever_existed, is_open
-from deferlab.standard.unsupported import unsupported
+from deferlab.loading.unsupported import unsupported
 
 _TASK_MODULES = ("operators", "sensors", "transfers")
 _CORE = ("airflow.sdk", "airflow.providers.standard", "airflow.providers.common.compat", "airflow.decorators")
@@ -39,7 +39,9 @@ def find(path: str, name: str) -> Any:
     if is_module(path, name):
         return importlib.import_module(f"{path}.{name}")
     if name.startswith("AIRFLOW_V_"):
-        return getattr(importlib.import_module("deferlab.standard.helpers"), name)
+        from deferlab.loading.substitutes import version
+
+        return getattr(version, name)
     if _holds_notifiers(path):  # making one only names a callback, which is refused if it is ever called
         return lambda *args, **kwargs: unsupported(path, name)
     if not _is_providers_task(path, name):

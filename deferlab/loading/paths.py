@@ -62,7 +62,7 @@ _export(
 )
 _export("sdk.definitions.logger", "LoggingMixin", "airflow.utils.log.logging_mixin")
 _export("sdk.states", "TaskInstanceState DagRunState TriggerRule WeightRule", _SDK)
-_export("standard.old_states", "State", "airflow.utils.state")
+_export("loading.substitutes.state", "State", "airflow.utils.state")
 _export("sdk.states", "DagRunType", "airflow.utils.types")
 _export(
     "sdk.exceptions",
@@ -95,17 +95,22 @@ _export(
 )
 _export("standard.branching", "SkipMixin BranchMixIn=SkipMixin BaseBranchOperator", _SDK)
 _export("standard.branching", "DummyOperator=EmptyOperator")
-_export("standard.helpers", "conf BaseHook BaseNotifier BaseOperatorLink get_parsing_context", _SDK)
-_export("standard.helpers", "poke_mode_only", f"{_SDK}.bases.sensor")
-_export("standard.helpers", "determine_kwargs", f"{_SDK}.bases.decorator")
-_export("standard.helpers", "days_ago apply_defaults is_venv_installed XCOM_RETURN_KEY")
-_export("standard.helpers", "version", only_at="airflow.version")
-_export("standard.helpers", "__version__=version", only_at="airflow")
-_export("standard.helpers", "sync_to_async", only_at="asgiref.sync")
-_export("standard.inert", "Asset ObjectStoragePath", _SDK)
-_export("standard.inert", "BaseEventTrigger", "airflow.triggers.base")
+_export("standard.configuration", "conf", _SDK)
+_export("loading.substitutes.hooks", "BaseHook", _SDK)
+_export("loading.substitutes.notifiers", "BaseNotifier", _SDK)
+_export("loading.substitutes.parsing_context", "get_parsing_context", _SDK)
+_export("loading.substitutes.operator_tools", "BaseOperatorLink", _SDK)
+_export("loading.substitutes.operator_tools", "poke_mode_only", f"{_SDK}.bases.sensor")
+_export("loading.substitutes.operator_tools", "determine_kwargs", f"{_SDK}.bases.decorator")
+_export("loading.substitutes.airflow_2", "days_ago apply_defaults is_venv_installed XCOM_RETURN_KEY")
+_export("loading.substitutes.version", "version", only_at="airflow.version")
+_export("loading.substitutes.version", "__version__=version", only_at="airflow")
+_export("loading.substitutes.asgiref", "sync_to_async", only_at="asgiref.sync")
+_export("loading.substitutes.object_storage", "ObjectStoragePath", _SDK)
+_export("loading.substitutes.assets", "Asset", _SDK)
+_export("loading.substitutes.assets", "BaseEventTrigger", "airflow.triggers.base")
 _export(
-    "standard.inert",
+    "loading.substitutes.assets",
     """RunStart=TimeBound RunAfter=TimeBound LogicalDate=TimeBound
     DataIntervalStart=TimeBound DataIntervalEnd=TimeBound""",
     f"{_STANDARD}.sensors.asset",

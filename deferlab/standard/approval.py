@@ -17,7 +17,7 @@ from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context, get_current_context
 from deferlab.standard.bash import BashOperator
 from deferlab.standard.branching import SkipMixin
-from deferlab.standard.helpers import conf
+from deferlab.standard.configuration import conf
 from deferlab.standard.python import PythonOperator
 from deferlab.standard.virtualenv import PythonVirtualenvOperator
 from deferlab.world.deployment import current_deployment

@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 
 from deferlab import DAG, START, EmptyOperator, PythonOperator, World, simulate
+from deferlab.loading.substitutes.notifiers import BaseNotifier
 from deferlab.messages import DeferlabError, Unsupported
 from deferlab.sdk.definitions.params import Param
 from deferlab.standard.approval import HITLBranchOperator, HITLEntryOperator, HITLOperator, request_input
-from deferlab.standard.helpers import BaseNotifier
 
 
 def asking(**arguments):

@@ -1,0 +1,23 @@
+"""Small functions and constants that DAG files written for Airflow 2 import."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+from deferlab.sdk.definitions import timezone
+
+XCOM_RETURN_KEY = "return_value"
+
+
+def days_ago(n: int, hour: int = 0, minute: int = 0, second: int = 0, microsecond: int = 0) -> datetime:
+    today = timezone.utcnow().replace(hour=hour, minute=minute, second=second, microsecond=microsecond)
+    return today - timedelta(days=n)
+
+
+def apply_defaults(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Every operator gets its `default_args` without it."""
+    return function
+
+
+def is_venv_installed() -> bool:
+    return True

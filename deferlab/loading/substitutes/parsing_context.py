@@ -1,0 +1,12 @@
+"""``get_parsing_context``."""
+
+from typing import NamedTuple
+
+
+class _ParsingContext(NamedTuple):
+    dag_id: str | None = None
+    task_id: str | None = None
+
+
+def get_parsing_context() -> _ParsingContext:
+    return _ParsingContext()
