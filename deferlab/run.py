@@ -56,16 +56,16 @@ class Run(Record):
 
     def to_html(self) -> str:
         """One self-contained page that replays the run."""
-        from deferlab.views.page import page
+        from deferlab.views.reports.page import page
 
         return page(self)
 
     def __repr__(self) -> str:
-        from deferlab.views.text import summary
+        from deferlab.views.reports.text import summary
 
         return summary(self)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        from deferlab.views.notebook import run_bundle
+        from deferlab.views.timeline.widget import timeline
 
-        return run_bundle(self, **options)
+        return timeline(self)._repr_mimebundle_(**options)

@@ -38,7 +38,7 @@ def run(
     if as_json:
         print(json.dumps(result.to_dict()))
     else:
-        from deferlab.views.terminal import print_run
+        from deferlab.views.reports.terminal import print_run
 
         print_run(result, log_of=log)
     raise typer.Exit(0 if result.state == "success" else 1)

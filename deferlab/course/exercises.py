@@ -17,7 +17,7 @@ from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk import exceptions
 from deferlab.simulation import Source, prepare, simulate_quietly
-from deferlab.views.prose import paragraph
+from deferlab.views.base.prose import paragraph
 from deferlab.world.world import World
 
 Kind = Literal["predict", "repair", "write"]

@@ -13,7 +13,7 @@ from pathlib import Path
 import nbformat
 from IPython.core.interactiveshell import InteractiveShell
 
-from deferlab.views.live import View
+from deferlab.views.base.live import View
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks" / "en"
 

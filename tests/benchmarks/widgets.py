@@ -14,7 +14,8 @@ browser_tests = runpy.run_path(str(Path(__file__).parents[1] / "browser" / "conf
 SETUP = """
 import time
 from deferlab import DAG, BaseSensorOperator, Client, FileSensor, PythonOperator, World
-from deferlab.views.widgets import *
+from deferlab import backoff_explorer, cluster, dag_graph, predict
+from deferlab import state_machine, stepper, three_modes, timeline
 
 def waiting(sensors, arrival, **arguments):
     with DAG("waiting", max_active_tasks=256) as dag:

@@ -5,9 +5,9 @@ import pytest
 
 from deferlab import DAG, DeferlabError, FileSensor, PythonOperator, World, cluster, simulate, three_modes
 from deferlab.locales import LANGUAGES, speaking
-from deferlab.views.cluster import BLOCK
-from deferlab.views.cluster_drawing import Cluster
-from deferlab.views.markup import WIDTH, text_width
+from deferlab.views.cluster.drawing import Cluster
+from deferlab.views.cluster.widget import BLOCK
+from deferlab.views.svg.markup import WIDTH, text_width
 
 WORLD = World().file_arrives("/x", "55m")
 

@@ -20,11 +20,12 @@ from deferlab import (
 )
 from deferlab.engine.transitions import FROM_ANY_STATE, TRANSITIONS
 from deferlab.locales import LANGUAGES, speaking
-from deferlab.views.dag_graph_drawing import dag_graph_html
-from deferlab.views.dag_graph_groups import grouped
-from deferlab.views.graphs import lay_out
-from deferlab.views.graphs_drawing import node_width
-from deferlab.views.state_machine_text import CAUSES, MEANINGS
+from deferlab.views.base.causes import CAUSES
+from deferlab.views.dag_graph.drawing import dag_graph_html
+from deferlab.views.dag_graph.groups import grouped
+from deferlab.views.state_machine.meanings import MEANINGS
+from deferlab.views.svg.graph_layout import lay_out
+from deferlab.views.svg.graph_shapes import node_width
 
 
 def script(view):

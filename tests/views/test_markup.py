@@ -6,9 +6,10 @@ import pytest
 
 from deferlab.locales import LANGUAGES, speaking
 from deferlab.sdk.states import TaskInstanceState
-from deferlab.views.markup import data, el, shorten, svg, text, text_width
-from deferlab.views.picture import still_image, styles
-from deferlab.views.states import icon, icon_path, state_name
+from deferlab.views.base.assets import styles
+from deferlab.views.base.picture import still_image
+from deferlab.views.svg.markup import data, el, shorten, svg, text, text_width
+from deferlab.views.svg.states import icon, icon_path, state_name
 
 
 def test_text_and_attributes_are_escaped():

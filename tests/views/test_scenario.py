@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from deferlab import DAG, DeferlabError, EmptyOperator, FileSensor, World, simulate
-from deferlab.views.scenario import Scenario
+from deferlab.views.base.scenario import Scenario
 
 WORLD = World().file_arrives("/x", "5m")
 

@@ -17,9 +17,9 @@ from deferlab.analysis.tracing.listings import listing_of
 from deferlab.analysis.tracing.trace import trace
 from deferlab.locales import speaking
 from deferlab.simulation import prepare
-from deferlab.views.prose import plain
-from deferlab.views.stepper_sentences import SPECIFIC
-from deferlab.views.stepper_steps import walk
+from deferlab.views.base.prose import plain
+from deferlab.views.stepper.sentences import SPECIFIC
+from deferlab.views.stepper.steps import walk
 
 
 class Never(BaseSensorOperator):

@@ -13,10 +13,10 @@ from markupsafe import escape
 
 from deferlab import DAG, BashOperator, EmptyOperator, FileSensor, PythonOperator, World, simulate, timeline
 from deferlab.locales import speaking
-from deferlab.views import occupancy
-from deferlab.views.deadlines import deadlines
-from deferlab.views.lanes import lanes, task_names
-from deferlab.views.timeline_drawing import draw_timeline
+from deferlab.views.base.timeline.deadlines import deadlines
+from deferlab.views.base.timeline.drawing import draw_timeline
+from deferlab.views.svg import occupancy
+from deferlab.views.svg.lanes import lanes, task_names
 
 WORLD = World().file_arrives("/x", "2h")
 

@@ -130,11 +130,11 @@ class Findings:
         }
 
     def __repr__(self) -> str:
-        from deferlab.views.findings import as_text
+        from deferlab.views.reports.findings import as_text
 
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from deferlab.views.findings import as_html
+        from deferlab.views.reports.findings import as_html
 
         return as_html(self)

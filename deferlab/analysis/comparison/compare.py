@@ -135,12 +135,12 @@ class Comparison:
         }
 
     def __repr__(self) -> str:
-        from deferlab.views.comparison import as_text
+        from deferlab.views.reports.comparison import as_text
 
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from deferlab.views.comparison import as_html
+        from deferlab.views.reports.comparison import as_html
 
         return as_html(self)
 

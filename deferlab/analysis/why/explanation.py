@@ -34,12 +34,12 @@ class Explanation:
         return [reason.code for reason in self.reasons]
 
     def __repr__(self) -> str:
-        from deferlab.views.explanation import as_text
+        from deferlab.views.reports.explanation import as_text
 
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from deferlab.views.explanation import as_html
+        from deferlab.views.reports.explanation import as_html
 
         return as_html(self)
 

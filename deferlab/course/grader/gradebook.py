@@ -15,7 +15,7 @@ from deferlab.course.feedback import MARKS
 from deferlab.course.judging import Status
 from deferlab.locales import _
 from deferlab.messages import Message
-from deferlab.views.prose import paragraph
+from deferlab.views.base.prose import paragraph
 
 _WORDS: dict[Status, Message] = {
     "passed": Message("right"),

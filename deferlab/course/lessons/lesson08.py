@@ -8,7 +8,7 @@ from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.sdk.dag import DAG
 from deferlab.standard.providers import SFTPSensor
-from deferlab.views.prose import paragraph
+from deferlab.views.base.prose import paragraph
 from deferlab.world.world import World
 
 _INVOICES = "/out/invoices.csv"

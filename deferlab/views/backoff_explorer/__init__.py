@@ -1,0 +1,1 @@
+"""The widget that shows how a sensor's waits grow."""

@@ -1,0 +1,220 @@
+"""The backoff explorer's figures and three charts: the pokes, the waits in their bands, and the load."""
+
+import math
+from collections import Counter
+from itertools import pairwise
+
+from markupsafe import Markup
+
+from deferlab.durations import format_duration, seconds
+from deferlab.locales import _
+from deferlab.results.record import TaskRun
+from deferlab.run import Run
+from deferlab.sdk.states import FINISHED, SUCCESS
+from deferlab.views.backoff_explorer.experiment import MOST_WAITS, Experiment, Wait
+from deferlab.views.base.assets import files_beside
+from deferlab.views.base.picture import Picture
+from deferlab.views.base.remarks import remarks
+from deferlab.views.svg.markup import WIDTH, el, join, svg, text, text_width
+from deferlab.views.svg.ruler import RULER_STYLE, Ruler, poke_marks
+from deferlab.views.svg.states import ASSUMED_MARK, icon
+
+ASSETS = (RULER_STYLE, *files_beside(__file__, "backoff_explorer.css"))
+_HOPS_TOP, _HOPS_FLOOR = 92, 152
+_TITLES, _TOP, _FLOOR, _HEIGHT = 202, 240, 372, 394
+_WAITS_LEFT, _WAITS_RIGHT, _LOAD_LEFT = 42, 490, 556
+_SCALE_MARKS = [seconds(mark) for mark in ("1s", "10s", "1m", "10m", "1h", "6h", "1d", "7d")]
+
+
+def draw_backoff(experiment: Experiment, alone: Run, crowd: Run) -> Picture:
+    task = alone.tasks[0]
+    load = Counter(int(at) for each in crowd for at in each.pokes)
+    figures = _figures(experiment, task, crowd, load.total())
+    waits = [event.value for event in task.events_of("wait")]
+    listed = ", ".join([format_duration(wait.seconds) for wait in waits[:8]] + ["…"] * bool(waits[8:]))
+    summary = "\n".join(f"{label}: {value}" for label, value in [*figures, (_("Each wait"), listed or "-")])
+    drawing = svg(
+        WIDTH,
+        _HEIGHT,
+        summary,
+        _tiles(figures, task),
+        _hops(experiment, task),
+        _waits(waits, experiment.arguments["max_wait"]),
+        _load(load, crowd),
+        class_="dl-wide dl-backoff",
+    )
+    caveat = experiment.is_assumed and el(
+        "div",
+        f"{ASSUMED_MARK} ",
+        _("The arrival time is assumed: this sensor is a stand-in."),
+        class_="dl-hint",
+    )
+    return Picture(join([drawing, caveat, remarks(alone)]), drawing, summary, alone)
+
+
+def _figures(experiment: Experiment, task: TaskRun, crowd: Run, crowd_pokes: int) -> list[tuple[str, str]]:
+    late = format_duration(task.pokes[-1] - (experiment.arrival or 0)) if task.state is SUCCESS else "-"
+    outcome = task.error or _("Outcome")
+    if task.state not in FINISHED:
+        outcome = _("Simulated only up to {time}", time=format_duration(task.history.duration))
+    more = "+" * any(each.state not in FINISHED for each in crowd)
+    return [
+        (outcome, f"{ASSUMED_MARK} " * experiment.is_assumed + task.state),
+        (_("Pokes"), f"{len(task.pokes)}{'+' * (task.state not in FINISHED)}"),
+        (_("Noticed late by"), late),
+        (_("Slot held for"), format_duration(task.slot_seconds)),
+        (_("Pokes of all the sensors"), f"{crowd_pokes}{more}"),
+    ]
+
+
+def _tiles(figures: list[tuple[str, str]], task: TaskRun) -> Markup:
+    widths, left, tiles = (236, 120, 172, 160, 200), 0, []
+    for index, ((label, value), width) in enumerate(zip(figures, widths, strict=True)):
+        tiles.append(
+            el(
+                "g",
+                el("rect", x=left, width=width, height=54, rx=8, class_="dl-panel"),
+                text(left + 12, 15, label, "dl-small dl-muted"),
+                not index and icon(task.state, left + 21, 37, 18),
+                text(left + (12 if index else 36), 37, value, "dl-figure"),
+                data_figure=index,
+            )
+        )
+        left += width + 8
+    return join(tiles)
+
+
+def _hops(experiment: Experiment, task: TaskRun) -> Markup:
+    pokes, arrival = task.pokes, experiment.arrival
+    timeout = pokes[0] + experiment.arguments["timeout"]
+    ruler = Ruler(14, WIDTH - 24, max(1.04 * pokes[-1], 1))
+    places = list(dict.fromkeys(round(ruler.x(at)) for at in pokes))
+    arcs = "".join(
+        f"M{a} {_HOPS_FLOOR}Q{(a + b) / 2} {_HOPS_FLOOR - min(92, 6 + (b - a) // 2)} {b} {_HOPS_FLOOR}"
+        for a, b in pairwise(places)
+    )
+    late = None
+    if task.state is SUCCESS and arrival is not None:
+        x = ruler.x(arrival)
+        width = ruler.x(pokes[-1]) - x
+        late = el("rect", x=x, y=_HOPS_TOP, width=width, height=_HOPS_FLOOR - _HOPS_TOP, class_="dl-late")
+    flags = [
+        _flag(f"timeout {format_duration(timeout - pokes[0])}", timeout, ruler, _HOPS_TOP - 24, "dl-caution")
+    ]
+    if arrival is not None:
+        flags.append(
+            _flag(
+                _("arrives at {time}", time=format_duration(arrival)),
+                arrival,
+                ruler,
+                _HOPS_TOP - 8,
+                "dl-good",
+            )
+        )
+    return join(
+        [
+            ruler.draw(_HOPS_FLOOR + 8, _HOPS_TOP),
+            late,
+            flags,
+            el("path", d=arcs, class_="dl-hop"),
+            poke_marks(task, ruler, _HOPS_FLOOR),
+        ]
+    )
+
+
+def _flag(label: str, at: float, ruler: Ruler, y: float, tone: str) -> Markup:
+    if at > ruler.end:
+        return text(WIDTH - 2, y, f"{label} →", f"dl-small dl-end {tone}")
+    x = ruler.x(at)
+    fits_left = x > text_width(label, 12) + 8
+    return join(
+        [
+            el("path", d=f"M{x} {y - 6}V{_HOPS_FLOOR + 8}", class_=f"dl-moment {tone}"),
+            text(x + (-5 if fits_left else 5), y, label, f"dl-small {tone}{' dl-end' * fits_left}"),
+        ]
+    )
+
+
+def _heading(x: float, title: str, explanation: str) -> Markup:
+    return text(x, _TITLES, title, "dl-bold") + text(x, _TITLES + 18, explanation, "dl-small dl-muted")
+
+
+def _waits(all_waits: list[Wait], max_wait: float | None) -> Markup:
+    waits = all_waits[:MOST_WAITS]
+    title = _("Each wait")
+    if all_waits[MOST_WAITS:]:
+        title = _("The first {shown} of {count} waits", shown=MOST_WAITS, count=len(all_waits))
+    if not waits:
+        return _heading(0, title, _("The first poke was the last."))
+    jittered = waits[0].base is not None
+    explanation = (
+        _("Shaded: where jitter can put it. Square: cut short. Log scale.")
+        if jittered
+        else _("Without backoff, every wait is poke_interval and max_wait is ignored.")
+    )
+    low = math.log(max(min(wait.seconds for wait in waits), 0.5) / 3.6)
+    high = math.log(max(1, *(wait.seconds for wait in waits)) * 2.6)
+
+    def y(value: float) -> float:
+        share = (math.log(value) - low) / (high - low) if value else 0
+        return round(_FLOOR - (_FLOOR - _TOP) * max(0, min(1, share)), 1)
+
+    marks = [mark for mark in _SCALE_MARKS if low < math.log(mark) < high]
+    grid = "".join(f"M{_WAITS_LEFT} {level}H{_WAITS_RIGHT}" for level in [*map(y, marks), _FLOOR])
+    parts = [
+        _heading(0, title, explanation),
+        el("path", d=grid, class_="dl-rule"),
+        join(
+            text(_WAITS_LEFT - 6, y(mark), format_duration(mark), "dl-small dl-muted dl-end")
+            for mark in marks
+        ),
+    ]
+    if jittered and max_wait and math.log(max_wait) < high:
+        parts.append(el("path", d=f"M{_WAITS_LEFT} {y(max_wait)}H{_WAITS_RIGHT}", class_="dl-ceiling"))
+        parts.append(text(_WAITS_LEFT + 2, y(max_wait) - 9, "max_wait", "dl-small dl-caution"))
+    pitch = (_WAITS_RIGHT - _WAITS_LEFT) / max(len(waits), 6)
+    for index, wait in enumerate(waits):
+        x, level, half = _WAITS_LEFT + pitch * (index + 0.5), y(wait.seconds), min(pitch * 0.4, 20)
+        tip, band, label_y = format_duration(wait.seconds), None, level + 14
+        if wait.base and y(wait.base) > _TOP:
+            tip += f"\n{format_duration(wait.base)} – {format_duration(2 * wait.base)}"
+            top, height = y(2 * wait.base), y(wait.base) - y(2 * wait.base)
+            band = el("rect", x=x - half, y=top, width=2 * half, height=height, rx=3, class_="dl-band")
+            label_y = label_y if wait.is_capped else top + height + 9
+        dot = (
+            el("rect", x=x - 4, y=level - 4, width=8, height=8, class_="dl-caution")
+            if wait.is_capped
+            else el("circle", cx=x, cy=level, r=4, class_="dl-wait-dot")
+        )
+        label = pitch >= 44 and text(x, label_y, format_duration(wait.seconds), "dl-small dl-middle")
+        number = (pitch > 22 or index % 2 == 0) and text(
+            x, _FLOOR + 12, index + 1, "dl-small dl-muted dl-middle"
+        )
+        parts.append(el("g", band, dot, label, number, class_="dl-wait", data_tip=tip))
+    return join(parts)
+
+
+def _load(load: Counter[int], crowd: Run) -> Markup:
+    sensors, ruler = len(crowd.tasks), Ruler(_LOAD_LEFT, WIDTH - 24, max(1.02 * crowd.duration, 1))
+    peaks: dict[int, int] = {}
+    for second, pokes in load.items():
+        x = 2 * round(ruler.x(second) / 2)
+        peaks[x] = max(pokes, peaks.get(x, 0))
+    most = max(sensors, *peaks.values())
+    spikes = "".join(
+        f"M{x} {_FLOOR}v{-max(2, (_FLOOR - _TOP) * peak / most):.0f}" for x, peak in sorted(peaks.items())
+    )
+    later = max((pokes for second, pokes in load.items() if second), default=0)
+    explanation = _("Pokes a second. After the shared start, at most {count}.", count=later)
+    title = _("Load on one service")
+    if any(each.state not in FINISHED for each in crowd):
+        title = _("Load on one service, in the first {time}", time=format_duration(crowd.duration))
+    return join(
+        [
+            _heading(_LOAD_LEFT - 28, title, explanation),
+            ruler.draw(_FLOOR, _TOP),
+            text(_LOAD_LEFT - 7, _TOP + 2, most, "dl-small dl-muted dl-end"),
+            text(_LOAD_LEFT - 7, _FLOOR - 4, 0, "dl-small dl-muted dl-end"),
+            el("path", d=spikes, class_="dl-spikes"),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""What widgets are built from. Only live.py and task_view.py load ipywidgets."""

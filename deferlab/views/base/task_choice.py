@@ -1,0 +1,39 @@
+"""Which task a widget about one task shows: the one named, or else the learner's pick from a menu."""
+
+from collections.abc import Sequence
+
+from deferlab.analysis.comparison.modes import waits
+from deferlab.messages import DeferlabError, Message
+from deferlab.sdk.dag import DAG
+from deferlab.sdk.operator import BaseOperator
+from deferlab.views.base.plain_text import some_of
+
+TaskName = str | tuple[str, str] | None
+_LONGEST_MENU = 200
+
+
+def find_task(dags: Sequence[DAG], name: TaskName) -> BaseOperator:
+    """With no name, the first task that waits."""
+    tasks = _by_interest(dags)
+    if not tasks:
+        raise DeferlabError(Message("The Dag has no tasks."))
+    found = [task for task in tasks if name in (None, task.task_id, (task.dag_id, task.task_id))]
+    if not found:
+        known = some_of(dict.fromkeys(task.task_id for task in tasks), 20)
+        raise DeferlabError(
+            Message("There is no task {task}. The tasks are: {known}.", task=name, known=known)
+        )
+    if name and found[1:]:
+        raise DeferlabError(Message("Several DAGs have a task {task}: give (dag_id, task_id).", task=name))
+    return found[0]
+
+
+def _by_interest(dags: Sequence[DAG]) -> list[BaseOperator]:
+    tasks = [task for dag in dags for task in dag.tasks]
+    return sorted(tasks, key=lambda task: (not waits(task), task.inherits_from_empty_operator))
+
+
+def menu_of(dags: Sequence[DAG]) -> dict[str, BaseOperator]:
+    """By label, the waiting tasks first."""
+    tasks = _by_interest(dags)[:_LONGEST_MENU]
+    return {f"{task.dag_id}: {task.task_id}" if dags[1:] else task.task_id: task for task in tasks}

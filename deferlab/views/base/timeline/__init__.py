@@ -1,0 +1,1 @@
+"""The timeline's drawing, script and style. Both `timeline` and `predict` show it."""

@@ -1,0 +1,1 @@
+"""The widget that shows tasks moving between Airflow's components."""

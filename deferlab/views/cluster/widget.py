@@ -1,0 +1,138 @@
+"""The cluster view as a widget, with a switch and a button that break the triggerer."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from markupsafe import Markup
+
+from deferlab.analysis.facts import key_of
+from deferlab.durations import format_duration
+from deferlab.locales import _
+from deferlab.machine.garbage import uncollected
+from deferlab.options import Options
+from deferlab.run import Run
+from deferlab.views.base.controls import knob
+from deferlab.views.base.live import View
+from deferlab.views.base.picture import Picture
+from deferlab.views.base.player import button, moments, player
+from deferlab.views.base.prose import paragraph
+from deferlab.views.base.remarks import remarks
+from deferlab.views.base.scenario import Controls, Scenario, Shown
+from deferlab.views.cluster.drawing import ASSETS, Cluster
+from deferlab.views.cluster.faults import Block, Kill, Wait, waits
+from deferlab.views.svg.markup import el, join
+from deferlab.world.world import World
+
+BLOCK = "block_loop"
+
+
+def cluster(
+    source: Shown, *, world: World | None = None, controls: Controls = None, **options: Unpack[Options]
+) -> View:
+    """Watch tasks move between the scheduler, the queue, the worker slots and the triggerer.
+
+    Where a task defers, a switch makes one trigger block its loop and a button kills the triggerer.
+    `source` and `controls` are as for `timeline`.
+    """
+    scenario = Scenario(source, world, controls, options)
+    show = _Show(scenario)
+    switch = knob(BLOCK, False, label=_("Make one trigger block (time.sleep)"))
+    view = View(show.draw, [*scenario.knobs, switch], assets=ASSETS, on_action=show.act)
+
+    def offer_switch(_change: object = None) -> None:
+        view.controls[BLOCK].layout.display = None if show.waits else "none"
+        view.children[0].layout.display = None if show.waits or scenario.knobs else "none"
+
+    offer_switch()
+    view.canvas.observe(offer_switch, "html")
+    return view
+
+
+class _Show:
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._healthy: tuple[dict[str, Any], Run] | None = None
+        self._kill_at: float | None = None
+        self.waits: list[Wait] = []
+
+    def act(self, action: Mapping[str, Any]) -> None:
+        at = action.get("kill")
+        self._kill_at = float(at) if isinstance(at, int | float) else None
+
+    def draw(self, values: Mapping[str, Any]) -> Picture:
+        parameters = {name: value for name, value in values.items() if name != BLOCK}
+        if not self._healthy or self._healthy[0] != parameters:
+            self._healthy = (parameters, self._scenario.run(parameters))
+            self.waits = waits(self._healthy[1])
+        healthy, faults = self._healthy[1], self._faults(block=values[BLOCK])
+        run = self._scenario.run(parameters, faults) if faults else healthy
+        # One fault can leave no trigger for the other to strike.
+        return self._picture(run, healthy, [fault for fault in faults if fault.struck(run)])
+
+    @uncollected()
+    def _picture(self, run: Run, healthy: Run, faults: list[Block | Kill]) -> Picture:
+        shown = Cluster(run)
+        at = faults[-1].at + 0.001 if faults else shown.story.telling_moment()
+        drawing = shown.drawing(at)
+        # The script jumps to a fault when this changes.
+        scene = " ".join(type(fault).__name__ for fault in faults)
+        view = shown.html(drawing, self._fault_bar(faults, run, healthy), data_scene=scene)
+        html = join([player(run.duration, stops=moments(run), at=at), view, remarks(run)])
+        return Picture(html, drawing, repr(run), run)
+
+    def _faults(self, *, block: bool) -> list[Block | Kill]:
+        if not self.waits:
+            return []
+        longest = max(wait.end - wait.start for wait in self.waits)
+        first = min((w for w in self.waits if w.end - w.start >= longest / 10), key=lambda wait: wait.end)
+        faults: list[Block | Kill] = [Block.across(first)] if block else []
+        if (at := self._kill_at) is not None:
+            # With no trigger running at the playhead, a kill there would show nothing.
+            wait = next((wait for wait in self.waits if wait.start < at < wait.end), None)
+            faults.append(
+                Kill.during(wait, at) if wait else Kill.during(first, (2 * first.start + first.end) / 3)
+            )
+        return faults
+
+    def _fault_bar(self, faults: list[Block | Kill], run: Run, healthy: Run) -> Markup | None:
+        if not self.waits:
+            return None
+        sentences = [
+            _(
+                "At {time} a trigger calls time.sleep({seconds:g}).",
+                time=format_duration(fault.at),
+                seconds=fault.seconds,
+            )
+            if isinstance(fault, Block)
+            else _(
+                "Killed at {time}; a new triggerer starts {down} later.",
+                time=format_duration(fault.at),
+                down=format_duration(fault.down),
+            )
+            for fault in faults
+        ]
+        killed = self._kill_at is not None
+        return el(
+            "div",
+            button("kill", _("Undo the kill") if killed else _("Kill the triggerer now"), data_undo=killed),
+            el("span", paragraph(sentences), " ", bool(faults) and el("strong", _effect(run, healthy))),
+            class_="dl-faults",
+        )
+
+
+def _effect(run: Run, healthy: Run) -> str:
+    before = {key_of(task): task for task in healthy.tasks}
+    pairs = [(before[key], task) for task in run.tasks if (key := key_of(task)) in before]
+    if changed := next(((old, new) for old, new in pairs if old.state != new.state), None):
+        old, new = changed
+        return _(
+            "{task} now ends as {state}, not {usual}.", task=new.task_id, state=new.state, usual=old.state
+        )
+    delays = [new.ended_at - old.ended_at for old, new in pairs if new.ended_at and old.ended_at]
+    if late := [delay for delay in delays if delay >= 1]:
+        return _(
+            "Tasks that finish late: {count}, by up to {time}.",
+            count=len(late),
+            time=format_duration(max(late)),
+        )
+    return _("No task finishes late.")

@@ -1,0 +1,1 @@
+"""The widget that shows the task states and their transitions."""

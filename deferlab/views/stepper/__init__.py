@@ -1,0 +1,1 @@
+"""The widget that steps through the source that a task ran."""

@@ -1,0 +1,1 @@
+"""Shapes and figures that several drawings share."""

@@ -1,0 +1,1 @@
+"""The widget that compares poke, reschedule and deferred mode."""
