@@ -14,7 +14,6 @@ from deferlab.engine.settings import Settings
 from deferlab.loading.finder import ROOTS, old_imports
 from deferlab.loading.folders import dag_files, import_roots
 from deferlab.loading.imports import airflow_imports
-from deferlab.loading.moving import may_read_clock, note_moving_times
 from deferlab.machine.clock import Clock, Process, Shutdown
 from deferlab.machine.guard import IOBlocked
 from deferlab.machine.isolation.memory import Memory
@@ -27,6 +26,7 @@ from deferlab.messages import DeferlabError, Message, Unsupported
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.task_group import open_blocks
 from deferlab.sdk.runtime import PARSING, Parsing
+from deferlab.standard.moving_targets import may_read_clock, note_moving_times
 
 PathLike = str | os.PathLike[str]
 

@@ -8,7 +8,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
-from deferlab.loading import paths
+from deferlab.loading import recorded_names
+from deferlab.loading.exports import EXPORTS
 from deferlab.loading.fallbacks import has_fallback, is_importing
 from deferlab.loading.names import export_of, find
 from deferlab.machine import notes
@@ -38,7 +39,9 @@ class _Finder(MetaPathFinder, Loader):
         if root not in ROOTS and (root != "asgiref" or PathFinder.find_spec(root)):
             return None
         asker = _asker(sys._getframe(1))
-        if not paths.ever_existed(name) or (has_fallback(asker) and not paths.exists(_release(), name)):
+        if not recorded_names.ever_existed(name) or (
+            has_fallback(asker) and not recorded_names.exists(runtime.release(), name)
+        ):
             if not is_importing(asker):
                 return None
             message = Message("Airflow has no module {path}, or none that deferlab knows.", path=name)
@@ -55,10 +58,6 @@ class _Finder(MetaPathFinder, Loader):
 FINDER = _Finder()
 
 
-def _release() -> str:
-    return runtime.release().name
-
-
 def _asker(frame: FrameType) -> FrameType:
     while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back
@@ -67,21 +66,23 @@ def _asker(frame: FrameType) -> FrameType:
 
 def _look_up(path: str, name: str) -> Any:
     if name == "__all__":
-        names = {name.rstrip("?") for release in ("3.4", "2.11") for name in paths.names_in(release, path)}
+        names = recorded_names.names_ever_in(path)
         return sorted(name for name in names if export_of(path, name) and name[0] != "_")
     asker = _asker(sys._getframe(1))
     importing, by_user = is_importing(asker), is_user_file(asker.f_code.co_filename)
     # Tools that probe every module must not find that a provider has whatever they ask for.
-    probing = paths.is_open(path) and (name[0] == "_" or not (importing or by_user or name[0].isupper()))
-    if probing or not paths.ever_existed(path, name):
-        if importing and (export := paths.EXPORTS.get(name)) and export.home:
+    probing = recorded_names.is_unrecorded(path) and (
+        name[0] == "_" or not (importing or by_user or name[0].isupper())
+    )
+    if probing or not recorded_names.ever_existed(path, name):
+        if importing and (export := EXPORTS.get(name)) and export.home:
             raise ImportError(
                 Message(
                     "{path} has no {name}. Import it from {home}.", path=path, name=name, home=export.home
                 )
             )
         raise AttributeError(f"module {path!r} has no attribute {name!r}")
-    if not paths.exists(_release(), path, name) and has_fallback(asker):
+    if not recorded_names.exists(runtime.release(), path, name) and has_fallback(asker):
         raise ModuleNotFoundError(f"No module named {path!r}", name=path)
     found = find(path, name)
     if by_user and not isinstance(found, AirflowModule):
@@ -90,10 +91,10 @@ def _look_up(path: str, name: str) -> Any:
 
 
 def _remember(path: str, name: str, found: object) -> None:
-    standing, spelling = paths.standing(path, name), f'"from {path} import {name}"'
-    if standing == "current" or (location := notes.here()) is None:
+    status, spelling = recorded_names.import_status(path, name), f'"from {path} import {name}"'
+    if status == "current" or (location := notes.here()) is None:
         return
-    if standing == "gone":
+    if status == "removed":
         note = old_spelling(spelling)
     elif (export := export_of(path, name)) and export.home not in ("", path):
         message = Message(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from types import FunctionType, ModuleType
 
+import deferlab
 from deferlab.loading.finder import FINDER, ROOTS, AirflowModule, old_imports
 from deferlab.machine.notes import Note
 from deferlab.machine.usercode import is_user_file
@@ -90,8 +91,8 @@ def _holding_our_classes(names: set[str]) -> set[str]:
     return {
         name
         for name in names
-        if not name.startswith("deferlab")
-        and any(origin.startswith("deferlab.") for origin in _origins(name))
+        if not name.startswith(deferlab.__name__)
+        and any(origin.startswith(f"{deferlab.__name__}.") for origin in _origins(name))
     }
 
 

@@ -4,7 +4,8 @@ import importlib
 import re
 from typing import Any
 
-from deferlab.loading.paths import EXPORTS, Export, ever_existed, is_open
+from deferlab.loading.exports import EXPORTS, Export
+from deferlab.loading.recorded_names import ever_existed, is_unrecorded
 from deferlab.loading.unsupported import unsupported
 
 _TASK_MODULES = ("operators", "sensors", "transfers")
@@ -18,25 +19,24 @@ _OF_ASSETS = re.compile("asset|dataset|FileDeleteTrigger", re.IGNORECASE)
 def export_of(path: str, name: str) -> Export | None:
     if export := EXPORTS.get(f"{path}:{name}"):
         return export
-    if is_module(path, name) or (
-        is_open(path) and not name.endswith(("Operator", "Sensor", "Trigger", "Async"))
+    if _is_module(path, name) or (
+        is_unrecorded(path) and not name.endswith(("Operator", "Sensor", "Trigger", "Async"))
     ):
         return None
     return EXPORTS.get(name)
 
 
-def is_module(path: str, name: str) -> bool:
+def _is_module(path: str, name: str) -> bool:
     if _holds_notifiers(path):
         return False
-    return name.islower() if is_open(path) else ever_existed(f"{path}.{name}")
+    return name.islower() if is_unrecorded(path) else ever_existed(f"{path}.{name}")
 
 
 def find(path: str, name: str) -> Any:
     """`name` is known to exist in `path`."""
     if export := export_of(path, name):
-        source = importlib.import_module(export.source)
-        return getattr(source, export.name) if export.name else source
-    if is_module(path, name):
+        return export.load()
+    if _is_module(path, name):
         return importlib.import_module(f"{path}.{name}")
     if name.startswith("AIRFLOW_V_"):
         from deferlab.loading.substitutes import version
@@ -45,7 +45,7 @@ def find(path: str, name: str) -> Any:
     if _holds_notifiers(path):  # making one only names a callback, which is refused if it is ever called
         return lambda *args, **kwargs: unsupported(path, name)
     if not _is_providers_task(path, name):
-        of_assets = not is_open(path) and _OF_ASSETS.search(f"{path}.{name}")
+        of_assets = not is_unrecorded(path) and _OF_ASSETS.search(f"{path}.{name}")
         return unsupported(path, name, "assets" if of_assets else "")
     from deferlab.standard.stand_ins import always_deferring, stand_in
 
@@ -57,7 +57,7 @@ def find(path: str, name: str) -> Any:
 
 
 def _holds_notifiers(path: str) -> bool:
-    return is_open(path) and ".notifications." in path
+    return is_unrecorded(path) and ".notifications." in path
 
 
 def _is_providers_task(path: str, name: str) -> bool:

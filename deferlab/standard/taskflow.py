@@ -28,13 +28,8 @@ from deferlab.standard.python import (
 
 Function = Callable[..., Any]
 
-_IN_ANOTHER_PYTHON = {
-    "virtualenv": "PythonVirtualenvOperator",
-    "external_python": "ExternalPythonOperator",
-    "branch_virtualenv": "BranchPythonVirtualenvOperator",
-    "branch_external_python": "BranchExternalPythonOperator",
-}
-_OF_PROVIDERS = ("docker", "kubernetes", "kubernetes_cmd", "pyspark", "snowpark", "sql")
+# These decorators come from providers, and give stand-ins.
+_PROVIDER_DECORATORS = ("docker", "kubernetes", "kubernetes_cmd", "pyspark", "snowpark", "sql")
 
 
 class _DecoratedBash(PythonOperator, BashOperator):
@@ -131,9 +126,9 @@ class _TaskDecorators:
             raise AttributeError(name)
         from deferlab.standard import stand_ins, virtualenv  # few DAGs need these
 
-        if name in _IN_ANOTHER_PYTHON:
-            return partial(_decorator, partial(_add_task, getattr(virtualenv, _IN_ANOTHER_PYTHON[name])))
-        if name not in _OF_PROVIDERS:
+        if name in virtualenv.BY_DECORATOR:
+            return partial(_decorator, partial(_add_task, virtualenv.BY_DECORATOR[name]))
+        if name not in _PROVIDER_DECORATORS:
             notes.refuse(f"@task.{name}")
         return partial(_decorator, partial(_add_task, stand_ins.stand_in(f"@task.{name}", False)))
 

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 from deferlab.engine.execution.runtime_ti import note_airflow_2_only
 from deferlab.engine.schedules.timetable import plain_utc
-from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions import timezone
@@ -17,7 +16,7 @@ from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.trigger import BaseTrigger, StartTriggerArgs, TaskSuccessEvent, TriggerEvent
 from deferlab.standard.branching import SkipsInAirflow2
-from deferlab.standard.moving_targets import comes_from_the_clock, moving_target
+from deferlab.standard.moving_targets import note_moving_argument
 from deferlab.standard.newer_arguments import HasNewerArguments
 
 _DATE_TIME_TRIGGER = "airflow.providers.standard.triggers.temporal.DateTimeTrigger"
@@ -83,6 +82,15 @@ class _WaitsForMoment(BaseSensorOperator, SkipsInAirflow2):
     def _awaited_moment(self, context: Context) -> dt.datetime:
         raise NotImplementedError
 
+    def _moment_of_this_execution(self, context: Context) -> dt.datetime:
+        """What `_awaited_moment` will give once `execute` has begun."""
+        return self._awaited_moment(context)
+
+    def pre_execute(self, context: Context) -> None:
+        super().pre_execute(context)
+        if self.reschedule and not self.deferrable and not context["ti"].reschedule_count:
+            note_moving_argument(self, "target_time", lambda: self._moment_of_this_execution(context))
+
     def poke(self, context: Context) -> bool:
         moment = self._awaited_moment(context)
         self.log.info("Checking if the time (%s) has come", moment)
@@ -91,15 +99,7 @@ class _WaitsForMoment(BaseSensorOperator, SkipsInAirflow2):
     def execute(self, context: Context) -> Any:
         if self.deferrable:
             self._defer_until_moment(self._awaited_moment(context))
-        if self.reschedule and not context["ti"].reschedule_count:
-            self.__note_moving_target(context)
         return super().execute(context)
-
-    def __note_moving_target(self, context: Context) -> None:
-        where = self.defined_at
-        from_clock = where and where.in_cell and comes_from_the_clock(where, "target_time")
-        if from_clock and self._awaited_moment(context) > timezone.utcnow():
-            notes.note("warning", "moving-target", moving_target(self.task_id, "target_time"))
 
     def _defer_until_moment(self, moment: dt.datetime, timeout: dt.timedelta | None = None) -> None:
         trigger = DateTimeTrigger(moment, end_from_trigger=self.end_from_trigger)
@@ -216,6 +216,9 @@ class TimeSensor(HasNewerArguments, _WaitsForMoment):
 
     def _awaited_moment(self, context: Context) -> dt.datetime:
         return self.target_datetime
+
+    def _moment_of_this_execution(self, context: Context) -> dt.datetime:
+        return self.__today() if self.target_datetime == self.__as_parsed else self.target_datetime
 
 
 class TimeSensorAsync(TimeSensor):

@@ -68,3 +68,12 @@ class BranchPythonVirtualenvOperator(BaseBranchOperator, PythonVirtualenvOperato
 
 class BranchExternalPythonOperator(BranchPythonVirtualenvOperator):
     pass
+
+
+# The operator behind ``@task.virtualenv`` and each decorator like it.
+BY_DECORATOR = {
+    "virtualenv": PythonVirtualenvOperator,
+    "external_python": ExternalPythonOperator,
+    "branch_virtualenv": BranchPythonVirtualenvOperator,
+    "branch_external_python": BranchExternalPythonOperator,
+}

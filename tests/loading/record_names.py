@@ -1,6 +1,6 @@
 """Write deferlab/loading/airflow_names.json: what a DAG file can import from real Airflow.
 
-Run it once with the Python of each simulated release, 2.11 first:
+Run it once with the Python of each release in sdk/releases.py, the oldest first:
 
     AIRFLOW_HOME=$(mktemp -d) /path/to/airflow/bin/python tests/loading/record_names.py
 """

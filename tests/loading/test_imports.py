@@ -6,35 +6,8 @@ from pathlib import Path
 import pytest
 
 from deferlab import DeferlabError, Unsupported, airflow_imports, load, simulate
-from deferlab.loading import paths
 
 ONE_DAG = '\nfrom airflow import DAG\nDAG("d")\n'
-
-
-def test_every_modelled_name_imports_from_its_home_which_real_airflow_does_not_deprecate():
-    homes = {(export.home, key.rpartition(":")[2]) for key, export in paths.EXPORTS.items() if export.home}
-    assert len(homes) > 100
-    assert [home for home in homes if paths.standing(*home) != "current"] == [
-        # Airflow 3 has these no more.
-        home
-        for home in homes
-        if home[1] in ("make_aware", "is_naive", "is_localized")
-    ]
-    with airflow_imports():
-        for path, name in homes:
-            if paths.ever_existed(path, name):
-                assert not hasattr(getattr(importlib.import_module(path), name), "_feature")
-
-
-def test_every_name_of_real_airflow_can_be_imported():
-    with airflow_imports():
-        names = [
-            getattr(importlib.import_module(path), name.rstrip("?"))
-            for release, modules in paths._recorded().items()
-            for path in modules
-            for name in paths.names_in(release, path)
-        ]
-    assert len(names) > 5000
 
 
 @pytest.mark.parametrize(

@@ -1,38 +1,48 @@
-"""The names that deferlab models, and where the real releases of Airflow let you import them."""
+"""The table of the Airflow names that deferlab provides, and the module of deferlab that holds each.
 
-import json
-from functools import cache
-from pathlib import Path
-from typing import Literal, NamedTuple
+The modules are named in strings so that a DAG file loads only those that it imports from. Nothing else in
+`loading` names a module that way. When one moves, tests/loading/test_exports.py fails until its row follows.
+"""
 
-# In Airflow 3: "old" still imports, with a warning; "gone" does not.
-Standing = Literal["current", "old", "gone"]
-_SDK, _STANDARD = "airflow.sdk", "airflow.providers.standard"
-# Packages that real Airflow was recorded without, and in which any name is taken to exist.
-_OPEN = ("airflow.providers.", "airflow.contrib.", "astronomer.")
-_RECORDED = (f"{_STANDARD}.", "airflow.providers.common.compat.")
-_NEVER_IN_3 = ("airflow.contrib.", "astronomer.")
+import importlib
+from typing import Any, NamedTuple
+
+import deferlab
+
+_SDK = "airflow.sdk"
+_STANDARD = "airflow.providers.standard"
 
 
 class Export(NamedTuple):
+    """Where deferlab keeps one of Airflow's names, and where Airflow does."""
+
     source: str  # a module of deferlab
     name: str | None  # None: that module itself
-    home: str  # where Airflow 3 keeps it, if it does
+    home: str  # the module that Airflow 3 wants it imported from; empty if there is none
+
+    def load(self) -> Any:
+        """Import the source, and give the object."""
+        module = importlib.import_module(self.source)
+        return getattr(module, self.name) if self.name else module
 
 
-# By name, wherever Airflow has that name; or by "path:name", for that path alone.
+# A key "name" applies to every Airflow module that has the name. A key "path:name" applies to that path only.
 EXPORTS: dict[str, Export] = {}
 
 
 def _export(source: str, names: str, home: str = "", *, only_at: str = "") -> None:
-    """Lists are split at spaces. ``Alias=Name`` renames, and ``alias=`` gives the whole module."""
+    """Add rows to `EXPORTS`. `names` and `only_at` are lists, split at spaces.
+
+    In `names`, ``Alias=Name`` gives deferlab's `Name` as Airflow's `Alias`, and ``alias=`` the whole module.
+    """
     for entry in names.split():
         alias, renamed, name = entry.partition("=")
         for key in [f"{path}:{alias}" for path in only_at.split()] or [alias]:
-            EXPORTS[key] = Export(f"deferlab.{source}", (name or None) if renamed else alias, home)
+            EXPORTS[key] = Export(f"{deferlab.__name__}.{source}", (name or None) if renamed else alias, home)
 
 
 def _standard(source: str, names: str, module: str) -> None:
+    """Add stock classes, which Airflow 3 keeps in that `module` of its standard provider."""
     _export(f"standard.{source}", names, f"{_STANDARD}.{module}")
 
 
@@ -170,46 +180,3 @@ _export("standard.providers", "SFTPTrigger", "airflow.providers.sftp.triggers.sf
 _export("standard.providers", "HttpSensor", "airflow.providers.http.sensors.http")
 _export("standard.providers", "EmailOperator", "airflow.providers.smtp.operators.smtp")
 _export("standard.providers", "SQLExecuteQueryOperator", "airflow.providers.common.sql.operators.sql")
-
-
-@cache
-def _recorded() -> dict[str, dict[str, str]]:
-    """For each release and module, its names. A deprecated one ends in a question mark."""
-    recorded: dict[str, dict[str, str]] = json.loads(
-        Path(__file__).with_name("airflow_names.json").read_bytes()
-    )
-    for modules in recorded.values():
-        modules["airflow"] += " __version__"
-        modules |= {"asgiref": "", "asgiref.sync": "sync_to_async async_to_sync"}
-        for path in list(modules):  # packages of which only a part was recorded
-            while (path := path.rpartition(".")[0]) and path not in modules:
-                modules[path] = ""
-    return recorded
-
-
-def is_open(path: str) -> bool:
-    return f"{path}.".startswith(_OPEN) and not f"{path}.".startswith(_RECORDED)
-
-
-@cache
-def names_in(release: str, path: str) -> frozenset[str]:
-    return frozenset(_recorded()[release].get(path, "").split())
-
-
-def exists(release: str, path: str, name: str = "") -> bool:
-    """Whether that release can import the module, or the name from it."""
-    if is_open(path):
-        return release == "2.11" or not f"{path}.".startswith(_NEVER_IN_3)
-    if name and f"{path}.{name}" not in _recorded()[release]:
-        return not names_in(release, path).isdisjoint((name, f"{name}?"))
-    return path in _recorded()[release]
-
-
-def ever_existed(path: str, name: str = "") -> bool:
-    return any(exists(release, path, name) for release in _recorded())
-
-
-def standing(path: str, name: str) -> Standing:
-    if not exists("3.4", path, name):
-        return "gone"
-    return "old" if f"{name}?" in names_in("3.4", path) else "current"
