@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from deferlab.engine.settings import Settings
-from deferlab.machine.late_imports import private_imports
 from deferlab.machine.limits import Overrun
-from deferlab.machine.watchdog import run_watched
+from deferlab.machine.patches.files import simulated_files
+from deferlab.machine.patches.late_imports import private_imports
+from deferlab.machine.runner import run_watched
 from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import Record
 from deferlab.results.report import report
@@ -15,12 +16,14 @@ from deferlab.world.deployment import WorldDeployment
 
 
 class Plugin(Protocol):
+    """Something that takes part in a simulation: a `World`, a fault or a tracer."""
+
     def install(self, deployment: WorldDeployment) -> None:
         """Called on the simulation's thread, before the clock starts."""
 
 
 def deploy(dags: Sequence[DAG], settings: Settings) -> WorldDeployment:
-    """Refuses the DAGs that Airflow would not schedule."""
+    """A deployment of these DAGs. It refuses those that Airflow would not schedule."""
     deployment = WorldDeployment(dags, settings)  # finds cycles and bad schedules
     if len(deployment.dags) < len(dags):
         twice = next(dag for dag in dags if deployment.dags[dag.dag_id] is not dag)
@@ -43,7 +46,14 @@ def run_to_record(
     *,
     keep_files: bool,
 ) -> Record:
-    clock, settings, planner = deployment.clock, deployment.settings, deployment.planner
+    """Create the first runs, install the plugins, and run the clock to its end.
+
+    :param progress: called now and then with the virtual time reached.
+    :param keep_files: False for a trial, whose new files are removed afterwards.
+    """
+    clock = deployment.clock
+    settings = deployment.settings
+    planner = deployment.planner
 
     def run() -> None:
         firsts = [planner.plan_next(series) or 0 for series in planner.series.values()]
@@ -52,7 +62,7 @@ def run_to_record(
             plugin.install(deployment)
         clock.run(deployment.horizon)
 
-    def glance() -> None:
+    def poll() -> None:
         if len(deployment.events) > settings.limits.events:
             clock.stop(Overrun("events"))
         if progress:
@@ -62,12 +72,12 @@ def run_to_record(
         deployment.fresh_objects.leaks.mark_changed()
         return report(deployment)
 
-    with deployment.cleanup, private_imports():
+    with simulated_files(deployment.disk), private_imports():
         return run_watched(
             clock,
             run,
             conclude,
-            glance=glance,
+            poll=poll,
             seed=settings.seed,
             allow_io=settings.allow_io,
             keep_files=keep_files,

@@ -1,34 +1,27 @@
 """Run an exercise's check on a learner's answer. Whatever their code does, the result is a verdict."""
 
 import ast
-import ctypes
-import sys
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from deferlab.course.exercises import STALL_SECONDS, TRIALS, Exercise, Miss, Trial, crash, endless
-from deferlab.machine.usercode import Failure, Location, innermost, raised_through
+from deferlab.machine.usercode import Failure, raised_through
+from deferlab.machine.watchdog import Endless, time_limit
 
 Status = Literal["passed", "wrong", "untouched", "missing"]
-
-_GLANCE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """How an answer fared, with the first expectation that it missed and the simulations that were run."""
+
     exercise: Exercise
     status: Status
     miss: Miss | None = None
     trials: tuple[Trial, ...] = ()
     absent: str = ""  # the name that is missing
-
-
-class _Endless(BaseException):
-    """Thrown into a learner's function that the check called directly, and that does not return."""
 
 
 def judge(exercise: Exercise, starter: str, namespace: Mapping[str, Any]) -> Verdict:
@@ -51,13 +44,13 @@ def judge(exercise: Exercise, starter: str, namespace: Mapping[str, Any]) -> Ver
 
 def _attempt(exercise: Exercise, answers: list[Any]) -> Miss | None:
     try:
-        with _stopping_endless_calls():
+        with time_limit(STALL_SECONDS):  # for constructors and functions that build DAGs
             exercise.check(*answers)
     except Miss as miss:
         return miss
     except KeyboardInterrupt:
         raise
-    except _Endless as error:
+    except Endless as error:
         return endless(next(reversed(raised_through(error)), None))
     except BaseException as error:  # sys.exit() and TaskDeferred are no Exceptions
         return crash(
@@ -68,30 +61,6 @@ def _attempt(exercise: Exercise, answers: list[Any]) -> Miss | None:
             )
         )
     return None
-
-
-@contextmanager
-def _stopping_endless_calls() -> Iterator[None]:
-    """A simulation has its own watchdog; this one is for constructors and functions that build DAGs."""
-    thread, done = threading.get_ident(), threading.Event()
-
-    def users_line() -> Location | None:
-        return innermost(sys._current_frames().get(thread))
-
-    def watch(caller: Location | None) -> None:
-        glances = 0
-        while not done.wait(_GLANCE_SECONDS):
-            glances = 0 if users_line() == caller else glances + 1
-            if glances * _GLANCE_SECONDS > STALL_SECONDS:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Endless))
-
-    watcher = threading.Thread(target=watch, args=(users_line(),), name="deferlab-check", daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        done.set()
-        watcher.join()
 
 
 def _is_file(name: str) -> bool:

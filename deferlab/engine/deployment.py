@@ -4,7 +4,6 @@ To simulate, `deferlab.harness` hands `run_queue.enqueue` each DAG run when it i
 """
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from datetime import datetime, timedelta
 
 from deferlab.engine.execution.fresh_objects import FreshObjects
@@ -17,7 +16,7 @@ from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.trigger_table import TriggerTable
 from deferlab.events import Kind, RawEvent, Value
 from deferlab.machine.clock import Clock
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.runtime import Installation
 
@@ -35,7 +34,6 @@ class Deployment:
         self.notes: list[Note] = []
         self.tis: list[TaskInstance] = []
         self.installation = Installation(settings.release, dict(settings.variables))
-        self.cleanup = ExitStack()
         self.slots = Slots(settings)
         self.scheduler = Scheduler(self)
         self.trigger_table = TriggerTable(self)

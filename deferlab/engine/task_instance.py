@@ -8,7 +8,7 @@ from deferlab import events
 from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.transitions import LEGAL, SCHEDULER, TRIGGERER, WORKER
 from deferlab.events import Kind, Value
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.machine.usercode import Failure
 from deferlab.sdk import backoff
 from deferlab.sdk.operator import BaseOperator

@@ -16,8 +16,8 @@ from deferlab.events import Deferral, Stall, TimeoutName, TriggerPhase
 from deferlab.machine import notes
 from deferlab.machine.clock import Process, Shutdown
 from deferlab.machine.isolation.memory import Memory
-from deferlab.machine.limits import OWNER
 from deferlab.machine.loop import VirtualLoop
+from deferlab.machine.owner import OWNER
 from deferlab.messages import Message
 from deferlab.sdk.runtime import running_task
 from deferlab.sdk.trigger import BaseTaskEndEvent, TriggerEvent

@@ -4,12 +4,15 @@ import atexit
 from contextlib import ExitStack
 from typing import Any
 
+from deferlab import loading, sdk, standard
 from deferlab.engine.settings import START
 from deferlab.loading.edits import forget_edited_modules
 from deferlab.loading.imports import airflow_imports
-from deferlab.machine.timekeeping import calendar_at
+from deferlab.machine.patches.clocks import calendar_at
 from deferlab.messages import DeferlabError
 
+# These read the clock on behalf of a cell, as in pendulum.now() or timezone.utcnow().
+_READ_FOR_THE_USER = ("pendulum", sdk.__name__, standard.__name__, loading.__name__)
 _loaded = ExitStack()
 atexit.register(_loaded.close)
 
@@ -18,7 +21,7 @@ def load_ipython_extension(shell: Any) -> None:
     """In this kernel ``airflow`` is deferlab, and ``datetime.now()`` in a cell is the simulation's start."""
     _loaded.close()
     _loaded.enter_context(airflow_imports())
-    _loaded.enter_context(calendar_at(START))
+    _loaded.enter_context(calendar_at(START, also_for=_READ_FOR_THE_USER))
     for event in ("pre_run_cell", "post_run_cell"):
         shell.events.register(event, forget_edited_modules)
         _loaded.callback(shell.events.unregister, event, forget_edited_modules)

@@ -15,13 +15,12 @@ from deferlab.loading.finder import ROOTS, old_imports
 from deferlab.loading.folders import dag_files, import_roots
 from deferlab.loading.imports import airflow_imports
 from deferlab.machine.clock import Clock, Process, Shutdown
-from deferlab.machine.guard import IOBlocked
 from deferlab.machine.isolation.memory import Memory
-from deferlab.machine.limits import Owner
-from deferlab.machine.notes import Note
-from deferlab.machine.timekeeping import swapped
-from deferlab.machine.usercode import claim, raised_through
-from deferlab.machine.watchdog import run_watched
+from deferlab.machine.owner import Note, Owner
+from deferlab.machine.patches.guard import IOBlocked
+from deferlab.machine.patches.tools import without_bytecode
+from deferlab.machine.runner import run_watched
+from deferlab.machine.usercode import mark_as_users, raised_through
 from deferlab.messages import DeferlabError, Message, Unsupported
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.task_group import open_blocks
@@ -45,12 +44,6 @@ class _Parser(Owner):
     refusal: BaseException | None = None
     error: BaseException | None = None
     finished = False
-
-    def add_note(self, note: Note) -> None:
-        pass
-
-    def log(self, level: str, text: str) -> None:
-        pass
 
     def refuse(self, error: BaseException) -> None:
         self.refusal = self.refusal or error
@@ -89,10 +82,10 @@ def _read(given: list[Path], settings: Settings) -> list[DAG]:
         if source not in loaded and source.startswith(tuple(folders)) and os.path.isfile(source):
             del old_imports[source, spelling]
     for file in files:
-        claim(str(file))
+        mark_as_users(str(file))
     dags: list[DAG] = []
     # Bytecode is checked to the second only, so it could hide a quick edit of a helper module.
-    with airflow_imports(folders) as modules, swapped(sys, "dont_write_bytecode", True):
+    with airflow_imports(folders) as modules, without_bytecode():
         before = set(sys.modules)
         for file in files:
             if str(file) not in _files_of(sys.modules.keys() - before):  # or a DAG file has imported it
@@ -108,7 +101,8 @@ def _files_of(names: Iterable[str]) -> set[str]:
 
 
 def _parse(file: Path, settings: Settings, named: bool) -> list[DAG]:
-    parser, parsing = _Parser(), Parsing(settings.release, dict(settings.variables))
+    parser = _Parser()
+    parsing = Parsing(settings.release, dict(settings.variables))
     clock = Clock(settings.start, settings.limits, uptime=0)
 
     def execute() -> None:
@@ -131,7 +125,7 @@ def _parse(file: Path, settings: Settings, named: bool) -> list[DAG]:
         clock.run(until=_LONGEST_PARSE)
 
     blocks = len(open_blocks)
-    run_watched(clock, run, lambda: None, glance=lambda: None, seed=settings.seed, allow_io=settings.allow_io)
+    run_watched(clock, run, lambda: None, seed=settings.seed, allow_io=settings.allow_io)
     del open_blocks[blocks:]
     if error := parser.refusal or parser.error:
         if not named and isinstance(error, ImportError) and "relative import" in str(error):

@@ -13,7 +13,7 @@ from deferlab.loading.exports import EXPORTS
 from deferlab.loading.fallbacks import has_fallback, is_importing
 from deferlab.loading.names import export_of, find
 from deferlab.machine import notes
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.machine.usercode import is_user_file
 from deferlab.messages import Message
 from deferlab.sdk import runtime

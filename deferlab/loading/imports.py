@@ -8,7 +8,7 @@ from types import FunctionType, ModuleType
 
 import deferlab
 from deferlab.loading.finder import FINDER, ROOTS, AirflowModule, old_imports
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.machine.usercode import is_user_file
 from deferlab.sdk.dag import DAG
 

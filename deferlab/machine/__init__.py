@@ -1,4 +1,4 @@
-"""A simulated computer for ordinary Python code: one virtual clock and many processes.
+"""A simulated computer for ordinary Python code: one virtual clock, many processes and a disk.
 
-Nothing here knows about Airflow. Start reading at `clock`.
+It imports nothing of the Airflow model. Start reading at `clock`, then `runner`.
 """

@@ -6,19 +6,16 @@ from contextlib import suppress
 from contextvars import Context
 from datetime import datetime
 from heapq import heappop, heappush
+from types import FrameType
 from typing import Any
 
-from greenlet import enable_optional_cleanup, getcurrent, greenlet  # type: ignore[attr-defined]
-
+from deferlab.machine.backend import parking
 from deferlab.machine.isolation.memory import Memory
-from deferlab.machine.limits import OWNER, Limits, Overrun, Owner
+from deferlab.machine.limits import Limits, Overrun
+from deferlab.machine.owner import OWNER, Owner
 
 TICKS = 1_000_000  # per second; whole microseconds keep sums exact
-_LAST_WORDS = 3  # waits that a process may still attempt while it is shut down
-
-# When a thread ends, greenlet scans the whole heap for references to its main greenlet, and drops one if it
-# finds none. In the middle of a garbage collection it misses `Clock.hub`, and Python then crashes.
-enable_optional_cleanup(False)
+_WAITS_DURING_SHUTDOWN = 3  # a process that goes on catching Shutdown and waiting is then left parked
 
 
 class Shutdown(BaseException):
@@ -40,14 +37,14 @@ class Clock:
         self.uptime = round(uptime * TICKS)  # what time.monotonic() reads at the start
         self.limits = limits
         self.ticks = 0
-        self.tickets = 0
-        self.process: Process | None = None
+        self.tickets = 0  # each entry of the heap takes the next number
+        self.process: Process | None = None  # the one that is running
         self.overrun: Overrun | None = None
         self.closing = False
-        self.hub = getcurrent()
+        self.main_stack = parking.current_stack()
         self.heap: list[tuple[int, int, Callable[[], object] | Process]] = []
         self.alive: dict[Process, None] = {}
-        self.idle_greenlets: list[greenlet] = []
+        self.idle_stacks: list[parking.Stack] = []
 
     @property
     def now(self) -> float:
@@ -55,19 +52,23 @@ class Clock:
         return self.ticks / TICKS
 
     def call_at(self, seconds: float, action: Callable[[], object]) -> None:
+        """Call `action` that long after the start, or now if that is past. It must not wait."""
         self.tickets += 1
         heappush(self.heap, (max(self.ticks, round(seconds * TICKS)), self.tickets, action))
 
     def call_later(self, seconds: float, action: Callable[[], object]) -> None:
+        """Call `action` that long from now."""
         self.call_at(self.ticks / TICKS + seconds, action)
 
     def stop(self, overrun: Overrun) -> None:
+        """End `run` after the present entry. The first reason given is kept."""
         self.overrun = self.overrun or overrun
 
     def run(self, until: float) -> None:
         """Jump from each entry to the next until none is left, time is up or a limit is passed."""
-        self.hub = getcurrent()
-        heap, end = self.heap, until * TICKS
+        self.main_stack = parking.current_stack()
+        heap = self.heap
+        end = until * TICKS
         while heap and heap[0][0] <= end and not self.overrun:
             self.ticks, ticket, entry = heappop(heap)
             if not isinstance(entry, Process):
@@ -76,25 +77,26 @@ class Clock:
                 entry.resume()
 
     def close(self) -> None:
+        """Raise `Shutdown` in every process that is still parked."""
         self.closing = True
         for process in list(self.alive):
-            if process.greenlet:
+            if process.stack:
                 process.resume()
-        while self.idle_greenlets:
-            self.idle_greenlets.pop().throw()
+        while self.idle_stacks:
+            parking.discard(self.idle_stacks.pop())
         self.heap.clear()
 
 
 class Process:
-    """Synchronous code in a greenlet, so that it can stop in mid-call while the clock moves on."""
+    """Synchronous code on a stack of its own, so that it can stop in mid-call while the clock moves on."""
 
     ticket = 0
-    greenlet: "greenlet | None" = None
-    # Sets aside state that Python keeps per thread, and returns the call that puts it back.
-    step_aside: Callable[[], Callable[[], None]] | None = None
+    stack: parking.Stack | None = None
+    # Saves state that Python keeps per thread, and returns the call that puts it back.
+    save_thread_state: Callable[[], Callable[[], None]] | None = None
     _interruption: BaseException | None = None
     _killed = False
-    _last_words = _LAST_WORDS
+    _waits_left = _WAITS_DURING_SHUTDOWN
 
     def __init__(
         self, clock: Clock, main: Callable[[], object], owner: Owner | None, memory: Memory, delay: float = 0
@@ -110,7 +112,8 @@ class Process:
         """Have the clock resume this process after `ticks`, in place of any earlier request."""
         if not self._killed:
             clock = self.clock
-            self.ticket = clock.tickets = clock.tickets + 1
+            clock.tickets += 1
+            self.ticket = clock.tickets
             heappush(clock.heap, (clock.ticks + ticks, self.ticket, self))
 
     def sleep(self, seconds: float) -> None:
@@ -127,17 +130,18 @@ class Process:
     def park(self) -> None:
         """Give way until woken."""
         clock = self.clock
-        if clock.closing and self._last_words:
-            self._last_words -= 1
+        if clock.closing and self._waits_left:
+            self._waits_left -= 1
             raise Shutdown
-        come_back = self.step_aside and self.step_aside()
-        clock.hub.switch()
-        if come_back:
-            come_back()
+        restore = self.save_thread_state and self.save_thread_state()
+        clock.main_stack.switch()
+        if restore:
+            restore()
         if clock.closing:
             raise Shutdown
         if self._interruption:
-            error, self._interruption = self._interruption, None
+            error = self._interruption
+            self._interruption = None
             raise error
 
     def interrupt(self, error: BaseException) -> None:
@@ -147,48 +151,58 @@ class Process:
 
     def kill(self) -> None:
         """Never run it again, as SIGKILL would: no ``finally`` block gets its turn."""
-        self._killed, self.ticket = True, 0
+        self._killed = True
+        self.ticket = 0
+
+    def parked_frame(self) -> FrameType | None:
+        """Where it is waiting; None if it has not started, is running or has ended."""
+        return parking.parked_frame(self.stack) if self.stack else None
 
     def resume(self) -> None:
-        clock, memory = self.clock, self.memory
-        if self.greenlet is None:
-            self.greenlet = clock.idle_greenlets.pop() if clock.idle_greenlets else greenlet(_serve)
+        """Run it, with its own memory swapped in, until it parks or ends. Only the clock calls this."""
+        clock = self.clock
+        memory = self.memory
+        if self.stack is None:
+            self.stack = clock.idle_stacks.pop() if clock.idle_stacks else parking.Stack(_serve)
         clock.process = self
         if memory.places:
             memory.swap()
         try:
-            self.greenlet.switch(self)
+            self.stack.switch(self)
         finally:
             if memory.places:
                 memory.swap()
             clock.process = None
 
-    def _live(self) -> None:
+    def _run_main(self) -> None:
         OWNER.set(self.owner)
         with suppress(Shutdown):
             self.main()
 
 
 def _serve(process: Any) -> None:
-    """Run one process after another: using a greenlet again is far cheaper than making one."""
+    """Run one process after another: using a stack again is far cheaper than making one."""
     clock = process.clock
     while True:
-        Context().run(process._live)
+        Context().run(process._run_main)
         del clock.alive[process]
         process.kill()
-        clock.idle_greenlets.append(getcurrent())
-        process.greenlet = process.main = None
-        process = clock.hub.switch()
+        clock.idle_stacks.append(parking.current_stack())
+        process.stack = None
+        process.main = None
+        process = clock.main_stack.switch()
 
 
 def own_copy(holder: object, name: str) -> None:
     """Before running code changes a container that all processes share, give its process another."""
-    process, owner = current_process(), OWNER.get()
+    process = current_process()
+    owner = OWNER.get()
     if process and owner and owner.isolated and (id(holder), name) not in process.memory.places:
         process.memory.add((id(holder), name), (holder, name), shared := getattr(holder, name))
         setattr(holder, name, shared.copy())
 
 
 def current_process() -> Process | None:
+    """The simulated process that is running this code, if any."""
     clock = this_thread.clock
     return clock.process if clock else None

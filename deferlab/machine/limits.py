@@ -1,27 +1,37 @@
-"""What a simulation may use before it is stopped, and who is charged for it."""
+"""What a simulation may use before it is stopped."""
 
-from contextvars import ContextVar
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from deferlab.machine.usercode import Failure, Location
+from deferlab.machine.owner import Owner
+from deferlab.machine.usercode import Location
 from deferlab.messages import DeferlabError, Message
-
-if TYPE_CHECKING:
-    from deferlab.machine.notes import Note
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Pass ``limits=Limits(...)`` to `simulate` to raise any of these."""
+    """The bounds that stop a simulation which would otherwise never end.
 
-    stall_seconds: float = 8  # real seconds of code that never waits
-    real_seconds: float = 120  # real seconds for the whole simulation
-    task_steps: int = 650_000  # waits of one task and its triggers: over a week at one a second
-    task_output: int = 5_000_000  # characters that one task prints or logs
-    events: int = 3_000_000  # everything recorded
+    :param stall_seconds: real seconds of code that never waits.
+    :param real_seconds: real seconds for the whole simulation.
+    :param task_steps: waits of one task and its triggers. The default is over a week at one a second.
+    :param task_output: characters that one task prints or logs.
+    :param events: everything recorded.
+    :param task_instances: over all runs.
+    :param days: virtual days, unless `until` is given.
+
+    Example::
+
+        simulate(dag, limits=Limits(days=90))
+    """
+
+    stall_seconds: float = 8
+    real_seconds: float = 120
+    task_steps: int = 650_000
+    task_output: int = 5_000_000
+    events: int = 3_000_000
     task_instances: int = 200_000
-    days: float = 30  # virtual days, unless `until` is given
+    days: float = 30
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -33,6 +43,7 @@ class Limits:
 
     @classmethod
     def from_text(cls, given: dict[str, str]) -> "Limits":
+        """From the names and values of ``--limit``."""
         known = [field.name for field in fields(cls)]
         for name, text in given.items():
             if name not in known or not text.isdecimal():
@@ -40,38 +51,6 @@ class Limits:
                     Message("Give a whole number for one of the limits {known}.", known=", ".join(known))
                 )
         return cls(**{name: int(text) for name, text in given.items()})
-
-
-class Owner:
-    """Whoever the running code works for: it gets the output and is charged for the steps."""
-
-    steps = 0
-    isolated = False  # whether what its code changes is to end with its process
-    unfinished_line = ""
-    location: Location | None = None  # the line to blame when none of the user's is on the stack
-
-    def add_note(self, note: "Note") -> None:
-        raise NotImplementedError
-
-    def log(self, level: str, text: str) -> None:
-        raise NotImplementedError
-
-    def finish_line(self) -> None:
-        if self.unfinished_line:
-            line, self.unfinished_line = self.unfinished_line, ""
-            self.log("STDOUT", line)
-
-    def report(self, headline: str, error: BaseException) -> Failure:
-        """Record an exception, and log it with the user's lines of its traceback."""
-        raise NotImplementedError
-
-    def refuse(self, error: BaseException) -> None:
-        """Remember a forbidden act, so that catching the exception cannot hide it."""
-        raise NotImplementedError
-
-
-# A context variable follows both greenlets and asyncio tasks.
-OWNER: ContextVar[Owner | None] = ContextVar("owner", default=None)
 
 
 class Overrun(NamedTuple):

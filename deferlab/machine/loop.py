@@ -4,16 +4,17 @@ import asyncio
 import selectors
 import sys
 from collections.abc import Callable
-from contextvars import Context, copy_context
+from contextvars import Context
 from functools import partial
 from typing import Any
 
 from deferlab.machine.clock import TICKS, Process, Shutdown, current_process, this_thread
-from deferlab.machine.limits import OWNER, Overrun
+from deferlab.machine.limits import Overrun
+from deferlab.machine.owner import OWNER
 
 _FREE_ROUNDS = 20  # a loop that spins without ever waiting is charged time after this many rounds
 _SPIN_SECONDS = 0.02
-_REAL_IO_PATIENCE = 0.25
+_REAL_SOCKET_WAIT_SECONDS = 0.25
 
 
 class _VirtualSelector(selectors.DefaultSelector):
@@ -26,7 +27,9 @@ class _VirtualSelector(selectors.DefaultSelector):
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         if len(self.get_map()) > 1:  # real sockets beside the loop's own, when I/O is allowed
-            timeout = _REAL_IO_PATIENCE if timeout is None else min(timeout, _REAL_IO_PATIENCE)
+            timeout = (
+                _REAL_SOCKET_WAIT_SECONDS if timeout is None else min(timeout, _REAL_SOCKET_WAIT_SECONDS)
+            )
             if ready := super().select(timeout):
                 return ready
         if timeout == 0:
@@ -47,16 +50,19 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         process = current_process()
         assert process
-        self._process, self._clock = process, process.clock
+        self._process = process
+        self._clock = process.clock
         self.blocked = False  # in time.sleep, so that nothing else on this loop may run
         super().__init__(_VirtualSelector(process))
-        process.step_aside = self._step_aside
+        process.save_thread_state = self._save_thread_state
         self.set_exception_handler(_log_to_owner)
 
     def time(self) -> float:
+        """The virtual ``time.monotonic()``."""
         return (self._clock.uptime + self._clock.ticks) / TICKS
 
     def call_soon(self, callback: Any, *args: Any, context: Context | None = None) -> asyncio.Handle:  # type: ignore[override]
+        """Also counts a step for the callback's owner, and wakes the loop's process if it is parked."""
         clock = self._clock
         if context is not None and (owner := context.get(OWNER)):
             owner.steps += 1
@@ -67,6 +73,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return super().call_soon(callback, *args, context=context)
 
     def call_soon_threadsafe(self, callback: Any, *args: Any, context: Context | None = None) -> Any:  # type: ignore[override]
+        """Another simulated process is on the same thread, so it needs no socket to wake the loop."""
         if this_thread.clock is self._clock:
             return self.call_soon(callback, *args, context=context)
         return super().call_soon_threadsafe(callback, *args, context=context)
@@ -89,12 +96,15 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return future
 
     def close(self) -> None:
-        self._process.step_aside = None
+        """The process can then park with nothing of asyncio's to save."""
+        self._process.save_thread_state = None
         super().close()
 
-    def _step_aside(self) -> Callable[[], None]:
+    def _save_thread_state(self) -> Callable[[], None]:
         """asyncio keeps one running loop and task per thread, and all processes share a thread."""
-        running, hooks = asyncio._get_running_loop(), sys.get_asyncgen_hooks()
+        # asyncio offers these four underscored functions to other event loops. A test holds their behaviour.
+        running = asyncio._get_running_loop()
+        hooks = sys.get_asyncgen_hooks()
         task = running and asyncio.current_task(running)
         self.blocked = task is not None
         if running and task:
@@ -102,30 +112,16 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         asyncio._set_running_loop(None)
         sys.set_asyncgen_hooks(None, None)
 
-        def come_back() -> None:
+        def restore() -> None:
             sys.set_asyncgen_hooks(*hooks)
             asyncio._set_running_loop(running)
             if running and task:
                 asyncio._enter_task(running, task)
             self.blocked = False
 
-        return come_back
+        return restore
 
 
 def _log_to_owner(loop: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:
     if owner := OWNER.get():
         owner.log("ERROR", f"{details['message']}: {details.get('exception')!r}")
-
-
-def new_event_loop(original: Callable[[], asyncio.AbstractEventLoop]) -> asyncio.AbstractEventLoop:
-    """Lets task code call ``asyncio.run``."""
-    return VirtualLoop() if current_process() else original()
-
-
-def run_in_anyio_thread(
-    original: Callable[..., Any], func: Any, args: Any, *rest: Any, **options: Any
-) -> Any:
-    """AnyIO keeps threads of its own, which would sleep in real time."""
-    if not current_process():
-        return original(func, args, *rest, **options)
-    return asyncio.get_running_loop().run_in_executor(None, copy_context().run, func, *args)

@@ -1,24 +1,11 @@
-"""What running code tells the reader of the result: events, notes and refusals."""
+"""What running code tells the reader of the result: notes and refusals."""
 
 import sys
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
-from deferlab.machine.limits import OWNER
+from deferlab.machine.owner import OWNER, Note
 from deferlab.machine.usercode import Location, innermost
 from deferlab.messages import Message, Unsupported
-
-
-class Note(NamedTuple):
-    """Something that a reader of the result must know.
-
-    `kind` is "leniency" (Airflow is stricter), "assumed" (not really simulated), "warning" or "stopped".
-    """
-
-    kind: str
-    code: str
-    message: Message
-    location: Location | None = None
-    task: int | None = None  # an index into Run.tasks
 
 
 def add(note: Note) -> None:
@@ -28,15 +15,17 @@ def add(note: Note) -> None:
 
 
 def note(kind: str, code: str, message: Message) -> None:
-    """Attach a note to the running task."""
+    """Attach a note, at the user's present line, to the running task."""
     add(Note(kind, code, message, here()))
 
 
 def here() -> Location | None:
+    """The user's innermost line on the stack."""
     return innermost(sys._getframe(1))
 
 
 def refuse(feature: str) -> NoReturn:
+    """Raise `Unsupported` for a feature that is not simulated. The task fails even if it catches that."""
     owner = OWNER.get()
     error = Unsupported.at(here() or (owner and owner.location) or "?", feature)
     if owner:

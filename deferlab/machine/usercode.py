@@ -2,6 +2,7 @@
 
 import linecache
 import os
+import re
 import sysconfig
 import traceback
 from collections.abc import Iterable
@@ -10,27 +11,33 @@ from pathlib import PurePath
 from types import FrameType
 from typing import NamedTuple
 
+import deferlab
+
 _LIBRARY_ROOTS = (
     "<frozen",
     "<template>",
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+    os.path.dirname(deferlab.__file__) + os.sep,
     sysconfig.get_path("stdlib") + os.sep,
     sysconfig.get_path("scripts") + os.sep,
 )
 _CELL_MARKS = ("ipykernel_", "<ipython-input", "<cell")
-_claimed: set[str] = set()
+_given_by_user: set[str] = set()
 
 
 class Location(NamedTuple):
+    """A line of the user's code."""
+
     file: str
     line: int
 
     @property
     def in_cell(self) -> bool:
+        """Whether it is in a notebook's cell, not in a file."""
         return any(mark in self.file for mark in _CELL_MARKS)
 
     @property
     def source(self) -> str:
+        """The line's text, without its indent."""
         return linecache.getline(self.file, self.line).strip()
 
     def __str__(self) -> str:
@@ -39,21 +46,24 @@ class Location(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """An exception as the record keeps it: the name of its class, its text, and where it was raised."""
+
     name: str
     message: str
     traceback: tuple[Location, ...]  # the user's lines only, outermost first
 
 
-def claim(file: str) -> None:
-    """A file that the user gave is theirs, wherever it lies."""
-    _claimed.add(file)
+def mark_as_users(file: str) -> None:
+    """A file that the user gave counts as theirs, even among the installed libraries."""
+    _given_by_user.add(file)
     is_user_file.cache_clear()
 
 
 @lru_cache(maxsize=4096)
 def is_user_file(file: str) -> bool:
+    """Whether the file is the user's own, and not of Python, of an installed library or of deferlab."""
     installed = file.startswith(_LIBRARY_ROOTS) or "site-packages" in file or "dist-packages" in file
-    return not installed or file in _claimed
+    return not installed or file in _given_by_user
 
 
 def asks_outright(frame: FrameType) -> bool:
@@ -93,3 +103,8 @@ def suspended_at(waiter: object) -> Location | None:
         frames.append((frame, frame.f_lineno))
         waiter = getattr(waiter, "ag_await", None) or getattr(waiter, "cr_await", None)
     return next(reversed(_user_locations(frames)), None)
+
+
+def without_addresses(text: str) -> str:
+    """The memory address in a default ``repr`` would make two runs of one input differ."""
+    return re.sub(r" at 0x[0-9a-fA-F]+>", ">", text) if " at 0x" in text else text

@@ -15,7 +15,7 @@ from deferlab.engine.transitions import WORKER
 from deferlab.events import LOG, POKE, STATE, TRY, Event, Kind, RawEvent, Value
 from deferlab.machine.clock import TICKS
 from deferlab.machine.garbage import uncollected
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.machine.usercode import Failure, Location
 from deferlab.messages import Message
 from deferlab.sdk.states import FINISHED, HOLDS_SLOT, NONE, DagRunState, TaskInstanceState

@@ -7,7 +7,7 @@ from deferlab.engine.execution.task_log import TaskLog, note_applies
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.clock import TICKS
 from deferlab.machine.limits import Overrun
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.machine.usercode import Location, innermost, suspended_at
 from deferlab.messages import Message
 from deferlab.results.record import DagRunRecord, History, Record, TaskRun
@@ -115,5 +115,5 @@ def _activity(ti: TaskInstance) -> tuple[int, bool]:
 def _waiting_at(ti: TaskInstance) -> Location | None:
     if ti.trigger and ti.trigger.running:
         return suspended_at(ti.trigger.running.events) or ti.task.defined_at
-    greenlet = ti.execution.process.greenlet if ti.execution else None
-    return (greenlet is not None and innermost(greenlet.gr_frame)) or ti.task.defined_at
+    frame = ti.execution.process.parked_frame() if ti.execution else None
+    return innermost(frame) or ti.task.defined_at

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from deferlab.events import Kind, Value
-from deferlab.machine.limits import OWNER, Owner
+from deferlab.machine.owner import OWNER, Owner
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.releases import DEFAULT_RELEASE, Release
 

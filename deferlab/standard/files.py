@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from deferlab.machine import notes
+from deferlab.machine.disk import Disk
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.exceptions import AirflowException
@@ -17,7 +18,6 @@ from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.trigger import BaseTrigger, StartTriggerArgs, TriggerEvent
 from deferlab.standard.branching import SkipsInAirflow2
 from deferlab.world.deployment import current_deployment
-from deferlab.world.disk import Disk
 
 _FILE_TRIGGER = "airflow.providers.standard.triggers.file.FileTrigger"
 

@@ -19,7 +19,7 @@ from typing import Any
 
 from deferlab.machine import notes
 from deferlab.machine.isolation.reach import Reach, read_place
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 from deferlab.sdk.dag import DAG

@@ -6,7 +6,7 @@ A file is parsed for one release. A DAG built in a cell learns its release only 
 from typing import Any, ClassVar
 
 from deferlab.machine import notes
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.task_group import enclosing_dag_and_group

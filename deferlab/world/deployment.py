@@ -7,8 +7,8 @@ from deferlab.engine.deployment import Deployment
 from deferlab.engine.execution.task_log import running_ti
 from deferlab.engine.settings import Settings
 from deferlab.engine.task_instance import TaskInstance
+from deferlab.machine.disk import Disk
 from deferlab.sdk.dag import DAG
-from deferlab.world.disk import Disk
 from deferlab.world.questions import Question
 from deferlab.world.services import Services
 
@@ -18,7 +18,7 @@ class WorldDeployment(Deployment):
 
     def __init__(self, dags: Sequence[DAG], settings: Settings) -> None:
         super().__init__(dags, settings)
-        self.disk = Disk(self)
+        self.disk = Disk()
         self.services = Services(self)
         self.questions: dict[TaskInstance, Question] = {}  # each task's latest
 

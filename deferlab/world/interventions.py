@@ -8,7 +8,7 @@ from deferlab.engine.execution import serialization
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import SCHEDULER, USER
 from deferlab.engine.worker import Execution
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk.states import (
     AWAITING_INPUT,

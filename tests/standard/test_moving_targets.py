@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from deferlab import START, simulate
-from deferlab.machine.timekeeping import calendar_at
+from deferlab.machine.patches.clocks import calendar_at
 
 CELL = """
 from datetime import UTC, datetime, timedelta

@@ -1,30 +1,31 @@
 """What the checker puts into a simulation: a budget, a watch on the disk, and a probe around a task."""
 
-import glob
-import os
 import re
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator
+import traceback
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 from typing import Any, NamedTuple
 
 from deferlab.events import Kind
+from deferlab.machine import disk, loop
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.machine.limits import Overrun
-from deferlab.machine.timekeeping import swapped
+from deferlab.machine.patches import files as file_patches
 from deferlab.machine.usercode import Location, is_user_file, raised_through
 from deferlab.sdk import runtime
 from deferlab.sdk.exceptions import AirflowFailException, TaskDeferred
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
+from deferlab.standard import files as file_sensors
 from deferlab.world.deployment import WorldDeployment
 
-_PATH_MODULES = re.compile(r"(genericpath|posixpath|ntpath|pathlib.*|glob|deferlab\.world\.disk)")
-_ASK_FOR_THE_USER = ("deferlab.standard.files", "deferlab.machine.loop")
+_PATH_MODULES = {"genericpath", "posixpath", "ntpath", "pathlib", "glob"}
+_DISK_MODULES = {disk.__name__, file_patches.__name__}
+_ASK_FOR_THE_USER = {file_sensors.__name__, loop.__name__}  # the second runs asyncio.to_thread
 
 
 class Budget:
@@ -36,10 +37,11 @@ class Budget:
         self._steps = steps
 
     def install(self, deployment: WorldDeployment) -> None:
+        """Start counting."""
         self.deployment = deployment
-        deployment.clock.call_later(1, self._look)
+        deployment.clock.call_later(1, self._check)
 
-    def _look(self) -> None:
+    def _check(self) -> None:
         clock = self.deployment.clock
         if clock.tickets > self._steps:
             clock.stop(Overrun("budget"))
@@ -47,7 +49,7 @@ class Budget:
             # A scheduled run may begin days from the start, and only then does the count rise.
             runs = self.deployment.planner.all
             since = clock.now - (runs[0].started_at or clock.now) if runs else 0
-            clock.call_at(max(clock.now + 1 + since / 4, clock.heap[0][0] / 1e6), self._look)
+            clock.call_at(max(clock.now + 1 + since / 4, clock.heap[0][0] / 1e6), self._check)
 
 
 class Look(NamedTuple):
@@ -61,26 +63,25 @@ LOOK = Kind[Look]("look")
 
 
 class DiskWatch:
+    """Records a `Look` whenever a task asks whether a file is there."""
+
     def install(self, deployment: WorldDeployment) -> None:
-        deployment.disk.write("/.deferlab")  # so that the simulated files are seen through the watch
-        deployment.cleanup.enter_context(swapped(os, "stat", partial(_watched, os.stat)))
-        deployment.cleanup.enter_context(swapped(glob, "glob", partial(_watched, glob.glob)))
+        """Start listening to the disk."""
+        deployment.disk.after_access.append(_record_look)
 
 
-def _watched(real: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    found = None
-    try:
-        return (found := real(*args, **options))
-    finally:
-        if args and isinstance(args[0], str | os.PathLike) and runtime.running_task() and _asked_by_user():
-            runtime.record(LOOK, Look(re.sub(r"\*+|\?", "x", os.fspath(args[0])), bool(found)))
+def _record_look(function: str, path: str, found: bool) -> None:
+    if function in ("stat", "glob") and _asked_by_user():
+        runtime.record(LOOK, Look(re.sub(r"\*+|\?", "x", path), found))
 
 
 def _asked_by_user() -> bool:
-    frame = sys._getframe(2)
-    while frame.f_back and _PATH_MODULES.fullmatch(frame.f_globals.get("__name__", "")):
-        frame = frame.f_back
-    return is_user_file(frame.f_code.co_filename) or frame.f_globals.get("__name__") in _ASK_FOR_THE_USER
+    """Not by a library for its own ends, such as an import."""
+    for frame, _ in traceback.walk_stack(sys._getframe(2)):
+        module = frame.f_globals.get("__name__", "")
+        if module.partition(".")[0] not in _PATH_MODULES and module not in _DISK_MODULES:
+            return is_user_file(frame.f_code.co_filename) or module in _ASK_FOR_THE_USER
+    return False
 
 
 class Deferring(NamedTuple):
@@ -106,10 +107,14 @@ class Feed(Shared):
 
 
 class FeedingTrigger(BaseTrigger):
+    """Takes the place of the user's trigger, to resume the task with a chosen payload."""
+
     def serialize(self) -> tuple[str, dict[str, Any]]:
+        """It has no arguments: the payload is on the task."""
         return f"{__name__}.FeedingTrigger", {}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
+        """Fire at once."""
         yield TriggerEvent(self.task_instance.task.deferlab_feed.payload)
 
 
@@ -120,6 +125,7 @@ class Probe(BaseOperator):
     deferlab_keeps_timeout = False
 
     def execute(self, context: Context, **resumed_with: Any) -> Any:
+        """Run the user's `execute`, or defer straight to the method that is to be fed."""
         if resumed_with:  # `execute` is its own resume method
             return super().execute(context, **resumed_with)
         feed = self.deferlab_feed
@@ -133,6 +139,7 @@ class Probe(BaseOperator):
             return super().execute(context)
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any], context: Context) -> Any:
+        """Resume as usual, and watch for a second deferral."""
         with self._watching_deferrals(resumed=True):
             return super().resume_execution(next_method, next_kwargs, context)
 

@@ -14,7 +14,7 @@ from deferlab.machine import notes
 from deferlab.machine.clock import Process, Shutdown, current_process
 from deferlab.machine.isolation.memory import Memory
 from deferlab.machine.isolation.plaindata import Shared
-from deferlab.machine.limits import OWNER
+from deferlab.machine.owner import OWNER
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.runtime import Context

@@ -17,7 +17,7 @@ from deferlab.engine.settings import Settings
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.events import Event
 from deferlab.machine.clock import TICKS
-from deferlab.machine.limits import OWNER
+from deferlab.machine.owner import OWNER
 from deferlab.machine.usercode import is_user_file
 from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import TaskRun

@@ -1,24 +1,19 @@
 """What the checks of a learner's own trigger module share."""
 
-import builtins
 import inspect
-import io
-import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from deferlab import events
 from deferlab.course.exercises import Trial, crash, require
 from deferlab.course.portability import deferlab_import_in
 from deferlab.durations import format_duration
 from deferlab.loading.imports import airflow_imports
 from deferlab.locales import _
-from deferlab.machine.clock import current_process
-from deferlab.machine.timekeeping import swapped
 from deferlab.world.deployment import WorldDeployment
 from deferlab.world.world import World
 
@@ -39,6 +34,7 @@ def imported(file: Path) -> Iterator[ModuleType]:
 
 
 def require_portable(file: Path) -> None:
+    """End the check if the file imports deferlab."""
     line = deferlab_import_in(file)
     require(
         line is None,
@@ -51,15 +47,13 @@ def require_portable(file: Path) -> None:
 def with_slow_disk(world: World) -> World:
     """Each look at a file under /data takes time, as on a network disk."""
 
-    def slowly(real: Callable[..., Any], path: Any, *args: Any, **options: Any) -> Any:
-        if current_process() and isinstance(path, str | os.PathLike) and Path(path).parts[1:2] == ("data",):
+    def delay(function: str, path: str) -> None:
+        if function in ("stat", "open") and Path(path).parts[1:2] == ("data",):
             time.sleep(_SLOW_DISK_SECONDS)
-        return real(path, *args, **options)
 
     def slow_down(deployment: WorldDeployment) -> None:
-        deployment.disk.write("/data/.mounted")  # so that the simulated files go underneath
-        for module, name in ((os, "stat"), (io, "open"), (builtins, "open")):
-            deployment.cleanup.enter_context(swapped(module, name, partial(slowly, getattr(module, name))))
+        deployment.disk.write("/data/.mounted")  # the folder exists, even while no file has arrived
+        deployment.disk.before_access.append(delay)
 
     return world.at(0, slow_down)
 
@@ -67,8 +61,8 @@ def with_slow_disk(world: World) -> World:
 def expect_sound_trigger(trial: Trial, module: ModuleType, ready_at: float) -> None:
     """What holds for any trigger of the task `wait`. It must not fire before `ready_at` seconds."""
     wait = trial["wait"]
-    errors = wait.events_of("error")
-    deferrals = [event.value for event in wait.events_of("defer")]
+    errors = wait.events_of(events.ERROR)
+    deferrals = [event.value for event in wait.events_of(events.DEFER)]
     for error in errors[:1]:
         trial.expect(
             error.actor != "worker" or error.value.name not in TRIGGER_ERRORS,
@@ -100,7 +94,7 @@ def expect_sound_trigger(trial: Trial, module: ModuleType, ready_at: float) -> N
             wanted=_("The trigger runs, and its event reaches the task."),
             cause=_why_it_failed(error.value.message),
         )
-    fired = [event.at for event in wait.events_of("trigger") if event.value[0] == "event"]
+    fired = [event.at for event in wait.events_of(events.TRIGGER) if event.value[0] == "event"]
     trial.expect(
         not fired or fired[0] >= ready_at,
         happened=_(
@@ -110,7 +104,7 @@ def expect_sound_trigger(trial: Trial, module: ModuleType, ready_at: float) -> N
         wanted=_("No event is sent until the wait is really over."),
         cause=_why_early(module, deferrals[0].kwargs, name),
     )
-    for stall in wait.events_of("blocked"):
+    for stall in wait.events_of(events.BLOCKED):
         trial.expect(
             False,
             happened=_(
@@ -124,7 +118,7 @@ def expect_sound_trigger(trial: Trial, module: ModuleType, ready_at: float) -> N
                 " `asyncio.to_thread`."
             ),
         )
-    phases = [event.value[0] for event in wait.events_of("trigger")]
+    phases = [event.value[0] for event in wait.events_of(events.TRIGGER)]
     trial.expect(
         not fired or phases[phases.index("event") + 1 :][:1] in ([], ["cleanup"]),
         happened=_("The trigger went on running after its event."),

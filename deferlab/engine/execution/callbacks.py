@@ -8,7 +8,7 @@ from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import SCHEDULER
 from deferlab.machine.clock import Process, Shutdown
 from deferlab.machine.isolation.memory import Memory, Snapshot
-from deferlab.machine.limits import Owner
+from deferlab.machine.owner import Owner
 from deferlab.sdk.definitions.arguments import as_list
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context

@@ -5,7 +5,7 @@ from typing import Any
 
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.isolation.fingerprint import fingerprint
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.messages import Message
 
 

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from deferlab.machine.output import without_addresses
+from deferlab.machine.usercode import without_addresses
 from deferlab.messages import Message
 from deferlab.sdk.exceptions import AirflowRuntimeError
 from deferlab.sdk.releases import Release

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 
 from deferlab import events
 from deferlab.events import Kind, Value
-from deferlab.machine.limits import OWNER, Overrun
-from deferlab.machine.notes import Note
-from deferlab.machine.output import without_addresses
-from deferlab.machine.usercode import Failure, innermost, raised_through
+from deferlab.machine.limits import Overrun
+from deferlab.machine.owner import OWNER, Note
+from deferlab.machine.usercode import Failure, innermost, raised_through, without_addresses
 from deferlab.sdk.releases import Release
 from deferlab.sdk.runtime import TaskOwner, outside_simulation
 

@@ -8,7 +8,7 @@ from deferlab.engine.execution.param_checks import check_run_params
 from deferlab.engine.schedules.priorities import priorities
 from deferlab.engine.schedules.timetable import RunPlan, Timetable, only_triggered
 from deferlab.machine.limits import Overrun
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.messages import Message, Unsupported
 from deferlab.sdk.dag import DAG
 

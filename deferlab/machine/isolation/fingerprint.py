@@ -10,7 +10,7 @@ from deferlab.machine.isolation.plaindata import ATOMS, CONSTANTS, Shared, can_b
 
 
 class _Reader(pickle.Pickler):
-    """What pickle cannot write stands for itself, with whatever of its state can be seen."""
+    """Writes an object that pickle cannot as its id, or a file as its position."""
 
     def persistent_id(self, value: Any) -> Any:
         if type(value) in ATOMS:
@@ -25,7 +25,7 @@ class _Reader(pickle.Pickler):
 
 
 def fingerprint(value: object) -> bytes | None:
-    """None if its state cannot be read."""
+    """A hash of the object's state; None if that cannot be read."""
     digest = hashlib.blake2b()
     try:
         _Reader(SimpleNamespace(write=digest.update), pickle.HIGHEST_PROTOCOL).dump(value)

@@ -32,18 +32,21 @@ class Memory:
         """Exchange these values with those in place; a second call undoes the first."""
         values = self._values
         for key, place in self.places.items():
-            value, values[key] = values[key], read_place(place)
+            value = values[key]
+            values[key] = read_place(place)
             if value is not values[key]:
-                # A metaclass may forbid what is only a change of process here.
-                plainly: Any = type if isinstance(place[0], type) else type(place[0])
+                # This bypasses a metaclass's __setattr__, which may forbid assignment.
+                kind: Any = type if isinstance(place[0], type) else type(place[0])
                 if value is ABSENT:
-                    plainly.__delattr__(*place)
+                    kind.__delattr__(*place)
                 else:
-                    plainly.__setattr__(*place, value)
+                    kind.__setattr__(*place, value)
 
     def add(self, key: tuple[int, str], place: Place, value: object) -> None:
+        """Make a place this process's own. `value` is what the next `swap` puts there."""
         if key not in self.places:
-            self.places[key], self._values[key] = place, value
+            self.places[key] = place
+            self._values[key] = value
 
     def add_copy(self, holder: object, name: str) -> None:
         """While this memory is not swapped in: give it its own value for an attribute."""

@@ -29,7 +29,8 @@ _PLAIN = (
     *(Iterator, partial, Random, Queue, SimpleQueue, Event, local),
     *(Namespace, Condition, Semaphore, *_LOCKS),
 )
-_KEEP_ONLY_CACHES = ("deferlab.", "jinja2.", "dateutil.")
+# What their objects keep between calls is only a cache, so sharing one changes no result.
+_STATELESS_PACKAGES = ("deferlab.", "jinja2.", "dateutil.")
 _SHARED_RANDOM = seed.__self__  # type: ignore[attr-defined]
 _CACHED_FUNCTION = type(lru_cache(len))
 
@@ -39,6 +40,7 @@ class Shared:
 
 
 def is_users(thing: type | ModuleType) -> bool:
+    """Whether a class or module was written by the user, in a file or a cell."""
     module = thing if isinstance(thing, ModuleType) else sys.modules.get(thing.__module__)
     if module is None or module.__name__ == "__main__":
         return True
@@ -47,6 +49,7 @@ def is_users(thing: type | ModuleType) -> bool:
 
 
 def is_plain(value: object) -> bool:
+    """Whether it is changeable data of which each process can get a working copy."""
     if type(value) in ATOMS or isinstance(value, (*CONSTANTS, Shared, io.IOBase)):
         return False
     if isinstance(value, MethodType | BuiltinMethodType | MethodWrapperType):
@@ -58,7 +61,7 @@ def is_foreign(value: object) -> bool:
     """An object of a library. A copy might not work, so all processes share it."""
     if type(value) in ATOMS or isinstance(value, (*CONSTANTS, Shared, BuiltinMethodType, MethodType)):
         return False
-    return not is_plain(value) and not type(value).__module__.startswith(_KEEP_ONLY_CACHES)
+    return not is_plain(value) and not type(value).__module__.startswith(_STATELESS_PACKAGES)
 
 
 def _empty_cache(function: Any, options: dict[str, Any]) -> Any:
@@ -104,6 +107,7 @@ def _number(text: str) -> float:
 
 
 def can_be_rebuilt(value: Any) -> bool:
+    """Whether pickle knows how to copy the object itself, whatever it holds."""
     if type(value) in (list, dict, set, tuple, *_LOCKS) or type(value).__name__ == "count":
         return True
     try:
@@ -118,13 +122,17 @@ class _Thawer(pickle.Unpickler):
 
 
 class Frozen:
+    """A copy of some values as they are now. What is not plain data is kept by reference, in `references`."""
+
     def __init__(self, values: object) -> None:
         file = io.BytesIO()
         freezer = _Freezer(file)
         freezer.dump(values)
-        self.references, self._bytes = freezer.references, file.getvalue()
+        self.references = freezer.references
+        self._bytes = file.getvalue()
 
     def thaw(self) -> Any:
+        """A new copy of the values."""
         thawer = _Thawer(io.BytesIO(self._bytes))
         thawer.persistent_load = self.references.__getitem__
         return thawer.load()

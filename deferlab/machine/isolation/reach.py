@@ -62,7 +62,8 @@ def _uses(code: CodeType) -> _Uses:
     owners: dict[Any, str] = {}  # by position: `name.n += 1` loads and stores at the same one
     loaded = ""
     for instruction in dis.get_instructions(code):
-        operation, name = instruction.opname, instruction.argval
+        operation = instruction.opname
+        name = instruction.argval
         if loaded and operation.endswith("_ATTR"):
             owners[instruction.positions] = loaded
         if operation.startswith(("STORE_", "DELETE_")):
@@ -89,6 +90,7 @@ def _uses(code: CodeType) -> _Uses:
 
 
 def read_place(place: Place) -> Any:
+    """The value that is there now, or `ABSENT`."""
     holder, name = place
     if isinstance(holder, type):
         return vars(holder).get(name, ABSENT)
@@ -133,6 +135,7 @@ class Reach:
         return bool(self.attributes or self.names & {"__dict__", "vars", *vars(function)})
 
     def changeable(self) -> dict[tuple[int, str], Place]:
+        """The places that the code assigns, or whose value it could change in place."""
         uncopied = set(map(id, self.unisolated))
         return {
             key: place

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 from deferlab.machine import notes
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk.task_options import HOOK_OPTIONS, OPTION_DEFAULTS, REFUSED_OPTIONS
 

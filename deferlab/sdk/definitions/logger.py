@@ -5,7 +5,7 @@ import traceback
 from functools import partialmethod
 from typing import Any
 
-from deferlab.machine.limits import OWNER
+from deferlab.machine.owner import OWNER
 
 
 class TaskLogger:

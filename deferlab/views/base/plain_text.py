@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from deferlab.durations import format_duration
 from deferlab.locales import _
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.results.record import TaskRun
 
 if TYPE_CHECKING:

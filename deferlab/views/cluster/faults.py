@@ -7,7 +7,7 @@ from typing import NamedTuple
 from deferlab.engine.deployment import Deployment
 from deferlab.engine.triggerer import RunningTrigger
 from deferlab.machine.garbage import uncollected
-from deferlab.machine.limits import OWNER
+from deferlab.machine.owner import OWNER
 from deferlab.run import Run
 from deferlab.views.svg.plot import TICK_STEPS
 

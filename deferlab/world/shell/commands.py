@@ -9,7 +9,7 @@ from copy import copy
 from fnmatch import fnmatchcase
 from typing import Self
 
-from deferlab.world.disk import Disk
+from deferlab.machine.disk import Disk
 from deferlab.world.shell.words import Expander, NotUnderstood
 
 _FILE_TESTS: dict[str, Callable[[str], object]] = {

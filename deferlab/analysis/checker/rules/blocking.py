@@ -11,7 +11,7 @@ from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.inquiry import Inquiry, poke_of
 from deferlab.analysis.checker.source import Function, methods, reach_of
 from deferlab.machine import loop
-from deferlab.machine.guard import IOBlocked
+from deferlab.machine.patches.guard import IOBlocked
 from deferlab.machine.usercode import Location, is_user_file, raised_through
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun

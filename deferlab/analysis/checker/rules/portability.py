@@ -8,7 +8,7 @@ from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.inquiry import Inquiry
 from deferlab.analysis.checker.rules.upstream import WRONG_UPSTREAM
 from deferlab.analysis.checker.source import Function, last_name, methods, read
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk.operator import BaseOperator
 from deferlab.standard.files import FileSensor

@@ -1,19 +1,20 @@
 """A module of the user's that a process is the first to import belongs to that process alone."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from importlib.machinery import PathFinder
 
 from deferlab.machine.clock import current_process
 from deferlab.machine.isolation.reach import ABSENT, Entries
+from deferlab.machine.patches.tools import import_hook
 from deferlab.machine.usercode import is_user_file
 
 _MODULES = Entries(sys.modules)
 
 
-class _Onlooker:
-    """Asked like any finder, it leaves the importing to the others."""
+class _ImportWatcher:
+    """A finder that finds nothing: it only notes which modules a process is about to import."""
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> None:
         process = current_process()
@@ -29,10 +30,6 @@ class _Onlooker:
                 )
 
 
-@contextmanager
-def private_imports() -> Iterator[None]:
-    sys.meta_path.insert(0, onlooker := _Onlooker())
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(onlooker)
+def private_imports() -> AbstractContextManager[None]:
+    """Inside the block, such a module is part of its process's memory."""
+    return import_hook(_ImportWatcher())

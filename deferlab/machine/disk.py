@@ -1,46 +1,41 @@
 """Simulated files, laid over the real disk. They are kept in a temporary folder that mirrors its paths."""
 
-import builtins
 import glob
-import io
 import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from contextvars import Context, copy_context
-from functools import partial, wraps
+from contextvars import Context
 from typing import Any, Self
 
-from deferlab.engine.deployment import Deployment
-from deferlab.machine.isolation.plaindata import REPLACEMENTS
-from deferlab.machine.timekeeping import swapped
-from deferlab.sdk import runtime
-
 _Call = Callable[..., Any]
-_shown: "list[Disk]" = []
 
 
-def _really(function: _Call, *args: Any, **options: Any) -> Any:
-    """Services a task's context the disk is the real one."""
+def really(function: _Call, *args: Any, **options: Any) -> Any:
+    """Call a function on the real disk, which is what code with no owner sees."""
     return Context().run(function, *args, **options)
 
 
 class Disk:
     """Once it holds anything, ``os``, ``pathlib``, ``glob`` and ``open`` see it from task code."""
 
-    def __init__(self, deployment: Deployment) -> None:
-        self._cleanup = deployment.cleanup
-        self._root = ""
+    def __init__(self) -> None:
+        self.root = ""  # the mirror's folder, once there is one
+        # Called around each file call, with the function's name and the path; afterwards, also with success.
+        self.before_access: list[Callable[[str, str], None]] = []
+        self.after_access: list[Callable[[str, str, bool], None]] = []
         self._removed: set[str] = set()
 
     def write(self, path: Any, text: str = "", *, append: bool = False) -> None:
-        self._show()
-        _really(self._write, path, text, append, time.time())
+        """Make or change a simulated file, dated now."""
+        self.create_mirror()
+        really(self._write, path, text, append, time.time())
 
     def _write(self, path: Any, text: str, append: bool, now: float) -> None:
-        source, copy = self._locate(path), self._mirror(path)
+        source = self._locate(path)
+        copy = self._mirror(path)
         os.makedirs(os.path.dirname(copy), exist_ok=True)
         if append and source != copy and os.path.isfile(source):
             shutil.copyfile(source, copy)
@@ -51,15 +46,16 @@ class Disk:
         os.utime(copy, (now, now))
 
     def make_folder(self, path: Any) -> None:
-        self._show()
-        _really(os.makedirs, self._mirror(path), exist_ok=True)
+        """Make a simulated folder, with its parents."""
+        self.create_mirror()
+        really(os.makedirs, self._mirror(path), exist_ok=True)
 
     def remove(self, path: Any) -> None:
         """Hide a file or folder. The real one, if any, is left alone."""
         self.make_folder(os.path.dirname(os.path.abspath(path)))
         copy = self._mirror(path)
         with suppress(FileNotFoundError):
-            _really(shutil.rmtree if _really(os.path.isdir, copy) else os.remove, copy)
+            really(shutil.rmtree if really(os.path.isdir, copy) else os.remove, copy)
         self._removed.add(os.path.abspath(path))
 
     def has_file(self, pattern: str, recursive: bool) -> bool:
@@ -70,7 +66,7 @@ class Disk:
         )
 
     def _mirror(self, path: Any) -> str:
-        return self._root + os.path.splitdrive(os.path.abspath(os.fsdecode(path)))[1]
+        return self.root + os.path.splitdrive(os.path.abspath(os.fsdecode(path)))[1]
 
     def _is_hidden(self, path: Any) -> bool:
         if not self._removed:
@@ -93,28 +89,33 @@ class Disk:
             copy if creating and not os.path.isdir(folder) and os.path.isdir(self._mirror(folder)) else path
         )
 
-    def _show(self) -> None:
-        if not self._root:
-            self._root = _really(tempfile.mkdtemp, prefix="deferlab-")
-            self._cleanup.callback(shutil.rmtree, self._root, ignore_errors=True)
-            _shown.append(self)
-            self._cleanup.callback(_shown.remove, self)
-            for (module, name), routed in _ROUTED.items():
-                self._cleanup.enter_context(swapped(module, name, routed))
+    def close(self) -> None:
+        """Throw the simulated files away."""
+        if self.root:
+            shutil.rmtree(self.root, ignore_errors=True)
 
-    def _read(self, real: _Call, path: Any, *args: Any, **options: Any) -> Any:
+    def create_mirror(self) -> None:
+        """From now on, simulated code's file calls come here."""
+        if not self.root:
+            self.root = really(tempfile.mkdtemp, prefix="deferlab-")
+
+    def read(self, real: _Call, path: Any, *args: Any, **options: Any) -> Any:
+        """A call that needs the path to exist."""
         return real(self._locate(path), *args, **options)
 
-    def _create(self, real: _Call, path: Any, *args: Any, **options: Any) -> Any:
+    def create(self, real: _Call, path: Any, *args: Any, **options: Any) -> Any:
+        """A call that may create the path."""
         return real(self._locate(path, creating=True), *args, **options)
 
-    def _unlink(self, real: _Call, path: Any, **options: Any) -> None:
+    def unlink(self, real: _Call, path: Any, **options: Any) -> None:
+        """A call that deletes the path."""
         place = self._locate(path)
         real(place, **options)
         if place is not path:
             self._removed.add(os.path.abspath(path))
 
-    def _rename(self, real: _Call, source: Any, target: Any, **options: Any) -> None:
+    def rename(self, real: _Call, source: Any, target: Any, **options: Any) -> None:
+        """A call that moves one path to another."""
         moved = self._locate(source)
         if moved is source and self._locate(target, creating=True) is target:
             real(source, target, **options)
@@ -127,7 +128,8 @@ class Disk:
             real(moved, self._mirror(target), **options)
         self._removed.add(os.path.abspath(source))
 
-    def _scandir(self, real: _Call, path: Any) -> "_Listing":
+    def scandir(self, real: _Call, path: Any) -> "_Listing":
+        """Real and simulated entries together, sorted by name."""
         entries = {entry.name: entry for entry in real(self._locate(path))}
         if self._locate(path) is path:
             entries = {name: entry for name, entry in entries.items() if not self._is_hidden(entry.path)}
@@ -135,15 +137,17 @@ class Disk:
                 entries |= {entry.name: entry for entry in real(self._mirror(path))}
         return _Listing(_Entry(entries[name], path) for name in sorted(entries))
 
-    def _listdir(self, real: _Call, path: Any) -> list[str]:
-        return [entry.name for entry in self._scandir(_REAL_SCANDIR, path)]
+    def listdir(self, real: _Call, path: Any) -> list[str]:
+        """The names that `scandir` gives."""
+        return [entry.name for entry in self.scandir(os.scandir, path)]
 
 
 class _Entry:
     """An ``os.DirEntry`` that shows the path which was asked for."""
 
     def __init__(self, entry: Any, folder: Any) -> None:
-        self._entry, self.path = entry, os.path.join(folder, entry.name)
+        self._entry = entry
+        self.path = os.path.join(folder, entry.name)
 
     def __fspath__(self) -> Any:
         return self.path
@@ -168,43 +172,3 @@ class _Listing:
         pass
 
     __exit__ = close
-
-
-def _routed(real: _Call, simulated: _Call, lists: bool) -> _Call:
-    @wraps(real)
-    def route(*args: Any, **options: Any) -> Any:
-        running = runtime.running_task()
-        paths = args or ((".",) if lists and not options else ())
-        if not (running and _shown and paths and isinstance(paths[0], str | os.PathLike) and paths[0]):
-            return real(*args, **options)
-        disk = _shown[-1]
-        if not disk._root or any(name.endswith("dir_fd") and options[name] is not None for name in options):
-            return real(*args, **options)
-        try:
-            # A guard that refuses the real call must know for which task.
-            return _really(simulated, disk, partial(copy_context().run, real), *paths, **options)
-        except OSError as error:
-            if isinstance(error.filename, str) and error.filename.startswith(disk._root):
-                error.filename = os.fspath(paths[0])
-            raise
-
-    REPLACEMENTS[id(real)] = route  # `from os import listdir` ran long before
-    return route
-
-
-_REAL_SCANDIR = os.scandir
-_ROUTED = {
-    (module, name): _routed(getattr(module, name), simulated, lists=name.endswith(("listdir", "scandir")))
-    for modules, names, simulated in (
-        ([os], "stat lstat access utime chmod", Disk._read),
-        ([os.path], "exists isfile isdir" * (os.name == "nt"), Disk._read),  # there they bypass os.stat
-        ([os], "open mkdir", Disk._create),
-        ([builtins, io], "open", Disk._create),
-        ([os], "remove unlink rmdir", Disk._unlink),
-        ([os], "rename replace", Disk._rename),
-        ([os], "scandir", Disk._scandir),
-        ([os], "listdir", Disk._listdir),
-    )
-    for module in modules
-    for name in names.split()
-}

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -10,16 +9,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TextIO
 
-from deferlab.machine.limits import OWNER
-from deferlab.machine.timekeeping import swapped
+from deferlab.machine.owner import OWNER
+from deferlab.machine.patches.tools import swapped
 from deferlab.machine.usercode import Location, is_user_file
 
 _LONGEST_UNFINISHED_LINE = 65_536
-
-
-def without_addresses(text: str) -> str:
-    """The memory address in a default ``repr`` would make two runs of one input differ."""
-    return re.sub(r" at 0x[0-9a-fA-F]+>", ">", text) if " at 0x" in text else text
 
 
 class _Stream:
@@ -33,7 +27,8 @@ class _Stream:
             return self._real.write(text)
         *lines, rest = (owner.unfinished_line + text).split("\n")
         if len(rest) > _LONGEST_UNFINISHED_LINE:
-            lines, rest = [*lines, rest], ""
+            lines.append(rest)
+            rest = ""
         owner.unfinished_line = rest
         for line in lines:
             owner.log(self._level, line)
@@ -89,7 +84,7 @@ def _format_warning(
     *rest: Any,
     **options: Any,
 ) -> str:
-    """A log names no folder of this machine."""
+    """Name the file without its folder, so that a log is the same on every machine."""
     if OWNER.get() is None:
         return real(message, category, file, line, *rest, **options)
     where = f"{Location(file, line)}: " if is_user_file(file) else ""
@@ -98,8 +93,11 @@ def _format_warning(
 
 @contextmanager
 def captured_output() -> Iterator[None]:
-    root, handler = logging.getLogger(), _Handler()
-    level, others = root.level, list(root.handlers)
+    """Route standard output, standard error, logging and warnings by who is running."""
+    root = logging.getLogger()
+    handler = _Handler()
+    level = root.level
+    others = list(root.handlers)
     root.setLevel(logging.INFO)
     root.addHandler(handler)
     for other in others:

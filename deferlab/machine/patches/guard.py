@@ -1,4 +1,4 @@
-"""Keep simulated code away from real services and files. A seat belt, not a sandbox."""
+"""Keep simulated code away from real services and files. It stops accidents, not attacks."""
 
 import os
 import sys
@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from deferlab.machine.clock import this_thread
-from deferlab.machine.limits import OWNER, Owner
-from deferlab.machine.notes import Note
+from deferlab.machine.owner import OWNER, Note, Owner
 from deferlab.machine.rollback import Rollback
 from deferlab.machine.usercode import innermost
 from deferlab.messages import Message
@@ -74,6 +73,7 @@ class Guard:
         self._made: set[Path] = set()
 
     def inspect(self, event: str, args: tuple[Any, ...], starter: Owner | None) -> None:
+        """Raise `IOBlocked` if this audit event is real I/O. `starter` owns the thread that raised it."""
         process = self._clock.process if self._clock else None
         owner = OWNER.get() or starter or (process.owner if process else None)
         if event in _THREADS and isinstance(thread := getattr(args[0], "__self__", None), threading.Thread):
@@ -164,7 +164,9 @@ class Guard:
             owner.add_note(Note("warning", "file-changed", message))
 
     def close(self) -> None:
-        rollback, self._rollback = self._rollback, None
+        """Undo a trial's files, and remember which files the simulation made."""
+        rollback = self._rollback
+        self._rollback = None
         if rollback:
             rollback.undo()
         for path in self._made:
@@ -187,7 +189,8 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
         guard, starter = mark
         # A pool's thread works for whoever is waiting for it now, not for the one who started it.
         if _active and getattr(vars(thread).get("_target"), "__module__", "") == "concurrent.futures.thread":
-            guard, starter = _active[-1], None
+            guard = _active[-1]
+            starter = None
         guard.inspect(event, args, starter)
 
 
@@ -211,9 +214,12 @@ def _install() -> None:
 
 @contextmanager
 def guarded(*, undo: bool = False) -> Iterator[Guard]:
+    """Guard this thread inside the block. With `undo`, new and deleted files are undone afterwards."""
     _install()
-    guard, attributes = Guard(Rollback() if undo else None), vars(threading.current_thread())
-    before, attributes[_MARK] = attributes.get(_MARK), (guard, None)
+    guard = Guard(Rollback() if undo else None)
+    attributes = vars(threading.current_thread())
+    before = attributes.get(_MARK)
+    attributes[_MARK] = (guard, None)
     _active.append(guard)
     try:
         yield guard

@@ -4,39 +4,22 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial, update_wrapper
 from typing import Any
 
-import time_machine
-
+from deferlab.machine.backend import calendar
 from deferlab.machine.clock import TICKS, this_thread
 from deferlab.machine.isolation.plaindata import REPLACEMENTS
+from deferlab.machine.patches.tools import swapped
 from deferlab.machine.usercode import is_user_file
 
 _REAL = {
     name: getattr(time, name)
     for name in ("sleep", "time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns")
 }
-_READ_FOR_THE_USER = (
-    "pendulum",
-    "deferlab.sdk",
-    "deferlab.standard",
-    "deferlab.loading",
-)
-
-
-_standstills: list[int] = []  # the instants given to calendar_at, in nanoseconds
-
-
-@contextmanager
-def swapped(target: object, name: str, value: object) -> Iterator[None]:
-    original = vars(target)[name]
-    setattr(target, name, value)
-    try:
-        yield
-    finally:
-        setattr(target, name, original)
+# What each open `calendar_at` was given: the instant in nanoseconds, and the packages that also read it.
+_frozen_instants: list[tuple[int, tuple[str, ...]]] = []
 
 
 def _sleep(seconds: float) -> None:
@@ -48,7 +31,9 @@ def _sleep(seconds: float) -> None:
 
 
 def _reader(name: str) -> Callable[[], float]:
-    real, in_nanoseconds, wall = _REAL[name], name.endswith("_ns"), name.startswith("time")
+    real = _REAL[name]
+    in_nanoseconds = name.endswith("_ns")
+    wall = name.startswith("time")
 
     def read() -> Any:
         clock = this_thread.clock
@@ -67,8 +52,8 @@ _VIRTUAL = {
 REPLACEMENTS.update({id(_REAL[name]): virtual for name, virtual in _VIRTUAL.items()})
 
 
-def _by_id(name: str, real: Callable[[int], Any], clock_id: int) -> Any:
-    if this_thread.clock and clock_id != time.CLOCK_REALTIME:  # time-machine answers for that one
+def _clock_gettime(name: str, real: Callable[[int], Any], clock_id: int) -> Any:
+    if this_thread.clock and clock_id != time.CLOCK_REALTIME:  # that one reads the calendar
         return _VIRTUAL[name.replace("clock_gettime", "monotonic")]()
     return real(clock_id)
 
@@ -77,36 +62,40 @@ def _calendar_ns() -> int:
     """What ``datetime.now()`` and its kin are built from."""
     if clock := this_thread.clock:
         return (clock.epoch + clock.ticks) * 1000
-    if _standstills:
+    if _frozen_instants:
+        instant, packages = _frozen_instants[-1]
         caller = sys._getframe(1)
         module = caller.f_globals.get("__name__", "")
-        if is_user_file(caller.f_code.co_filename) or module.startswith(_READ_FOR_THE_USER):
-            return _standstills[-1]
-    return time_machine.escape_hatch.time.time_ns()
+        if is_user_file(caller.f_code.co_filename) or module.startswith(packages):
+            return instant
+    return calendar.real_ns()
 
 
 @contextmanager
 def virtual_clocks() -> Iterator[None]:
     """Route each reading by the thread that takes it. Local time becomes UTC, as on Airflow's workers."""
     with ExitStack() as stack:
-        traveller = stack.enter_context(time_machine.travel(datetime(2000, 1, 1, tzinfo=UTC), tick=False))
-        traveller.time_ns = _calendar_ns  # type: ignore[method-assign]
+        stack.enter_context(calendar.replaced(_calendar_ns))
         for name, virtual in _VIRTUAL.items():
             stack.enter_context(swapped(time, name, virtual))
-        ctime, asctime = time.ctime, time.asctime  # which time-machine leaves real
+        ctime = time.ctime  # these two read the real calendar by themselves
+        asctime = time.asctime
         stack.enter_context(swapped(time, "ctime", lambda at=None: ctime(time.time() if at is None else at)))
         stack.enter_context(swapped(time, "asctime", lambda at=None: asctime(at or time.localtime())))
         for name in vars(time).keys() & {"clock_gettime", "clock_gettime_ns"}:  # not on Windows
-            stack.enter_context(swapped(time, name, partial(_by_id, name, getattr(time, name))))
+            stack.enter_context(swapped(time, name, partial(_clock_gettime, name, getattr(time, name))))
         yield
 
 
 @contextmanager
-def calendar_at(instant: datetime) -> Iterator[None]:
-    """Make ``datetime.now()`` give `instant` to the user's code. Libraries and stopwatches keep real time."""
+def calendar_at(instant: datetime, also_for: tuple[str, ...]) -> Iterator[None]:
+    """Make ``datetime.now()`` give `instant` to the user's code, and to the packages named in `also_for`.
+
+    Other libraries, and stopwatches, keep real time.
+    """
     with virtual_clocks():
-        _standstills.append(round(instant.timestamp() * TICKS) * 1000)
+        _frozen_instants.append((round(instant.timestamp() * TICKS) * 1000, also_for))
         try:
             yield
         finally:
-            _standstills.pop()
+            _frozen_instants.pop()

@@ -18,8 +18,8 @@ from typing import Any
 from deferlab.machine import notes
 from deferlab.machine.clock import TICKS, Process, current_process
 from deferlab.machine.isolation.memory import Memory
-from deferlab.machine.limits import OWNER
-from deferlab.machine.timekeeping import swapped
+from deferlab.machine.owner import OWNER
+from deferlab.machine.patches.tools import swapped
 from deferlab.machine.usercode import is_user_file
 from deferlab.messages import Message
 
@@ -30,7 +30,8 @@ class _Waiter:
     """The lock on which a `Condition` waits, and so an `Event`, a `Queue` or a `Semaphore`."""
 
     def __init__(self, process: Process) -> None:
-        self._process, self._lock = process, threading.Lock()
+        self._process = process
+        self._lock = threading.Lock()
         self.release = self._lock.release
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
@@ -46,8 +47,12 @@ class _Waiter:
 
 @contextmanager
 def simulated_process_calls() -> Iterator[None]:
-    real_start, real_submit = threading.Thread.start, ThreadPoolExecutor.submit
-    real_select, real_signal, pid = select.select, signal.signal, os.getpid()
+    """Waits become virtual, a real thread is noted, and what would end the real process is refused."""
+    real_start = threading.Thread.start
+    real_submit = ThreadPoolExecutor.submit
+    real_select = select.select
+    real_signal = signal.signal
+    pid = os.getpid()
     real_monotonic = vars(queue)["time"]
     with_threads: set[Memory] = set()
 
@@ -88,13 +93,13 @@ def simulated_process_calls() -> Iterator[None]:
         return [], [], []
 
     def handle_signal(*args: Any) -> Any:
-        # A library that asks is told, as on any other thread, that it cannot.
+        # A library gets Python's own error for a handler that is set off the main thread.
         if OWNER.get() and is_user_file(sys._getframe(1).f_code.co_filename):
             notes.refuse("signal.signal")
         return real_signal(*args)
 
     def refused(name: str, real: Callable[..., Any], *args: Any) -> Any:
-        """Each of these would end the kernel or the command, and with no word."""
+        """Each of these would end the kernel or the command, with no message."""
         if OWNER.get() and os.getpid() == pid:
             notes.refuse(name)
         return real(*args)

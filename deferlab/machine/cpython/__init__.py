@@ -1,0 +1,1 @@
+"""`backend` for CPython with threads: greenlet, a helper thread and time-machine."""

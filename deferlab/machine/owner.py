@@ -1,0 +1,49 @@
+"""For whom running code works: who gets its output, and is charged for its waits."""
+
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from deferlab.machine.usercode import Location
+from deferlab.messages import Message
+
+
+class Note(NamedTuple):
+    """Something that a reader of the result must know.
+
+    `kind` is "leniency" (Airflow is stricter), "assumed" (not really simulated), "warning" or "stopped".
+    """
+
+    kind: str
+    code: str
+    message: Message
+    location: Location | None = None
+    task: int | None = None  # an index into Run.tasks
+
+
+class Owner:
+    """Whoever the running code works for, such as a task or a parser. This base drops everything."""
+
+    steps = 0  # its waits so far, for the limit `task_steps`
+    isolated = False  # whether what its code changes is to end with its process
+    unfinished_line = ""  # printed, with no line break yet
+    location: Location | None = None  # the line to blame when none of the user's is on the stack
+
+    def add_note(self, note: Note) -> None:
+        """Keep a note for the reader of the result."""
+
+    def log(self, level: str, text: str) -> None:
+        """Take one line of output. A printed line has the level "STDOUT" or "STDERR"."""
+
+    def finish_line(self) -> None:
+        """Log what was printed without a final line break."""
+        if self.unfinished_line:
+            line = self.unfinished_line
+            self.unfinished_line = ""
+            self.log("STDOUT", line)
+
+    def refuse(self, error: BaseException) -> None:
+        """Remember a forbidden act, so that catching the exception cannot hide it."""
+
+
+# A context variable follows both parked stacks and asyncio tasks.
+OWNER: ContextVar[Owner | None] = ContextVar("owner", default=None)
