@@ -2,12 +2,12 @@ from datetime import timedelta
 
 import pytest
 
-from deferlab import START, simulate
+from deferlab import START, sdk, simulate, standard
 from deferlab.machine.patches.clocks import calendar_at
 
 CELL = """
 from datetime import UTC, datetime, timedelta
-from deferlab import DAG, DateTimeSensor
+from deferlab import DAG, DateTimeSensor, sdk, standard
 soon = datetime.now(UTC) + timedelta(hours=1)
 with DAG("d") as dag:
     DateTimeSensor(
@@ -34,7 +34,7 @@ def built_in_cell(source, tmp_path):
     cell = tmp_path / "ipykernel_1.py"
     cell.write_text(source)
     names = {}
-    with calendar_at(START):
+    with calendar_at(START, also_for=("pendulum", sdk.__name__, standard.__name__)):
         exec(compile(source, cell, "exec"), names)
     return names
 
