@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
 
+from deferlab import events
 from deferlab.engine.slots import Limit
-from deferlab.events import Event
+from deferlab.events import Event, Kind, Value
 from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.run import Run
 from deferlab.sdk.operator import BaseOperator
@@ -18,59 +18,66 @@ TaskKey = tuple[str, str, str]
 
 
 def key_of(task: TaskRun) -> TaskKey:
-    """What identifies a task across simulations of the same DAGs."""
+    """The key that identifies a task instance across several simulations of the same DAGs."""
     return task.dag_id, task.run_id, task.task_id
 
 
 def operator_of(run: Run, task: TaskRun) -> BaseOperator:
+    """The operator that this task instance is a run of, as it was before the simulation."""
     return next(dag for dag in run.dags if dag.dag_id == task.dag_id).task_dict[task.task_id]
 
 
 def dag_run_of(run: Run, task: TaskRun) -> DagRunRecord:
+    """The DAG run that this task instance belongs to."""
     return next(one for one in run.runs if (one.dag_id, one.run_id) == (task.dag_id, task.run_id))
 
 
-def events_until(task: TaskRun, kind: str, at: float) -> list[Event]:
+def events_until(task: TaskRun, kind: Kind[Value], at: float) -> list[Event[Value]]:
+    """The task's events of one kind, up to and including `at` seconds from the start."""
     return [event for event in task.events_of(kind) if event.at <= at]
 
 
-def last_value(task: TaskRun, kind: str) -> Any:
-    events = task.events_of(kind)
-    return events[-1].value if events else None
+def last_value(task: TaskRun, kind: Kind[Value]) -> Value | None:
+    """The value of the task's last event of that kind, or None if it has none."""
+    found = task.events_of(kind)
+    return found[-1].value if found else None
 
 
 def first_time_in(task: TaskRun, state: TaskInstanceState) -> float | None:
+    """Seconds from the start at which the task first entered that state, or None if it never did."""
     return next((span.start for span in task.spans if span.state is state), None)
 
 
-def events_of_try(task: TaskRun, kind: str, at: float) -> list[Event]:
-    """Those of the latest try to have begun by then."""
-    began = max((event.at for event in events_until(task, "try", at)), default=0)
+def events_of_try(task: TaskRun, kind: Kind[Value], at: float) -> list[Event[Value]]:
+    """Like `events_until`, but only from the latest try that had begun by `at`."""
+    began = max((event.at for event in events_until(task, events.TRY, at)), default=0)
     return [event for event in events_until(task, kind, at) if event.at >= began]
 
 
-def expiry(task: TaskRun, at: float) -> Event | None:
-    """The timeout that ended the latest try to have begun by then."""
-    return next(iter(events_of_try(task, "expired", at)), None)
+def expiry(task: TaskRun, at: float) -> Event[events.TimeoutName] | None:
+    """The first timeout to fire in the latest try that had begun by `at`, or None."""
+    return next(iter(events_of_try(task, events.EXPIRED, at)), None)
 
 
 def logical_dates(run: Run, dag_id: str) -> list[datetime]:
+    """The logical dates of a DAG's runs. Runs that have none are left out."""
     return [one.logical_date for one in run.runs if one.dag_id == dag_id and one.logical_date]
 
 
 def timed_out(task: TaskRun) -> bool:
+    """Whether the task failed or was skipped, and a timeout fired in its last try."""
     return task.state in FINISHED and task.state != "success" and bool(expiry(task, task.history.duration))
 
 
 def slot_waits(task: TaskRun) -> list[tuple[float, float]]:
-    """The stretches in which a limit held the task back."""
+    """The start and end of each period in which the task stayed `scheduled` for lack of a slot."""
     return [
         (start, end) for state, start, end in task.spans if state is SCHEDULED and end - start > SLOT_WAIT
     ]
 
 
 def holders(run: Run, limit: Limit, at: float) -> list[tuple[TaskRun, int]]:
-    """The tasks that count against a limit then, and for how much."""
+    """The tasks that count against a limit at that time, each with the number of slots that it takes."""
     return [
         (task, weight)
         for task in run.tasks
@@ -80,7 +87,7 @@ def holders(run: Run, limit: Limit, at: float) -> list[tuple[TaskRun, int]]:
 
 
 def binding_limits(run: Run, task: TaskRun, at: float) -> list[tuple[Limit, list[TaskRun]]]:
-    """The limits that have no room for the task then, each with the tasks that fill it."""
+    """The limits that have no room for the task at that time, each with the tasks that fill it."""
     found = [(limit, weight, holders(run, limit, at)) for limit, weight in task.claims]
     return [
         (limit, [holder for holder, _ in held])
@@ -91,7 +98,7 @@ def binding_limits(run: Run, task: TaskRun, at: float) -> list[tuple[Limit, list
 
 def sought_runs(run: Run, task: TaskRun) -> list[DagRunRecord]:
     """The runs that an ExternalTaskSensor watches, as far as they exist."""
-    sought = last_value(task, "seeks")
+    sought = last_value(task, events.SEEKS)
     if sought is None:
         return []
     return [
@@ -100,7 +107,10 @@ def sought_runs(run: Run, task: TaskRun) -> list[DagRunRecord]:
 
 
 def sought_tasks(run: Run, task: TaskRun) -> list[TaskRun]:
-    sought = last_value(task, "seeks")
+    """The task instances that an ExternalTaskSensor watches. Empty for any other task."""
+    sought = last_value(task, events.SEEKS)
+    if sought is None:
+        return []
     return [
         other
         for one in sought_runs(run, task)
@@ -110,12 +120,12 @@ def sought_tasks(run: Run, task: TaskRun) -> list[TaskRun]:
 
 
 def listed(names: Iterable[object]) -> str:
-    """A few names, and how many more there are."""
+    """The first few distinct names, joined with commas, and how many more there are."""
     unique = list(dict.fromkeys(map(str, names)))
     more = len(unique) - _MOST_NAMES
     return ", ".join(unique[:_MOST_NAMES]) + (f" … (+{more})" if more > 0 else "")
 
 
 def setting(limit: Limit) -> str:
-    """A limit as its user wrote it."""
+    """A limit as its user would write it, such as "pool small=2" or "parallelism=32"."""
     return f"pool {limit.scope[0]}={limit.size:g}" if limit.kind == "pool" else f"{limit.kind}={limit.size:g}"

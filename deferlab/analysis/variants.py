@@ -11,31 +11,39 @@ from deferlab.sdk.definitions.task_group import TaskGroup
 from deferlab.sdk.operator import BaseOperator
 
 Change = Callable[[BaseOperator], Mapping[str, Any] | BaseOperator]
-_PLENTY = 10**9
+_NO_LIMIT = 10**9
 
 
 def with_changes(dags: Iterable[DAG], change: Change, **dag_attributes: Any) -> list[DAG]:
-    """`change` gets a copy of each task, and gives the attributes to set or a task to take its place."""
+    """Copy DAGs, changing their tasks and setting `dag_attributes`. The originals are untouched.
+
+    `change` gets a copy of each task, and returns the attributes to set or a task to take its place.
+    """
     return [_changed(dag, change, dag_attributes) for dag in dags]
 
 
 def without_limits(dags: Iterable[DAG], settings: Settings) -> tuple[list[DAG], Settings]:
-    """The same, with a slot for every task that wants one."""
-    roomy = with_changes(dags, lambda task: {}, max_active_tasks=_PLENTY)
-    pools = {task.pool: Pool(-1) for dag in roomy for task in dag.tasks}
-    return roomy, replace(settings, pools=pools, parallelism=_PLENTY)
+    """Copies of the DAGs and settings in which pools, `parallelism` and `max_active_tasks` never fill."""
+    unlimited = with_changes(dags, lambda task: {}, max_active_tasks=_NO_LIMIT)
+    pools = {task.pool: Pool(-1) for dag in unlimited for task in dag.tasks}
+    return unlimited, replace(settings, pools=pools, parallelism=_NO_LIMIT)
 
 
 def only(original: DAG, tasks: Sequence[BaseOperator], *, in_a_row: bool = False) -> DAG:
-    """A DAG of just these tasks, with the arrows between them or else each after the one before."""
+    """A copy of a DAG with just these tasks.
+
+    They keep their dependencies on each other, or with `in_a_row` they run in the order given.
+    """
     part = copy(original)
-    part.task_dict, part.task_group_dict = {task.task_id: task for task in tasks}, {}
+    part.task_dict = {task.task_id: task for task in tasks}
+    part.task_group_dict = {}
     names = list(part.task_dict)
 
     def rewire(task: BaseOperator) -> dict[str, set[str]]:
         if in_a_row:
             position = names.index(task.task_id)
-            before, after = set(names[:position][-1:]), set(names[position + 1 :][:1])
+            before = set(names[:position][-1:])
+            after = set(names[position + 1 :][:1])
         else:
             before, after = (part.task_dict.keys() & task.get_direct_relative_ids(up) for up in (True, False))
         return {"upstream_task_ids": before, "downstream_task_ids": after}
@@ -65,5 +73,6 @@ def _changed(original: DAG, change: Change, attributes: Mapping[str, Any]) -> DA
 
 def _regrouped(original: TaskGroup, dag: DAG) -> TaskGroup:
     group = copy(original)
-    group.dag, group.children = dag, [dag.task_dict[task.task_id] for task in original]
+    group.dag = dag
+    group.children = [dag.task_dict[task.task_id] for task in original]
     return group

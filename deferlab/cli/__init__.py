@@ -20,6 +20,7 @@ for command in (run.run, compare.compare, check.check, grade.grade):
 
 
 def main() -> None:
+    """Run the command line. A mistake in its use is printed as one line, with exit status 2."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a terminal that cannot show Japanese

@@ -13,10 +13,13 @@ from typer import Argument, Option
 
 from deferlab.locales import set_language
 from deferlab.messages import DeferlabError, Message
+from deferlab.sdk.releases import DEFAULT_RELEASE, RELEASES
 
 if TYPE_CHECKING:
     from deferlab.options import Options
     from deferlab.world.world import World
+
+_RELEASE_NAMES = "|".join(release.name for release in RELEASES)
 
 Files = Annotated[list[Path], Argument(help="DAG files, or folders of them.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
@@ -28,7 +31,9 @@ def _pairs_flag(metavar: str, help: str) -> Any:
 
 
 def _read_flags(
-    airflow: Annotated[str, Option(metavar="3.4|2.11", help="The release to behave as.")] = "3.4",
+    airflow: Annotated[
+        str, Option(metavar=_RELEASE_NAMES, help="The release to behave as.")
+    ] = DEFAULT_RELEASE.name,
     pool: Annotated[list[str] | None, _pairs_flag("NAME=SLOTS[+deferred]", "A pool.")] = None,
     parallelism: Annotated[int, Option(help="Worker slots in all.")] = 32,
     triggerers: Annotated[int, Option(help="How many triggerers run; 0 for none.")] = 1,
@@ -94,7 +99,7 @@ def _import_time_machine_alone() -> None:
 
 @contextmanager
 def _private_stdout() -> Iterator[None]:
-    """What a task or its child process writes straight to descriptor 1 must not get into the JSON."""
+    """Send descriptor 1 to stderr, so that what a task's child process prints stays out of the JSON."""
     real = sys.stdout
     if real is not sys.__stdout__ or real is None:  # the JSON goes elsewhere already
         yield

@@ -20,6 +20,7 @@ class _Phrase(NamedTuple):
 
 
 def phrases(code: str) -> list[str]:
+    """The texts to translate, in source order."""
     return [phrase.text for phrase in _find(code)]
 
 

@@ -17,7 +17,8 @@ MOST_MEGABYTES = 100
 def zipped(folder: Path) -> bytes | None:
     """The files of a notebook's folder, and of the other editions beside it. None if they are too large."""
     roots = [folder.parent / language for language in LANGUAGES] if folder.name in LANGUAGES else [folder]
-    content, size = io.BytesIO(), 0
+    content = io.BytesIO()
+    size = 0
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for path in (path for root in roots for path in root.rglob("*")):
             name = path.relative_to(folder.parent)
@@ -29,7 +30,7 @@ def zipped(folder: Path) -> bytes | None:
 
 
 class DownloadButton(anywidget.AnyWidget):
-    """The zip file is made at the click, so it holds what has been saved since the cell ran."""
+    """Makes the zip file when it is clicked, so the file holds what was saved after the cell ran."""
 
     _esm = Path(__file__).with_name("download.js").read_text(encoding="utf-8")
     labels: Any = traitlets.Dict().tag(sync=True)

@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Literal, Unpack
 
+from deferlab import events
 from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.limits import Limits
@@ -33,6 +34,8 @@ TRIALS: "ContextVar[list[Trial]]" = ContextVar("trials")
 
 @dataclass(frozen=True)
 class Exercise:
+    """An exercise's check, with the names of the learner's variables or files that it `needs`."""
+
     name: str
     kind: Kind
     needs: tuple[str, ...]
@@ -48,6 +51,7 @@ def exercise(kind: Kind, *needs: str) -> Callable[[Callable[..., None]], Exercis
 
 
 def exercises_of(number: str) -> dict[str, Exercise]:
+    """The exercises of a lesson such as "03", by name. Empty if the lesson has no module of checks."""
     module = f"{__package__}.lessons.lesson{number}"
     found = vars(import_module(module)).values() if find_spec(module) else ()
     return {item.name: item for item in found if isinstance(item, Exercise)}
@@ -64,7 +68,7 @@ class Miss(Exception):
 
 
 def require(holds: object, *, happened: str, wanted: str, cause: str) -> None:
-    """For what is judged without a simulation, such as the type of an answer."""
+    """Raise `Miss` unless `holds`. Use it where there is no simulation, as for the type of an answer."""
     if not holds:
         raise Miss(happened, wanted, cause)
 
@@ -84,13 +88,14 @@ class Trial:
         tolerate: Collection[str] = (),
         **options: Unpack[Options],
     ) -> None:
-        self.situation, self.options = situation, options.copy()
+        self.situation = situation
+        self.options = options.copy()
         options.setdefault("limits", _LIMITS)
         self.run: Run = simulate_quietly(*prepare(dags, options), world=world)
         TRIALS.get([]).append(self)
         if (note := self.run.stop_note) and note.code != "days":
             raise endless(note.location, self)
-        for failure in (event.value for event in self.run.events if event.kind == "error"):
+        for failure in (event.value for event in events.ERROR.among(self.run.events)):
             if _is_accident(failure) and failure.name not in tolerate:
                 raise crash(failure, self)
 
@@ -123,7 +128,9 @@ def _is_accident(failure: Failure) -> bool:
 
 def describe(task: TaskRun) -> str:
     """One sentence on how a task ended."""
-    name, state, time = task.task_id, str(task.state), format_duration(task.ended_at or 0)
+    name = task.task_id
+    state = str(task.state)
+    time = format_duration(task.ended_at or 0)
     if task.ended_at is None:
         return _("`{task}` never finished: it stayed in `{state}`.", task=name, state=state)
     if task.error and state == "failed":
@@ -138,6 +145,7 @@ def with_arguments(situation: str, **arguments: object) -> str:
 
 
 def crash(failure: Failure, trial: Trial | None = None) -> Miss:
+    """The `Miss` for an accidental Python error in the learner's code."""
     return Miss(
         _("Your code raised `{error}`: {message}", error=failure.name, message=failure.message[:500]),
         _("The code runs without a Python error."),
@@ -147,6 +155,7 @@ def crash(failure: Failure, trial: Trial | None = None) -> Miss:
 
 
 def endless(location: Location | None, trial: Trial | None = None) -> Miss:
+    """The `Miss` for code that ran without end, pointing to the line where it was stopped."""
     return Miss(
         _("Your code went on and on, so the check stopped it."),
         _("Every loop waits on each round, and comes to an end."),

@@ -11,7 +11,7 @@ _COLOURS = {"passed": "#2e9e44", "wrong": "#e7000b", "untouched": "#8a8a93", "mi
 MARKS = {"passed": "✓", "wrong": "✗", "untouched": "○", "missing": "·"}
 
 
-def headline(verdict: Verdict) -> str:
+def _headline(verdict: Verdict) -> str:
     if verdict.status == "passed":
         return _("Correct!")
     if verdict.status == "wrong":
@@ -29,7 +29,7 @@ def details(verdict: Verdict) -> list[tuple[str, str]]:
     if miss is None:
         situations = dict.fromkeys(trial.situation for trial in verdict.trials)
         return [(_("Tried"), situation) for situation in situations]
-    if _keeps_quiet(verdict):
+    if _hides_details(verdict):
         return []
     return [
         *([(_("Situation"), miss.trial.situation)] if miss.trial else []),
@@ -40,22 +40,24 @@ def details(verdict: Verdict) -> list[tuple[str, str]]:
 
 
 def evidence(verdict: Verdict) -> Run | None:
-    """The run to draw under the verdict."""
+    """The run to draw under the verdict, or None if there is none or it would give the answer away."""
     if verdict.miss is None:
         return verdict.trials[0].run if verdict.trials else None
-    return verdict.miss.trial.run if verdict.miss.trial and not _keeps_quiet(verdict) else None
+    return verdict.miss.trial.run if verdict.miss.trial and not _hides_details(verdict) else None
 
 
-def _keeps_quiet(verdict: Verdict) -> bool:
+def _hides_details(verdict: Verdict) -> bool:
     return verdict.status == "untouched" and verdict.exercise.kind != "repair"
 
 
 def as_text(verdict: Verdict) -> str:
+    """The verdict for a terminal or a test: a mark, a headline and labelled lines."""
     lines = [f"{label}: {text}" for label, text in details(verdict)]
-    return "\n".join([f"{MARKS[verdict.status]} {headline(verdict)}", *lines])
+    return "\n".join([f"{MARKS[verdict.status]} {_headline(verdict)}", *lines])
 
 
 def as_html(verdict: Verdict) -> str:
+    """The verdict as a coloured box. Text between backticks becomes code."""
     lines = "".join(
         f"<div><b>{escape(label)}:</b> {_marked_up(text)}</div>" for label, text in details(verdict)
     )
@@ -63,7 +65,7 @@ def as_html(verdict: Verdict) -> str:
     return (
         f'<div class="deferlab-verdict" data-status="{verdict.status}" role="status"'
         f' style="border-left:4px solid {colour};background:{colour}14;padding:.5em .8em;line-height:1.7">'
-        f"<b>{MARKS[verdict.status]} {_marked_up(headline(verdict))}</b>{lines}</div>"
+        f"<b>{MARKS[verdict.status]} {_marked_up(_headline(verdict))}</b>{lines}</div>"
     )
 
 

@@ -27,6 +27,7 @@ class Lesson:
 
     @property
     def exercises(self) -> list[str]:
+        """The names that `check`, `hint` and `solution` take, in the lesson's order."""
         return [section.name for section in self._sections if section.kind == "exercise"]
 
     def check(self, name: str) -> None:
@@ -63,6 +64,7 @@ class Lesson:
         display(DownloadButton())  # type: ignore[no-untyped-call]
 
     def verdict(self, name: str, namespace: Mapping[str, Any]) -> Verdict:
+        """Check an exercise against the variables in `namespace`, without displaying anything."""
         [starter] = self._bodies("exercise", name)
         return judge(self._exercise(name), starter, namespace)
 

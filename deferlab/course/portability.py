@@ -1,4 +1,4 @@
-"""Whether a learner's file can leave deferlab behind."""
+"""Whether a learner's file would run in real Airflow, where deferlab is not installed."""
 
 import ast
 from pathlib import Path

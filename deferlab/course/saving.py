@@ -1,6 +1,7 @@
-"""A Jupyter Server extension: a saved lesson keeps its pictures.
+"""A Jupyter Server extension that makes a saved lesson keep its pictures.
 
-A widget is gone with its kernel, and JupyterLab would show an error in place of the still that came with it.
+A widget stops working when its kernel ends. JupyterLab would then show an error, and not the static picture
+that was saved with it.
 """
 
 from typing import Any
@@ -11,6 +12,7 @@ from deferlab.course.stamp import WIDGET_VIEW
 
 
 def keep_stills(model: dict[str, Any], **context: object) -> None:
+    """Before a lesson is saved, remove the live widget from each output that also has a picture."""
     notebook = model.get("content")
     if model.get("type") == "notebook" and notebook and "deferlab" in notebook.get("metadata", ()):
         for output in (output for cell in notebook["cells"] for output in cell.get("outputs", ())):

@@ -19,6 +19,7 @@ _LOCALE_VARIABLES = ("DEFERLAB_LANG", "LC_ALL", "LC_MESSAGES", "LANG")
 
 
 def users_language() -> str:
+    """The course's language for this user, from DEFERLAB_LANG or the system's locale; or else "en"."""
     name = next(filter(None, map(os.environ.get, _LOCALE_VARIABLES)), "")
     if sys.platform == "win32" and not name:
         name = locale.windows_locale.get(ctypes.windll.kernel32.GetUserDefaultUILanguage(), "")
@@ -47,7 +48,7 @@ def write_defaults(config_folder: Path, language: str) -> None:
 
 
 def serve(folder: Path, language: str, arguments: list[str]) -> NoReturn:
-    """Become JupyterLab. Its token and its address stay at Jupyter's defaults."""
+    """Replace this process with JupyterLab. Its token and its address stay at Jupyter's defaults."""
     config_folder = Path(jupyter_data_dir(), "deferlab", language)
     write_defaults(config_folder, language)
     environment = os.environ | {

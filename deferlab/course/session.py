@@ -10,7 +10,7 @@ from traitlets.config import Config
 
 
 class Session:
-    """It takes over ``__main__`` and the import of ``airflow``, so give it a process of its own."""
+    """An IPython shell. It takes over ``__main__`` and the import of ``airflow``: use one a process."""
 
     def __init__(self) -> None:
         config = Config(
@@ -22,7 +22,7 @@ class Session:
         self.run("%load_ext deferlab")
 
     def run(self, code: str) -> BaseException | None:
-        """The error that the cell ended with, if any."""
+        """Run one cell, and return the error that it ended with, or None."""
         with redirect_stdout(_Discard()), redirect_stderr(_Discard()):
             result = self._shell.run_cell(code, store_history=True)
         error: BaseException | None = result.error_before_exec or result.error_in_exec

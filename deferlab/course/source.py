@@ -40,6 +40,7 @@ class Section:
 
     @property
     def key(self) -> str:
+        """Its id within the lesson, by which a translation is matched to it."""
         label = self.name if self.kind == "prose" else f"{self.kind}: {self.name}"
         return f"{label} {self.detail}" if self.kind == "hint" else label
 
@@ -52,9 +53,11 @@ class Section:
 
     @property
     def digest(self) -> str:
+        """A hash of `words`. A translation stores it, which shows when the English has changed."""
         return hashlib.sha256(self.words.encode()).hexdigest()[:8]
 
-    def saying(self, words: str) -> "Section":
+    def with_words(self, words: str) -> "Section":
+        """A copy with these words in place of its own: all the prose, or the phrases in the code."""
         if self.kind not in _SHOWN_CODE:
             return replace(self, body=words or self.body)
         return replace(self, body=codetext.reworded(self.body, _items(words)))
@@ -91,21 +94,30 @@ def _read_master(path: Path) -> list[Section]:
 
 @dataclass(frozen=True)
 class LessonSource:
+    """One folder of notebooks/source."""
+
     folder: Path
 
     @property
     def name(self) -> str:
+        """Such as "03-inside-execute"."""
         return self.folder.name
 
     @property
     def number(self) -> str:
+        """Such as "03"; for the index, "index"."""
         return self.name.partition("-")[0]
 
     def notebook_path(self, language: str) -> Path:
+        """Where the built notebook in that language is kept."""
         return self.folder.parent.parent / language / f"{self.name}.ipynb"
 
     @cached_property
     def sections(self) -> list[Section]:
+        """The sections of ``en.md``.
+
+        :raises SourceError: if one is malformed, or two have the same id.
+        """
         sections = _read_master(self.folder / "en.md")
         keys = [section.key for section in sections]
         if twice := {key for key in keys if keys.count(key) > 1}:
@@ -120,7 +132,7 @@ class LessonSource:
     def edition(self, language: str) -> list[Section]:
         """The sections in that language. Any that has no translation stays in English."""
         words = {} if language == "en" else {s.key: s.body for s in self._translation(language)}
-        return [section.saying(words.get(section.key, section.words)) for section in self.sections]
+        return [section.with_words(words.get(section.key, section.words)) for section in self.sections]
 
     def translation_problems(self, language: str) -> list[str]:
         """Each section that is missing, stale or left over."""
@@ -157,11 +169,15 @@ INDEX = LessonSource(NOTEBOOKS / "source" / "index")
 
 
 def lessons() -> list[LessonSource]:
+    """Every lesson in numerical order, without the index."""
     return [LessonSource(path.parent) for path in sorted(NOTEBOOKS.glob("source/[0-9][0-9]-*/en.md"))]
 
 
 def lesson_named(name: str) -> LessonSource:
-    """By its number, as in "03", or by its whole name."""
+    """Find a lesson by its number, as in "03", or by its whole name.
+
+    :raises DeferlabError: if there is none.
+    """
     for source in (*lessons(), INDEX):
         if name in (source.number, source.name):
             return source

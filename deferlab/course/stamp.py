@@ -1,4 +1,4 @@
-"""What a notebook says about itself, in its metadata. Later releases must still read this."""
+"""The stamp in a notebook's metadata: which lesson it is. Later releases must still read this."""
 
 import hashlib
 import json
@@ -11,6 +11,8 @@ Json = dict[str, Any]
 
 
 class Stamp(NamedTuple):
+    """The value of the key ``deferlab`` in a lesson notebook's metadata."""
+
     format: int
     lesson: str  # its number, or "index"
     language: str
@@ -18,26 +20,30 @@ class Stamp(NamedTuple):
 
 
 def digest(cells: list[Json]) -> str:
-    """Of what a person wrote. Running a notebook does not change it, nor does an empty cell."""
+    """A hash of the cells' text. Running a notebook does not change it, nor does adding an empty cell."""
     written = [(cell["cell_type"], "".join(cell["source"])) for cell in cells]
     return hashlib.sha256(json.dumps([cell for cell in written if cell[1]]).encode()).hexdigest()[:12]
 
 
 class Notebook(NamedTuple):
+    """What is read from a notebook file: its code cells, their present digest, and its stamp if any."""
+
     code: list[str]
     digest: str
     stamp: Stamp | None
 
     @property
     def is_unedited(self) -> bool:
+        """Whether its cells are still as they were handed out."""
         return self.stamp is not None and self.stamp.format <= FORMAT and self.stamp.digest == self.digest
 
 
 def read_notebook(content: bytes) -> Notebook | None:
-    """None if this is not a notebook."""
+    """Parse a notebook file's content. None if it is not a notebook."""
     try:
         document = json.loads(content)
-        cells, entry = document["cells"], document.get("metadata", {}).get("deferlab")
+        cells = document["cells"]
+        entry = document.get("metadata", {}).get("deferlab")
         code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
         stamp = entry and Stamp(int(entry["format"]), *(str(entry.get(key, "")) for key in Stamp._fields[1:]))
         return Notebook(code, digest(cells), stamp or None)

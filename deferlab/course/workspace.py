@@ -13,7 +13,10 @@ from deferlab.locales import _
 
 
 def hand_out(folder: Path, language: str, course: Path = NOTEBOOKS) -> list[str]:
-    """Put the notebooks in `folder`/`language`, and give the news of any that have changed."""
+    """Copy the notebooks to `folder`/`language`, never overwriting a learner's edits.
+
+    Returns a message for each lesson that has changed since it was last copied.
+    """
     (folder / language).mkdir(parents=True, exist_ok=True)
     originals = sorted(course.glob(f"{language}/*.ipynb"))
     news = [line for original in originals for line in _place(original, folder / language / original.name)]
@@ -26,7 +29,8 @@ def _place(original: Path, copy: Path) -> Iterator[str]:
     if not copy.exists():
         _write(copy, content)
         return
-    ours, theirs = read_notebook(content), read_notebook(copy.read_bytes())
+    ours = read_notebook(content)
+    theirs = read_notebook(copy.read_bytes())
     assert ours
     if theirs and ours.digest in (theirs.digest, theirs.stamp and theirs.stamp.digest):
         return
@@ -45,7 +49,7 @@ def _place(original: Path, copy: Path) -> Iterator[str]:
 
 
 def _write(path: Path, content: bytes) -> None:
-    """Whole or not at all: half a notebook would pass for an edited one."""
+    """Write atomically, since a half-written notebook would later be taken for an edited one."""
     partial = path.with_name(f".{path.name}.partial")
     partial.write_bytes(content)
     partial.replace(path)

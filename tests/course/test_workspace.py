@@ -90,7 +90,8 @@ def test_the_language_follows_the_locale(monkeypatch, variables, language):
 
 
 def test_lab_starts_in_an_awkward_place_with_jupyters_own_safeguards(tmp_path):
-    folder, home = tmp_path / "研修 資料", tmp_path / "home"
+    folder = tmp_path / "研修 資料"
+    home = tmp_path / "home"
     ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     flags = ["--no-browser", "--allow-root", "--port=0"]
     with (tmp_path / "log").open("wb") as log:

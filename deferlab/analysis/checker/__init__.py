@@ -1,1 +1,1 @@
-"""`check`: its rules, and the means by which they read and run the user's code."""
+"""`check`: its rules, and the tools with which they read and run the user's code. Start at `check`."""

@@ -5,47 +5,80 @@ import warnings
 from dataclasses import replace
 from typing import Unpack
 
-from deferlab.analysis.checker.absent import absent_libraries
 from deferlab.analysis.checker.findings import Findings
-from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.checker.missing_libraries import placeholders_for_missing_libraries
+from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.rules import (
-    blocking,
-    cancelling,
-    capacity,
-    conditions,
-    coverage,
-    events,
-    intervals,
-    moments,
-    outcomes,
-    portability,
-    restarts,
-    resuming,
-    serializing,
-    state,
-    switching,
+    airflow_compatibility,
+    blocking_calls,
+    crashes_and_untried,
+    defer_and_resume,
+    deferrable_switch,
+    external_dag_runs,
+    job_cancellation,
+    lost_state,
+    poke_intervals,
+    slots_and_triggerers,
+    target_times,
     timeouts,
-    upstream,
+    trigger_events,
+    trigger_serialization,
+    triggerer_restarts,
+    wait_conditions,
+    wrong_outcomes,
 )
 from deferlab.loading.imports import imports_for
 from deferlab.options import Options
 from deferlab.simulation import Source, prepare
 from deferlab.world.world import World
 
-FAMILIES = (
-    *(blocking, events, serializing, resuming, state, outcomes, conditions, restarts, cancelling),
-    *(timeouts, intervals, moments, switching, capacity, upstream, portability),
+# Each has a function `check(project)`. Where two report one rule at one line, the earlier wording is kept.
+RULE_MODULES = (
+    blocking_calls,
+    trigger_events,
+    trigger_serialization,
+    defer_and_resume,
+    lost_state,
+    wrong_outcomes,
+    wait_conditions,
+    triggerer_restarts,
+    job_cancellation,
+    timeouts,
+    poke_intervals,
+    target_times,
+    deferrable_switch,
+    slots_and_triggerers,
+    external_dag_runs,
+    airflow_compatibility,
 )
 
 
 def check(*sources: Source, world: World | None = None, **options: Unpack[Options]) -> Findings:
-    """Check DAGs, DAG files or folders of them. Their code runs, as it does in `simulate`."""
+    """Find mistakes in how DAGs wait: in their sensors, triggers, timeouts and use of slots.
+
+    It reads the code, and runs each waiting task in worlds that expose mistakes, such as a job that fails or
+    a triggerer that restarts. So the code really runs, as it does in `simulate`. The result displays as a
+    report, and is a sequence of findings, errors first.
+
+    :param sources: DAGs, DAG files or folders of them.
+    :param world: when files arrive and jobs end, for the one run of all the DAGs together.
+    :param options: the keywords of `simulate`, such as `pools`, `parallelism` and `airflow`.
+
+    Example::
+
+        from deferlab import DAG, FileSensor, check
+
+        with DAG("sales") as dag:
+            FileSensor(task_id="wait", filepath="/data/sales.csv", mode="reschedule", poke_interval=5)
+
+        print(check(dag).rules)  # {'frequent-reschedule'}
+    """
     linecache.checkcache()  # a file may have been edited since it was last read
-    with absent_libraries() as absent, warnings.catch_warnings():
+    with placeholders_for_missing_libraries() as missing, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "coroutine .* was never awaited")  # a finding says so
-        dags, settings = absent.load(lambda: prepare(sources, options))
+        dags, settings = missing.load(lambda: prepare(sources, options))
         settings = replace(settings, checks_params=False)  # a param with no value must not hide other faults
         with imports_for(dags):
-            inquiry = Inquiry(dags, settings, world, absent.names)
-            results = [result for family in FAMILIES for result in family.check(inquiry)]
-            return Findings.of([*results, *coverage.check(inquiry, Findings.of(results))])
+            project = Project(dags, settings, world, missing.names)
+            results = [result for module in RULE_MODULES for result in module.check(project)]
+            return Findings.of([*results, *crashes_and_untried.check(project, Findings.of(results))])

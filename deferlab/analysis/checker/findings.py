@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 
-ERROR, WARNING = "error", "warning"
+ERROR = "error"
+WARNING = "warning"
 LESSONS = (
     *("00-start", "01-operators", "02-task-states", "03-inside-execute", "04-backoff"),
     *("05-slots", "06-deferring", "07-triggers", "08-timeouts", "09-capstone"),
@@ -16,7 +17,7 @@ LESSONS = (
 
 
 class Finding(NamedTuple):
-    """An error is certain; a warning is a doubt."""
+    """One mistake at one line. An error is certain; a warning may be a false alarm."""
 
     rule: str
     severity: str
@@ -29,6 +30,7 @@ class Finding(NamedTuple):
 
     @property
     def file(self) -> str | None:
+        """The path, relative to the current folder if it is inside it; "<cell>" in a notebook."""
         if self.location is None or self.location.in_cell:
             return self.location and "<cell>"
         path = Path(self.location.file)
@@ -36,13 +38,16 @@ class Finding(NamedTuple):
 
     @property
     def line(self) -> int | None:
+        """The line number, or None if the finding has no place in the source."""
         return self.location.line if self.location else None
 
     @property
     def message(self) -> str:
+        """The problem and its consequence, in the current language."""
         return f"{self.problem} {self.consequence}"
 
     def to_dict(self) -> dict[str, Any]:
+        """Its entry in the JSON of ``deferlab check``."""
         names = ("rule", "severity", "file", "line", "message", "lesson")
         return {name: getattr(self, name) for name in names} | {
             "fix": str(self.fix),
@@ -52,20 +57,25 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Rule:
+    """A kind of mistake, with the text that all its findings share. docs/checker.md lists them."""
+
     name: str
-    lesson: str  # the last word of its name
+    lesson: str  # the end of a name in LESSONS, such as "triggers"
     consequence: Message
     fix: Message
 
     def finding(self, certain: object, at: Location | None, problem: Message, *tasks: str) -> Finding:
+        """An error if `certain` is true, or else a warning. `tasks` are the ids of those affected."""
         lesson = next(name for name in LESSONS if name.endswith(self.lesson))
         severity = ERROR if certain else WARNING
         return Finding(self.name, severity, at, problem, self.consequence, self.fix, lesson, tasks)
 
     def error(self, at: Location | None, problem: Message, *tasks: str) -> Finding:
+        """A finding that is certain."""
         return self.finding(True, at, problem, *tasks)
 
     def warning(self, at: Location | None, problem: Message, *tasks: str) -> Finding:
+        """A finding that may be a false alarm."""
         return self.finding(False, at, problem, *tasks)
 
 
@@ -116,13 +126,16 @@ class Findings:
 
     @property
     def errors(self) -> list[Finding]:
+        """The findings that are certain. Any of these makes ``deferlab check`` exit with 1."""
         return [finding for finding in self if finding.severity == ERROR]
 
     @property
     def rules(self) -> set[str]:
+        """The names of the rules that found something."""
         return {finding.rule for finding in self}
 
     def to_dict(self) -> dict[str, Any]:
+        """What ``deferlab check --json`` prints."""
         return {
             "findings": [finding.to_dict() for finding in self],
             "unexercised": list(map(str, self.unexercised)),

@@ -22,6 +22,7 @@ _DEEPEST = 8  # names followed from one to the next
 
 
 def tree_of(file: str) -> ast.Module:
+    """The syntax tree of a file or cell. It is empty if the text cannot be parsed."""
     return _parsed("".join(linecache.getlines(file)))
 
 
@@ -43,6 +44,7 @@ def _definitions(tree: ast.Module) -> dict[tuple[str, int], Definition]:
 
 
 def imported_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
+    """Map each name that these nodes import to its full dotted name."""
     names: dict[str, str] = {}
     for node in nodes:
         if isinstance(node, ast.ImportFrom):
@@ -55,17 +57,19 @@ def imported_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
 
 
 def self_attribute(node: ast.AST) -> str | None:
-    """The `name` of ``self.name``."""
+    """The `name` of ``self.name``, or None for any other node."""
     if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self":
         return node.attr
     return None
 
 
 def last_name(node: ast.AST) -> str:
+    """The "c" of ``a.b.c`` or of ``c``. Empty for any other node."""
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
 def keyword(call: ast.Call, name: str) -> ast.expr | None:
+    """The expression given for a keyword argument, or None."""
     return next((given.value for given in call.keywords if given.arg == name), None)
 
 
@@ -75,7 +79,10 @@ class Function:
     def __init__(
         self, python: FunctionType, node: Definition, owner: type | None, outer: "Function | None" = None
     ) -> None:
-        self.python, self.node, self.owner, self._outer = python, node, owner, outer
+        self.python = python
+        self.node = node
+        self.owner = owner
+        self._outer = outer
         self.is_async = isinstance(node, ast.AsyncFunctionDef)
         self.parents: dict[ast.AST, ast.AST] = {}
         todo: list[ast.AST] = list(node.body)
@@ -88,19 +95,21 @@ class Function:
         self._callees: dict[ast.AST, Function | None] = {}
 
     def at(self, node: ast.AST | None = None) -> Location:
+        """The file and line of a node; by default, of the ``def``."""
         return Location(self.python.__code__.co_filename, getattr(node, "lineno", self.node.lineno))
 
     def all(self, kind: type[Node]) -> list[Node]:
-        """In the order of the source."""
+        """The nodes of one type, in source order. Those inside nested functions are left out."""
         found = [node for node in self.parents if isinstance(node, kind)]
         return sorted(found, key=lambda node: (getattr(node, "lineno", 0), getattr(node, "col_offset", 0)))
 
     @cached_property
     def calls(self) -> list[ast.Call]:
+        """Every call that it makes, in source order."""
         return self.all(ast.Call)
 
     def block_of(self, statement: ast.AST) -> list[Any]:
-        """The statements among which it stands."""
+        """The list of statements that contains this one, such as the body of an ``if``."""
         blocks = (value for _, value in ast.iter_fields(self.parents[statement]) if isinstance(value, list))
         return next(block for block in blocks if statement in block)
 
@@ -131,6 +140,7 @@ class Function:
         return (self._outer._imports if self._outer else {}) | imported_names(self.parents)
 
     def is_local(self, name: str) -> bool:
+        """Whether the name is a parameter or local variable, whose value the source may not show."""
         code = self.python.__code__
         return name in self.assignments or name in (*code.co_varnames, *code.co_cellvars)
 
@@ -213,6 +223,7 @@ class Function:
         return self._callees[call]
 
     def function_named(self, node: ast.AST) -> "Function | None":
+        """The user's function that an expression refers to, or None. A class gives its `__init__`."""
         for inner in self.parents if isinstance(node, ast.Name) else ():
             if isinstance(inner, DEFINITIONS) and inner.name == last_name(node):
                 return Function(self.python, inner, self.owner, self)
@@ -240,9 +251,11 @@ class Function:
         found = self.value_of(node)
         return method(found, "__init__") if isinstance(found, type) else read(found)
 
-    def reach(self, *, without: Iterable[str] = ()) -> "list[Function]":
+    def with_helpers(self, *, without: Iterable[str] = ()) -> "list[Function]":
         """This function and the user's helpers that it calls, directly or through a property."""
-        found, seen, skipped = [self], {self.node}, set(without)
+        found = [self]
+        seen = {self.node}
+        skipped = set(without)
         for function in found:
             used = [function.callee(call) for call in function.calls]
             for node in function.all(ast.Attribute):
@@ -270,7 +283,7 @@ def _described(value: Any) -> str:
 
 
 def read(member: Any, owner: type | None = None) -> Function | None:
-    """None for a library's function, or one whose source is not to be had."""
+    """Parse one of the user's functions. None for a library's function, or if there is no source."""
     if isinstance(member, property | cached_property):
         member = member.fget if isinstance(member, property) else member.func
     while (inner := inspect.getattr_static(member, "__wrapped__", None)) is not None:
@@ -288,6 +301,7 @@ def _read(python: FunctionType, owner: Any) -> Function | None:
 
 
 def method(kind: type, name: str) -> Function | None:
+    """A class's method, perhaps inherited, if the user wrote it; or else None."""
     return read(inspect.getattr_static(kind, name, None), kind)
 
 
@@ -297,18 +311,20 @@ def methods(kind: type) -> list[Function]:
     return [function for member in members if (function := read(member, kind))]
 
 
-def reach_of(kind: type, *names: str, without: Iterable[str] = ()) -> list[Function]:
+def methods_with_helpers(kind: type, *names: str, without: Iterable[str] = ()) -> list[Function]:
+    """The named methods and the user's helpers that they call, except those named in `without`."""
     starts = [start for name in names if (start := method(kind, name))]
-    return list({f.node: f for start in starts for f in start.reach(without=without)}.values())
+    return list({f.node: f for start in starts for f in start.with_helpers(without=without)}.values())
 
 
 def attributes_read(functions: Iterable[Function]) -> set[str]:
+    """The attributes of `self` that these functions read."""
     nodes = (node for function in functions for node in function.all(ast.Attribute))
     return {node.attr for node in nodes if self_attribute(node) and isinstance(node.ctx, ast.Load)}
 
 
-def text_of(functions: Iterable[Function]) -> str:
-    """The names that some code uses, without its comments and strings."""
+def names_used(functions: Iterable[Function]) -> str:
+    """The names that some code uses, joined with spaces. Comments and strings are left out."""
     return " ".join(last_name(node) for function in functions for node in ast.walk(function.node))
 
 

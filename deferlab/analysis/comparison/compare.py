@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Unpack
 
+from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.comparison.differences import difference
 from deferlab.analysis.comparison.lateness import Lateness, Stopwatch
@@ -13,6 +14,7 @@ from deferlab.analysis.comparison.modes import (
     MODES,
     POKE,
     RESCHEDULE,
+    SHORT_WAIT,
     Form,
     form_of,
     in_mode,
@@ -33,7 +35,6 @@ from deferlab.simulation import Source, prepare, simulate_quietly
 from deferlab.standard.external import ExternalTaskSensor
 from deferlab.world.world import World
 
-SHORT_WAIT = 60  # seconds; below this, starting a worker again costs about what it saves
 _SHARE_WORTH_SAVING = 0.1
 _TOO_SHORT = Message("Every wait here is under a minute, so the mode hardly matters.")
 _STATE_IN = {RESCHEDULE: "up_for_reschedule", DEFERRED: "deferred"}
@@ -42,6 +43,8 @@ Forms = Mapping[BaseOperator, Form]
 
 
 class Change(NamedTuple):
+    """An edit that would put the tasks defined at one line in the recommended mode."""
+
     location: Location | None
     task_ids: tuple[str, ...]
     message: Message
@@ -49,7 +52,11 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class ModeResult:
-    """One mode's run. The costs are those of the waiting tasks alone."""
+    """One mode's simulation. The costs are those of the waiting tasks alone.
+
+    `estimated` means that some task has no form for this mode, and an approximation ran in its place.
+    `differences` lists the ways in which tasks end differently than they do in poke mode.
+    """
 
     mode: str
     estimated: bool
@@ -60,33 +67,43 @@ class ModeResult:
 
     @property
     def slot_seconds(self) -> float:
+        """The total time for which the waiting tasks held worker slots."""
         return round(sum(task.slot_seconds for task in self.waiting), 6)
 
     @property
     def slot_hours(self) -> float:
+        """`slot_seconds`, in hours."""
         return self.slot_seconds / 3600
 
     @property
     def launches(self) -> int:
+        """How many times a worker process was started for a waiting task."""
         return sum(task.launches for task in self.waiting)
 
     @property
     def lateness(self) -> float | None:
-        """The longest time from a condition coming true to its task's success."""
+        """The most seconds from a condition coming true to its task's success. None if not measurable."""
         return max((delay.seconds for delay in self.delays), default=None)
 
     @property
     def lateness_is_bound(self) -> bool:
+        """Whether `lateness` is only an upper bound, because the condition's exact time is unknown."""
         return bool(self.delays) and max(self.delays).is_bound
 
     @property
     def finished_at(self) -> float | None:
+        """Seconds from the start until the last task ended, or None if some task did not end."""
         return _last_end(self.run.tasks)
 
     def finish_of(self, task_id: str) -> float | None:
+        """Like `finished_at`, for one task in all its runs.
+
+        :raises KeyError: if there is no such task.
+        """
         return _last_end([task for task in self.run.tasks if task.task_id == task_id] or [self.run[task_id]])
 
     def to_dict(self) -> dict[str, Any]:
+        """This mode's entry in the JSON of ``deferlab compare``."""
         names = ("slot_hours", "launches", "lateness", "lateness_is_bound", "finished_at", "estimated")
         return {
             "state": str(self.run.state),
@@ -118,9 +135,11 @@ class Comparison:
 
     @property
     def succeeded(self) -> bool:
+        """Whether the DAGs succeeded in all three modes."""
         return all(result.run.state == "success" for result in self.results)
 
     def to_dict(self) -> dict[str, Any]:
+        """What ``deferlab compare --json`` prints."""
         changes = [
             {"file": at and at.file, "line": at and at.line, "tasks": list(task_ids), "message": str(message)}
             for at, task_ids, message in self.changes
@@ -146,12 +165,32 @@ class Comparison:
 
 
 def compare(*sources: Source, world: World | None = None, **options: Unpack[Options]) -> Comparison:
-    """Run DAGs three times, with every waiting task in poke, reschedule and deferred mode."""
+    """Run DAGs three times, with every waiting task in poke, reschedule and deferred mode.
+
+    The result displays as a table of each mode's costs, with a recommendation and the lines to change.
+    The DAGs themselves are not changed. Their code really runs, as it does in `simulate`.
+
+    :param sources: DAGs, DAG files or folders of them.
+    :param world: when files arrive and jobs end. Without one, no file ever arrives.
+    :param options: the keywords of `simulate`, such as `pools`, `parallelism` and `airflow`.
+    :raises DeferlabError: if no task is a sensor or can defer.
+
+    Example::
+
+        from deferlab import DAG, FileSensor, World, compare
+
+        with DAG("sales") as dag:
+            FileSensor(task_id="wait", filepath="/data/sales.csv")
+
+        comparison = compare(dag, world=World().file_arrives("/data/sales.csv", at="2h"))
+        print(comparison.recommended)  # deferred
+        print(round(comparison["poke"].slot_hours))  # 2
+    """
     return compare_prepared(*prepare(sources, options), world)
 
 
 def compare_prepared(dags: Sequence[DAG], settings: Settings, world: World | None = None) -> Comparison:
-    """`compare` for what `prepare` gave."""
+    """Like `compare`, for DAGs that are already loaded and options that are already checked."""
     tasks = [task for dag in dags for task in dag.tasks if waits(task)]
     if not tasks:
         raise DeferlabError(Message("There is nothing to compare: no task is a sensor or can defer."))
@@ -193,7 +232,7 @@ def _differences(
     poking = runs[POKE]
     found = against(poking)
     if any(found.values()) and any(map(facts.slot_waits, poking)):
-        # Poking may be what is wrong: judge all three by a run that is short of nothing.
+        # The poke run may itself have gone wrong for lack of slots, so compare with one that has no limits.
         dags, settings = without_limits(poking.dags, poking.settings)
         found = against(simulate_quietly(dags, settings, world=poking.world))
         if found[POKE]:
@@ -209,7 +248,7 @@ def _differing(
 
 
 def _grouped(messages: Iterable[tuple[str, Message]]) -> tuple[Message, ...]:
-    """One line for all the tasks of which the same kind of thing is said."""
+    """Merge the messages that share a template into one, which lists their tasks."""
     groups: defaultdict[str, list[tuple[str, Message]]] = defaultdict(list)
     for task_id, message in messages:
         groups[message.template].append((task_id, message))
@@ -221,7 +260,8 @@ def _grouped(messages: Iterable[tuple[str, Message]]) -> tuple[Message, ...]:
 
 def _delays(run: Run, waiting: Mapping[str, list[TaskRun]], mode: str) -> tuple[Lateness, ...]:
     poking, deferring = ({facts.key_of(task): task for task in waiting[other]} for other in (POKE, DEFERRED))
-    stopwatch, delays = Stopwatch(run), []
+    stopwatch = Stopwatch(run)
+    delays = []
     for task in waiting[mode]:
         key = facts.key_of(task)
         if delay := stopwatch.lateness(task, poking.get(key, task), deferring.get(key, task)):
@@ -230,7 +270,7 @@ def _delays(run: Run, waiting: Mapping[str, list[TaskRun]], mode: str) -> tuple[
 
 
 def _recommendation(results: Mapping[str, ModeResult], written: set[str]) -> tuple[str | None, Message]:
-    sound = {
+    usable = {
         mode: result
         for mode, result in results.items()
         if not result.differences
@@ -240,22 +280,22 @@ def _recommendation(results: Mapping[str, ModeResult], written: set[str]) -> tup
     }
     poke = results[POKE]
     if not poke.run.settings.triggerers:  # a timeout ends every mode alike, but only deferring had no chance
-        sound.pop(DEFERRED, None)
-    if not sound or not any(
+        usable.pop(DEFERRED, None)
+    if not usable or not any(
         task.pokes or task.state == "success" or task.slot_seconds > 1 for task in poke.waiting
     ):
         return None, Message("No mode can be recommended from these runs.")
-    if POKE in sound and all(_time_waited(task) < SHORT_WAIT for task in poke.waiting):
-        if written <= sound.keys():
+    if POKE in usable and all(_time_waited(task) < SHORT_WAIT for task in poke.waiting):
+        if written <= usable.keys():
             only = next(iter(written)) if len(written) == 1 else None
             return only, _TOO_SHORT
         return POKE, Message("Use {mode} mode: no cheaper mode gives the same outcome.", mode=POKE)
-    # Among modes that cost much the same: what is written already, then what needs no new code.
-    enough = min(result.slot_seconds for result in sound.values()) + _SHARE_WORTH_SAVING * poke.slot_seconds
-    cheap = [result for result in sound.values() if result.slot_seconds <= enough]
+    # Among modes that cost about the same, prefer no estimate, then fewer launches, then the written mode.
+    enough = min(result.slot_seconds for result in usable.values()) + _SHARE_WORTH_SAVING * poke.slot_seconds
+    cheap = [result for result in usable.values() if result.slot_seconds <= enough]
     best = min(cheap, key=lambda result: (result.estimated, result.launches, {result.mode} != written))
-    if POKE in sound and best.slot_seconds > (1 - _SHARE_WORTH_SAVING) * poke.slot_seconds:
-        mode = next((mode for mode in sound if {mode} == written), POKE)
+    if POKE in usable and best.slot_seconds > (1 - _SHARE_WORTH_SAVING) * poke.slot_seconds:
+        mode = next((mode for mode in usable if {mode} == written), POKE)
         return mode, Message("Use {mode} mode: no cheaper mode gives the same outcome.", mode=mode)
     return best.mode, Message(
         "Use {mode} mode: {hours} slot-hours, against {poke_hours} in poke mode.",
@@ -271,6 +311,7 @@ def _time_waited(task: TaskRun) -> float:
 
 
 def hours(value: float) -> str:
+    """Hours to two decimals, or "<0.01" for a small amount that is not zero."""
     return "<0.01" if 0 < value < 0.005 else f"{value:.2f}"
 
 
@@ -294,7 +335,7 @@ def _remarks(
                 mode=mode,
             )
         stuck = [task.task_id for task, form in forms[mode].items() if not form.possible]
-        if names := facts.listed([*stuck, *_unmoved(result)]):
+        if names := facts.listed([*stuck, *_kept_their_slots(result)]):
             yield Message("{tasks}: {mode} mode has no effect here.", tasks=names, mode=mode)
     deferred = results[DEFERRED]
     if best == RESCHEDULE and deferred.estimated and deferred.launches < results[best].launches:
@@ -308,13 +349,13 @@ def _remarks(
             tasks=facts.listed(frequent),
         )
     poke = results[POKE]
-    in_vain = [task for task in poke.waiting if task.pokes and not facts.last_value(task, "poke")]
+    never_true = [task for task in poke.waiting if task.pokes and not facts.last_value(task, events.POKE)]
     # No flag makes another DAG's run appear, so for those sensors the explanation serves better.
-    external = [t for t in in_vain if isinstance(facts.operator_of(poke.run, t), ExternalTaskSensor)]
+    external = [t for t in never_true if isinstance(facts.operator_of(poke.run, t), ExternalTaskSensor)]
     for task in external[:1]:
         for reason in why(poke.run, task).reasons:
             yield Message("{tasks}: {text}", tasks=task.task_id, text=reason.message)
-    never = [task.task_id for task in in_vain if task not in external]
+    never = [task.task_id for task in never_true if task not in external]
     if never and not poke.differences:
         yield Message(
             "{tasks}: the condition never holds here. Say when it does with --arrive or --takes (a World in"
@@ -331,8 +372,8 @@ def _remarks(
     yield from dict.fromkeys(note.message for result in results.values() if (note := result.run.stop_note))
 
 
-def _unmoved(result: ModeResult) -> list[str]:
-    """The tasks that sat in their slot although the mode should have freed it."""
+def _kept_their_slots(result: ModeResult) -> list[str]:
+    """The tasks that held their slot although the mode should have freed it."""
     state = _STATE_IN.get(result.mode)
     return [
         t.task_id for t in result.waiting if state and t.slot_seconds > SHORT_WAIT and state not in t.states

@@ -1,7 +1,8 @@
-"""Where a task ends otherwise in one mode than it does when it pokes with slots to spare."""
+"""How a task's outcome in one mode differs from its outcome in poke mode."""
 
 from collections import Counter
 
+from deferlab import events
 from deferlab.analysis import facts
 from deferlab.durations import format_duration
 from deferlab.machine.isolation.plaindata import is_users
@@ -11,16 +12,17 @@ from deferlab.run import Run
 from deferlab.sdk.states import DEFERRED, FINISHED, SUCCESS, UP_FOR_RESCHEDULE
 from deferlab.standard.temporal import DateTimeSensor, TimeSensor
 
-_SLACK = 120  # seconds by which the same timeout may be noticed later in another mode
+_TOLERANCE = 120  # seconds by which the same timeout may be noticed later in another mode
 
 
 def difference(run: Run, task: TaskRun, expected: TaskRun) -> Message | None:
+    """The most important way in which `task` ended differently from `expected`, or None."""
     if run.stop_note and task.ended_at is None and run.duration < (expected.ended_at or 0):
         return None  # deferlab stopped this run too early to tell
     operator = facts.operator_of(run, task)
     limit = facts.expiry(expected, expected.history.duration) if facts.timed_out(expected) else None
     if limit and not facts.slot_waits(task):
-        allowed = 1.5 * (expected.ended_at or 0) + _SLACK + 2 * getattr(operator, "poke_interval", 0)
+        allowed = 1.5 * (expected.ended_at or 0) + _TOLERANCE + 2 * getattr(operator, "poke_interval", 0)
         if not facts.timed_out(task) or (task.ended_at or 0) > allowed:
             return Message(
                 "{limit} is not honoured: poking, the task ends as {expected} at {time}; here it goes on.",
@@ -71,5 +73,5 @@ def _other_ending(task: TaskRun, expected: TaskRun) -> Message:
 
 
 def _side_effects(task: TaskRun) -> Counter[str]:
-    calls = (event.value for event in task.events_of("call"))
+    calls = (event.value for event in task.events_of(events.CALL))
     return Counter(f"{call.service}.{call.action}()" for call in calls if call.action in ("submit", "send"))

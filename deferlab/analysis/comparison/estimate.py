@@ -25,7 +25,7 @@ from deferlab.world.deployment import current_deployment
 
 @dataclass
 class _Wait:
-    """What a purpose-written trigger would have been given, and what it would have found."""
+    """One wait in progress: the sensor to poke, and its latest answer or error."""
 
     sensor: BaseSensorOperator
     context: Context
@@ -63,11 +63,16 @@ class PendingWaits(Shared):
 
 
 class PokingTrigger(BaseTrigger):
+    """Calls the sensor's `poke` in a simulated thread, so that the triggerer's loop is not blocked."""
+
     def serialize(self) -> tuple[str, dict[str, Any]]:
+        """No arguments are stored: `run` finds its wait in the task's `PendingWaits`."""
         return f"{__name__}.PokingTrigger", {}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        deployment, done = current_deployment(), asyncio.Event()
+        """Fire once `poke` has answered true or has raised."""
+        deployment = current_deployment()
+        done = asyncio.Event()
         wait = self.task_instance.task.deferlab_waits.by_run[self.task_instance.run_id]
         thread = Process(deployment.clock, lambda: wait.poke_until_done(done.set), OWNER.get(), wait.memory)
         try:
@@ -78,13 +83,19 @@ class PokingTrigger(BaseTrigger):
 
 
 class DefersItsPokes(BaseSensorOperator):
-    """Goes just above `BaseSensorOperator`, so that a sensor's own `execute` still runs around the wait."""
+    """Makes any sensor defer.
+
+    It comes just before `BaseSensorOperator` among the base classes, so that a sensor's own `execute`
+    still runs around the wait.
+    """
 
     deferlab_waits: PendingWaits
     _wait: _Wait | None = None
 
     def execute(self, context: Context) -> Any:
-        wait, process = self._wait, current_process()
+        """Poke once, and defer if the answer is false. After resuming, return or raise the result."""
+        wait = self._wait
+        process = current_process()
         assert process
         if wait is None:
             message = Message("This sensor has no deferrable form: a generic trigger calls its poke.")
@@ -92,7 +103,8 @@ class DefersItsPokes(BaseSensorOperator):
             wait = _Wait(self, context, process.memory)
             if not wait.poke():
                 self.deferlab_waits.by_run[running_ti().run.run_id] = wait
-                trigger, timeout = PokingTrigger(), timedelta(seconds=self.timeout)
+                trigger = PokingTrigger()
+                timeout = timedelta(seconds=self.timeout)
                 self.defer(trigger=trigger, method_name="_resume_after_pokes", timeout=timeout)
         if wait.error:
             raise wait.error

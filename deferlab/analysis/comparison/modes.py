@@ -18,7 +18,11 @@ from deferlab.standard.dag_runs import TriggerDagRunOperator
 from deferlab.standard.stand_ins import StandInOperator, StandInSensor
 from deferlab.standard.temporal import DateTimeSensor, TimeDeltaSensor, TimeSensor, WaitSensor
 
-POKE, RESCHEDULE, DEFERRED = MODES = ("poke", "reschedule", "deferred")
+POKE = "poke"
+RESCHEDULE = "reschedule"
+DEFERRED = "deferred"
+MODES = (POKE, RESCHEDULE, DEFERRED)
+SHORT_WAIT = 60  # seconds; below this, starting a worker again costs about what it saves
 _DEFERRING = {"defer", "TaskDeferred"}
 
 
@@ -32,6 +36,7 @@ class Form(NamedTuple):
 
 
 def names_in(code: CodeType) -> set[str]:
+    """The global and attribute names that a function uses, its nested functions included."""
     inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return set(code.co_names).union(*inner)
 
@@ -58,6 +63,7 @@ def _names_by_method(kind: type) -> list[tuple[str, set[str]]]:
 
 
 def has_switch(task: BaseOperator) -> bool:
+    """Whether the task has a `deferrable` argument that decides if it defers."""
     kind: type = type(task)
     switch = getattr(task, "deferrable", None)
     return switch is True or (switch is False and not _defers_regardless(kind))
@@ -73,6 +79,7 @@ def _defers_regardless(kind: type) -> bool:
 
 
 def waits(task: BaseOperator) -> bool:
+    """Whether the task is a sensor, can defer, or waits for a DAG run that it starts."""
     if isinstance(task, TriggerDagRunOperator):
         return bool(task.wait_for_completion)
     if isinstance(task, StandInOperator) and not calls_defer(task):
@@ -87,6 +94,7 @@ def waits(task: BaseOperator) -> bool:
 
 
 def written_mode(task: BaseOperator) -> str:
+    """The mode in which the task runs as its author wrote it: one of `MODES`."""
     defers = getattr(task, "deferrable", None) if has_switch(task) else None
     if task.start_from_trigger or defers or (defers is None and calls_defer(task)):
         return DEFERRED
@@ -94,6 +102,7 @@ def written_mode(task: BaseOperator) -> str:
 
 
 def form_of(task: BaseOperator, mode: str, release: Release) -> Form:
+    """Work out how to put a waiting task in that mode."""
     if mode == written_mode(task):
         return Form({})
     return _deferring(task, release) if mode == DEFERRED else _on_a_worker(task, mode)
@@ -103,10 +112,10 @@ def _deferring(task: BaseOperator, release: Release) -> Form:
     if not has_switch(task) or _has_poke_of_its_own(task):
         change = Message("Write a trigger for the condition, and defer to it with the sensor's timeout.")
         return Form({}, change, _variant(task, DEFERRED))
-    twins = (
+    has_async_class = (
         (DateTimeSensor,) if release.has_standard_provider else (DateTimeSensor, TimeSensor, TimeDeltaSensor)
     )
-    if type(task) in twins:
+    if type(task) in has_async_class:
         change = Message("Replace {old} with {new}.", old=task.task_type, new=f"{task.task_type}Async")
     elif isinstance(task, StandInOperator | StandInSensor):
         change = Message(
@@ -164,6 +173,8 @@ def _subclass(kind: type, mode: str) -> type[BaseOperator]:
 
 
 def in_mode(dags: Iterable[DAG], mode: str, release: Release) -> list[DAG]:
+    """Copies of the DAGs, with every waiting task in that mode where it can be."""
+
     def change(task: BaseOperator) -> dict[str, Any]:
         if not waits(task):
             return {}

@@ -28,6 +28,8 @@ class Statement:
 
 @dataclass(frozen=True, eq=False)
 class Listing:
+    """The source of one function, dedented, as the stepper shows it."""
+
     name: str  # with its class
     location: Location
     lines: tuple[str, ...]
@@ -35,6 +37,7 @@ class Listing:
 
     @property
     def is_users(self) -> bool:
+        """Whether the user wrote it, and not deferlab."""
         return is_user_file(self.location.file)
 
 

@@ -9,13 +9,14 @@ from heapq import merge
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
+from deferlab import standard
 from deferlab.analysis.tracing.listings import Listing, Statement, listing_of
 from deferlab.analysis.tracing.values import describe
 from deferlab.engine.deployment import Deployment
 from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.settings import Settings
 from deferlab.engine.task_instance import TaskInstance
-from deferlab.events import Event
+from deferlab.events import STATE, TRY, Event
 from deferlab.machine.clock import TICKS
 from deferlab.machine.owner import OWNER
 from deferlab.machine.usercode import is_user_file
@@ -31,8 +32,9 @@ from deferlab.world.world import World
 MOST_LINES = 1000
 _BUSY_LINES = 150  # a call that runs this many lines with no wait goes on untraced
 _ENDING_SECONDS = 5
-_DEEPEST = 12
+_DEEPEST = 12  # calls nested deeper than this are not traced
 _BACKOFF = BaseSensorOperator._get_next_poke_interval.__code__
+# Of deferlab's own code, the stepper shows these functions, and the stock operators' methods named below.
 _SDK = {
     _BACKOFF,
     BaseSensorOperator.execute.__code__,
@@ -41,7 +43,7 @@ _SDK = {
     BaseOperator.defer.__code__,
     BaseOperator.resume_execution.__code__,
 }
-_STOCK = {
+_STOCK_METHODS = {
     "execute",
     "poke",
     "_defer_until_moment",
@@ -51,18 +53,22 @@ _STOCK = {
     "cleanup",
     "on_kill",
 }
+_STOCK_PREFIX = f"{standard.__name__}."
 _UNCHANGING = frozenset({int, float, bool, str, type(None)})
 _DATA = _UNCHANGING | {list, dict, set}
 _RETURNS = {code for name, code in dis.opmap.items() if name in ("RETURN_VALUE", "RETURN_CONST")}
 
 
 class Described(str):
-    """A value that may change later, and so was put into words at once."""
+    """The text of a mutable value, made when it was recorded because the value may change later."""
 
 
 @dataclass(slots=True, eq=False)
 class Line:
-    """One statement as it ran. Its values are those that it left, unless it steps into another function."""
+    """One execution of a statement.
+
+    `values` are the variables after it ran, or before it ran if it steps into another function.
+    """
 
     listing: Listing
     statement: Statement
@@ -82,22 +88,24 @@ class Line:
 
     @property
     def variables(self) -> dict[str, str]:
+        """`values` as text for display."""
         return {name: v if type(v) is Described else describe(v) for name, v in self.values.items()}
 
     @property
     def seconds(self) -> float:
+        """The virtual time that the statement took; 0 if its end was not recorded."""
         return self.ended[0] - self.at if self.ended else 0
 
 
 class Happening(NamedTuple):
     """An event of the task, placed among its lines."""
 
-    event: Event
+    event: Event[object]
     position: int
 
 
 class Cut(NamedTuple):
-    """The middle of a long trace."""
+    """Stands for the lines left out of the middle of a long trace."""
 
     most_lines: int
     at: float
@@ -108,22 +116,26 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True)
 class Trace:
+    """The lines that one task ran, and the simulation in which it ran them."""
+
     run: Run
     task: TaskRun
     lines: tuple[Line | Cut, ...]
 
     @property
     def cut(self) -> Cut | None:
+        """The part that was left out, or None if the trace is complete."""
         return next((line for line in self.lines if isinstance(line, Cut)), None)
 
     def in_order(self) -> list[Line | Happening | Cut]:
         """The lines among the task's events. Of the events in a cut, only tries and states are kept."""
-        cut, index = self.cut, self.task.index
+        cut = self.cut
+        index = self.task.index
         hidden = range(cut.position, cut.resumes_position) if cut else ()
         events = [
             Happening(Event(ticks / TICKS, task, kind, actor, value), position)
             for position, (ticks, task, kind, actor, value) in enumerate(self.run.history.raw)
-            if task == index and (position not in hidden or kind in ("state", "try"))
+            if task == index and (position not in hidden or kind in (STATE, TRY))
         ]
         return list(merge(self.lines, events, key=lambda item: item.position))
 
@@ -148,7 +160,8 @@ def trace(
         return Trace(run, traced, tuple(lines))
 
     size = most_lines // 4
-    head, end = lines[: most_lines - size], traced.ended_at or run.duration
+    head = lines[: most_lines - size]
+    end = traced.ended_at or run.duration
     start = end - 1.5 * (lines[-1].at - head[-1].at) - _ENDING_SECONDS  # time enough for `size` lines
     ending = _Tracer(task, start_at=start if start > lines[-1].at else 0, keep_last=size)
     if not any(note.code in ("stall_seconds", "real_seconds") for note in run.notes):
@@ -159,6 +172,10 @@ def trace(
 
 
 def first_run_of(task: BaseOperator, run: Run) -> TaskRun:
+    """The task's instance in its DAG's first run.
+
+    :raises DeferlabError: if the DAG had no run.
+    """
     found = next((each for each in run if (each.dag_id, each.task_id) == (task.dag_id, task.task_id)), None)
     if found is None:
         raise DeferlabError(Message("The DAG of task {task} had no run.", task=task.task_id))
@@ -169,20 +186,26 @@ def _last_change(run: Run, task: TaskRun) -> tuple[float, int]:
     raw = run.history.raw
     if task.ended_at is None:
         return run.duration, len(raw)
-    return task.ended_at, next(i for i in reversed(range(len(raw))) if raw[i][1:3] == (task.index, "state"))
+    return task.ended_at, next(i for i in reversed(range(len(raw))) if raw[i][1:3] == (task.index, STATE))
 
 
 class _Tracer:
+    """A plugin of the simulation that collects the `Line`s of one task's first instance."""
+
     def __init__(
         self, task: BaseOperator, *, start_at: float = 0, stop_after: int = 0, keep_last: int | None = None
     ) -> None:
-        self._task, self._start_at, self._stop_after = task, start_at, stop_after
+        self._task = task
+        self._start_at = start_at
+        self._stop_after = stop_after
         self._ti: TaskInstance | None = None
         self._listings: dict[CodeType, Listing | None] = {}
         self.lines: deque[Line] = deque(maxlen=keep_last)
 
     def install(self, deployment: Deployment) -> None:
-        self.clock, self.events, self._tis = deployment.clock, deployment.events, deployment.tis
+        self.clock = deployment.clock
+        self.events = deployment.events
+        self._tis = deployment.tis
         self.clock.call_at(self._start_at, lambda: sys.settrace(self._on_call))
 
     def keep(self, line: Line) -> None:
@@ -213,10 +236,11 @@ class _Tracer:
         return self._listings[code]
 
     def _call_in(self, frame: FrameType, actor: str) -> "_Call | None":
-        """Also takes up the callers that were already running when the tracing began."""
+        """The trace function for a frame. Callers that were running before tracing began get one too."""
         if isinstance(frame.f_trace, _Call):  # a caller, or a coroutine that wakes up
             return frame.f_trace
-        outer, caller = frame.f_back, None
+        outer = frame.f_back
+        caller = None
         while outer and not self._listing(outer):
             outer = outer.f_back
         if outer:
@@ -225,7 +249,7 @@ class _Tracer:
                 return None
             if caller.line is None:
                 outer.f_trace = caller
-                caller.take_up(outer)
+                caller.join_running_call(outer)
         listing = self._listing(frame)
         return _Call(self, listing, actor, caller) if listing else None
 
@@ -234,17 +258,21 @@ def _is_shown(frame: FrameType) -> bool:
     code = frame.f_code
     if code in _SDK or is_user_file(code.co_filename):
         return True
-    return code.co_name in _STOCK and frame.f_globals.get("__name__", "").startswith("deferlab.standard.")
+    return code.co_name in _STOCK_METHODS and frame.f_globals.get("__name__", "").startswith(_STOCK_PREFIX)
 
 
 class _Call:
     """The trace function of one frame."""
 
     line: Line | None = None
-    _tickets = _lines_since_wait = 0
+    _tickets = 0  # the clock's count of waits when the last line began
+    _lines_since_wait = 0
 
     def __init__(self, tracer: _Tracer, listing: Listing, actor: str, caller: "_Call | None") -> None:
-        self._tracer, self._listing, self._actor, self._caller = tracer, listing, actor, caller
+        self._tracer = tracer
+        self._listing = listing
+        self._actor = actor
+        self._caller = caller
         self.depth: int = caller.depth + 1 if caller else 0
         self._calling_line = caller.line if caller else None
         if self._calling_line:
@@ -265,12 +293,13 @@ class _Call:
                     self._tracer.keep(caller._begin_line(caller.line.statement, caller.line.values, line))
         return self
 
-    def take_up(self, frame: FrameType) -> None:
+    def join_running_call(self, frame: FrameType) -> None:
         if statement := self._listing.statements.get(frame.f_lineno):
             self._begin_line(statement, self._values(frame))
 
     def _on_line(self, frame: FrameType) -> None:
-        line, tickets = self.line, self._tracer.clock.tickets
+        line = self.line
+        tickets = self._tracer.clock.tickets
         self._lines_since_wait = self._lines_since_wait + 1 if tickets == self._tickets else 0
         self._tickets = tickets
         statement = self._listing.statements.get(frame.f_lineno)
@@ -282,12 +311,14 @@ class _Call:
             if self._lines_since_wait < _BUSY_LINES:
                 self._tracer.keep(begun)
         if line and self._lines_since_wait >= _BUSY_LINES:
-            line.busy, frame.f_trace_lines = True, False
+            line.busy = True
+            frame.f_trace_lines = False
 
     def _begin_line(
         self, statement: Statement, values: dict[str, Any], came_back: Line | None = None
     ) -> Line:
-        now, position = self._tracer.clock.ticks / TICKS, len(self._tracer.events)
+        now = self._tracer.clock.ticks / TICKS
+        position = len(self._tracer.events)
         before = self.line.statement if self.line else None
         self.line = Line(
             self._listing,
@@ -315,7 +346,8 @@ class _Call:
         values.pop("context", None)
         values.pop("__class__", None)
         attributes = getattr(values.pop("self", None), "__dict__", {})
-        names, module = frame.f_code.co_names, frame.f_globals
+        names = frame.f_code.co_names
+        module = frame.f_globals
         for name in names:
             if name in attributes:
                 if not callable(attributes[name]):

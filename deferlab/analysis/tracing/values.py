@@ -15,6 +15,7 @@ _BRACKETS: dict[type, str] = {list: "[]", tuple: "()", set: "{}", frozenset: "{}
 
 
 def describe(value: Any) -> str:
+    """A short `repr`-like text, with no memory address. Long values are cut with an ellipsis."""
     text = _describe(value, depth=3)
     return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
 

@@ -4,6 +4,7 @@ import posixpath
 from datetime import datetime
 from fnmatch import fnmatchcase
 
+from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.durations import format_duration
@@ -15,13 +16,15 @@ from deferlab.standard.files import FileSensor
 from deferlab.standard.temporal import TimeDeltaSensor
 from deferlab.standard.workflow_trigger import lacks_group
 
-_FILE_LINE, _TIME_LINE = "Poking for file ", "Checking if the time ("
+_FILE_LINE = "Poking for file "
+_TIME_LINE = "Checking if the time ("
 _UNITS = (("hours", 3600), ("minutes", 60))
 
 
 def condition(now: Moment) -> Reasons:
-    calls = [event.value for event in now.events_of_try("call")]
-    if seeks := now.events("seeks"):
+    """Say what the task waits for: another DAG, a file, a time, a service or a job."""
+    calls = [event.value for event in now.events_of_try(events.CALL)]
+    if seeks := now.events(events.SEEKS):
         yield from _other_dag(now, seeks[-1].value)
     elif path := _path(now):
         yield _file(now, path)
@@ -38,7 +41,7 @@ def condition(now: Moment) -> Reasons:
         yield Reason("service-down", Message("The service {service} is down.", service=calls[-1].service))
     elif calls and calls[-1].action == "status":
         yield from _job(now, calls[-1].detail)
-    elif (pokes := now.events_of_try("poke")) and not pokes[-1].value and now.span.state != "deferred":
+    elif (pokes := now.events_of_try(events.POKE)) and not pokes[-1].value and now.span.state != "deferred":
         message = Message(
             "No poke has answered true (pokes: {count}; the last at {time}). Files and jobs exist here"
             " only if"
@@ -51,12 +54,12 @@ def condition(now: Moment) -> Reasons:
 
 def _logged(now: Moment, opening: str) -> str | None:
     """Templates are rendered on the worker, so only the log has the value that was used."""
-    lines = (event.value[1] for event in reversed(now.events("log")))
+    lines = (event.value[1] for event in reversed(now.events(events.LOG)))
     return next((line.removeprefix(opening) for line in lines if line.startswith(opening)), None)
 
 
 def _deferred_with(now: Moment, name: str) -> object:
-    deferrals = now.events_of_try("defer")
+    deferrals = now.events_of_try(events.DEFER)
     return deferrals[-1].value.kwargs.get(name) if deferrals else None
 
 
@@ -87,7 +90,7 @@ def _file(now: Moment, path: str) -> Reason:
             "It waits for {path}, which arrives at {time}.", path=path, time=format_duration(min(times))
         )
         return Reason("file-arrives", message)
-    service, _, name = path.partition(":") if now.events("call") else ("", "", path)
+    service, _, name = path.partition(":") if now.events(events.CALL) else ("", "", path)
     call = f"World().file_arrives({name!r}, '30m'{f', on={service!r}' if service else ''})"
     message = Message(
         "It waits for {path}, which has not arrived. To bring it, pass --arrive {path}=30m, or"
@@ -133,8 +136,8 @@ def _other_dag(now: Moment, sought: Sought) -> Reasons:
             known=facts.listed(dag.task_ids),
         )
         yield Reason("unknown-task", message)
-    elif lacking := lacks_group(dag, getattr(now.operator, "external_task_group_id", None)):
-        yield Reason("unknown-task", lacking)
+    elif problem := lacks_group(dag, getattr(now.operator, "external_task_group_id", None)):
+        yield Reason("unknown-task", problem)
     elif missing:
         nearest = sorted(dates, key=lambda date: abs(date.timestamp() - missing[0].timestamp()))
         message = Message(

@@ -1,5 +1,6 @@
 """Why a task, or one of its tries, ended as it did."""
 
+from deferlab import events
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.engine.transitions import SCHEDULER, TRIGGERER, USER
 from deferlab.messages import Message
@@ -9,10 +10,11 @@ _SKIP_LINE = "Skipping task. reason="
 
 
 def ending(now: Moment) -> Reasons:
-    """For any ending but a timeout."""
-    state, actor = now.span.state, now.events("state")[-1].actor
-    ran = any(event.value == "running" for event in now.events_of_try("state"))
-    errors = now.events_of_try("error")
+    """Say how the task or its try ended. For an ending by timeout, see `timeouts.fired`."""
+    state = now.span.state
+    actor = now.events(events.STATE)[-1].actor
+    ran = any(event.value == "running" for event in now.events_of_try(events.STATE))
+    errors = now.events_of_try(events.ERROR)
     if actor == USER:
         yield Reason("marked", Message("A person marked it {state}.", state=state))
     elif state in (SKIPPED, UPSTREAM_FAILED) and not ran and actor != TRIGGERER:
@@ -23,7 +25,7 @@ def ending(now: Moment) -> Reasons:
         yield Reason("success", Message("It finished without an error."))
     elif state is SKIPPED:
         lines = [
-            event.value[1] for event in now.events_of_try("log") if event.value[1].startswith(_SKIP_LINE)
+            event.value[1] for event in now.events_of_try(events.LOG) if event.value[1].startswith(_SKIP_LINE)
         ]
         reason = lines[-1].removeprefix(_SKIP_LINE) if lines else ""
         yield Reason(
@@ -46,7 +48,7 @@ def ending(now: Moment) -> Reasons:
 def _never_ran(now: Moment) -> Reason:
     upstream = [now.run.tasks[index] for index in now.task.upstream]
     unsuccessful = [task for task in upstream if task.state_at(now.at) is not SUCCESS]
-    by_rule = now.events("state")[-1].actor == SCHEDULER
+    by_rule = now.events(events.STATE)[-1].actor == SCHEDULER
     if by_rule and (unsuccessful or now.task.trigger_rule != "all_success"):
         message = Message(
             "Its trigger rule, {rule}, cannot be met after: {tasks}.",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.why import scheduling, timeouts
 from deferlab.analysis.why.condition import condition
@@ -21,7 +22,7 @@ _ONLY_WHILE_WAITING = {"poke-mode", "reschedule-mode", "working", "trigger-runni
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """Displays as a headline and its reasons. `codes` names the reasons in any language."""
+    """The answer of `why`. It displays as a headline and a list of reasons."""
 
     task: TaskRun = field(compare=False)
     at: float
@@ -31,6 +32,7 @@ class Explanation:
 
     @property
     def codes(self) -> list[str]:
+        """A short name for each reason, the same in every language, for use in tests."""
         return [reason.code for reason in self.reasons]
 
     def __repr__(self) -> str:
@@ -45,12 +47,16 @@ class Explanation:
 
 
 def why(run: Run, task: str | tuple[str, str] | TaskRun, at: Duration | None = None) -> Explanation:
-    """Why the task is in its state at that time, or at the end."""
+    """Why the task is in its state at that time, or at the end.
+
+    :raises DeferlabError: if the simulation was stopped before `at`, with the task unfinished.
+    """
     found = task if isinstance(task, TaskRun) else run[task]
     now = Moment(run, found, run.duration if at is None else seconds(at))
     if now.at > run.duration and found.state not in FINISHED and (run.settings.until or run.stop_note):
         raise DeferlabError(Message("The simulation ended at {time}.", time=format_duration(run.duration)))
-    state, since = now.span.state, min(now.span.start, now.at)
+    state = now.span.state
+    since = min(now.span.start, now.at)
     name = found.task_id if len(run.dags) == 1 else f"{found.dag_id}.{found.task_id}"
     if len(run.runs) > len(run.dags):
         name += f" ({found.run_id})"
@@ -71,7 +77,7 @@ def why(run: Run, task: str | tuple[str, str] | TaskRun, at: Duration | None = N
 
 
 def needing_explanation(run: Run) -> list[TaskRun]:
-    """What ended unfinished or timed out. Tasks that only wait for those upstream come last."""
+    """The tasks that did not finish, or timed out. Those that only wait for upstream tasks come last."""
     tasks = [task for task in run.tasks if task.state not in FINISHED or facts.timed_out(task)]
     return sorted(tasks, key=lambda task: task.state is NONE)
 
@@ -106,13 +112,13 @@ def _waiting(now: Moment) -> Reasons:
             yield from scheduling.dependencies(now)
         case State.SCHEDULED:
             yield from scheduling.limits(now)
-            if now.events_of_try("defer"):
+            if now.events_of_try(events.DEFER):
                 message = Message("Its deferral is over, but it needs a slot again, even in order to fail.")
                 yield Reason("resuming", message)
         case State.QUEUED:
             yield Reason("worker", Message("It has its slot, and waits for a worker to start it."))
         case State.RUNNING:
-            if now.task.mode == "poke" and now.events_of_try("poke"):
+            if now.task.mode == "poke" and now.events_of_try(events.POKE):
                 yield Reason(
                     "poke-mode", Message("In poke mode it keeps its slot while it sleeps between pokes.")
                 )

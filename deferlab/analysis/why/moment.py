@@ -1,4 +1,4 @@
-"""The question that every reason answers: one task of one run, at one time."""
+"""One task of one run at one time: what each part of `why` is asked about."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from deferlab.analysis import facts
-from deferlab.events import Event
+from deferlab.events import Event, Kind, Value
 from deferlab.messages import Message
 from deferlab.results.record import Span, TaskRun
 from deferlab.run import Run
@@ -14,6 +14,8 @@ from deferlab.sdk.operator import BaseOperator
 
 
 class Reason(NamedTuple):
+    """One sentence of an explanation."""
+
     code: str  # the same in every language
     message: Message
 
@@ -23,26 +25,32 @@ Reasons = Iterator[Reason]
 
 @dataclass(frozen=True)
 class Moment:
+    """A task instance as it was `at` seconds from the start. Later events are left out."""
+
     run: Run
     task: TaskRun
     at: float
 
     @cached_property
     def span(self) -> Span:
+        """The state that the task is in, with its start and end."""
         return next((span for span in reversed(self.task.spans) if span.start <= self.at), self.task.spans[0])
 
     @cached_property
     def operator(self) -> BaseOperator:
+        """The task's operator, for reading its arguments."""
         return facts.operator_of(self.run, self.task)
 
-    def events(self, kind: str) -> list[Event]:
+    def events(self, kind: Kind[Value]) -> list[Event[Value]]:
+        """The task's events of one kind so far."""
         return facts.events_until(self.task, kind, self.at)
 
-    def events_of_try(self, kind: str) -> list[Event]:
+    def events_of_try(self, kind: Kind[Value]) -> list[Event[Value]]:
+        """The task's events of one kind so far, in its current try."""
         return facts.events_of_try(self.task, kind, self.at)
 
     def states_of(self, tasks: list[TaskRun]) -> str:
-        """Names with their states then; those of another DAG carry its id."""
+        """List tasks with their states at this moment. A task of another DAG gets that DAG's id in front."""
         return facts.listed(
             f"{'' if other.dag_id == self.task.dag_id else f'{other.dag_id}.'}{other.task_id}"
             f" ({other.state_at(self.at)})"

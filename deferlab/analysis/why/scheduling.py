@@ -12,8 +12,9 @@ from deferlab.sdk.states import DEFERRED, FINISHED, REMOVED, RUNNING, SCHEDULED,
 
 
 def dependencies(now: Moment) -> Reasons:
-    """For a task with no state."""
-    dag_run, operator = facts.dag_run_of(now.run, now.task), now.operator
+    """Say why a task still has no state: its run, its trigger rule or the previous run."""
+    dag_run = facts.dag_run_of(now.run, now.task)
+    operator = now.operator
     upstream = [now.run.tasks[index] for index in now.task.upstream]
     states = Counter(task.state_at(now.at) for task in upstream)
     if now.at < now.task.spans[0].start:
@@ -44,10 +45,10 @@ def dependencies(now: Moment) -> Reasons:
         )
         yield Reason("depends-on-past", message)
     else:
-        yield next_loop()
+        yield _next_loop()
 
 
-def next_loop() -> Reason:
+def _next_loop() -> Reason:
     return Reason("next-loop", Message("Nothing holds it back: the scheduler moves it on in its next loop."))
 
 
@@ -78,7 +79,7 @@ def _unfinished_past(now: Moment) -> list[TaskRun]:
 
 
 def limits(now: Moment) -> Reasons:
-    """For a `scheduled` task."""
+    """Say which pool or limit keeps a task `scheduled`, and which tasks fill it."""
     pool, wanted = now.task.claims[0]
     if pool.scope[0] not in now.run.settings.pools:
         message = Message(
@@ -114,11 +115,11 @@ def limits(now: Moment) -> Reasons:
     if any(task.state_at(now.at) is DEFERRED for task in holders):
         yield Reason("counts-deferred", Message("This limit counts deferred tasks too."))
     if not binding:
-        yield next_loop()
+        yield _next_loop()
 
 
 def keeps_others_waiting(now: Moment) -> Reasons:
-    """For a task that holds a slot."""
+    """Say which tasks are waiting for the slot that this task holds."""
     mine = {id(limit): limit for limit, _ in now.task.claims}
     held_back = [
         other

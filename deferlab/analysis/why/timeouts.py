@@ -1,5 +1,6 @@
 """Which timeout fires when, and which does not apply."""
 
+from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.durations import format_duration
@@ -10,11 +11,12 @@ from deferlab.sdk.states import AWAITING_INPUT, DEFERRED, FAILED, RUNNING, SKIPP
 
 
 def pending(now: Moment) -> Reasons:
-    """For a task that is running, rescheduled or deferred."""
-    state, operator = now.span.state, now.operator
+    """Say when each timeout of an unfinished task will fire, and which ones do not apply now."""
+    state = now.span.state
+    operator = now.operator
     spans_deferral = now.run.settings.release.execution_timeout_spans_deferral or operator.start_from_trigger
-    due: dict[str, tuple[float, float]] = {}
-    for at, _, _, _, (name, seconds) in now.events("deadline"):
+    due: dict[events.TimeoutName, tuple[float, float]] = {}
+    for at, _, _, _, (name, seconds) in now.events(events.DEADLINE):
         applies = {
             "timeout": state is not DEFERRED,
             "defer": state is DEFERRED and at >= now.span.start,
@@ -28,7 +30,7 @@ def pending(now: Moment) -> Reasons:
         began = facts.dag_run_of(now.run, now.task).started_at or 0
         due["dagrun_timeout"] = (began + limit.total_seconds(), limit.total_seconds())
     for name, (at, seconds) in sorted(due.items(), key=lambda item: item[1]):
-        values = {"limit": _spelled(name, seconds), "time": format_duration(at)}
+        values = {"limit": _as_argument(name, seconds), "time": format_duration(at)}
         if name == "timeout":
             yield Reason(name, Message("{limit} ends the wait at the first poke after {time}.", **values))
         else:
@@ -36,26 +38,28 @@ def pending(now: Moment) -> Reasons:
     if operator.execution_timeout and "execution_timeout" not in due:
         message = Message(
             "{limit} does not apply now: it bounds each stay on a worker, not the time spent {state}.",
-            limit=_spelled("execution_timeout", operator.execution_timeout.total_seconds()),
+            limit=_as_argument("execution_timeout", operator.execution_timeout.total_seconds()),
             state=state,
         )
         yield Reason("execution-timeout-idle", message)
     if state is DEFERRED and "defer" not in due and isinstance(operator, BaseSensorOperator):
         message = Message(
             "{limit} does not apply now: the sensor did not pass it to defer().",
-            limit=_spelled("timeout", operator.timeout),
+            limit=_as_argument("timeout", operator.timeout),
         )
         yield Reason("timeout-not-passed", message)
     if not due and state in (DEFERRED, UP_FOR_RESCHEDULE):
         yield Reason("no-timeout", Message("No timeout bounds this wait."))
 
 
-def fired(now: Moment, expiry: Event) -> Reasons:
-    name, operator = expiry.value, now.operator
-    limits = [event.value[1] for event in now.events("deadline") if event.value[0] == name]
+def fired(now: Moment, expiry: Event[events.TimeoutName]) -> Reasons:
+    """Say which timeout ended the try, and why the task was then skipped or not retried."""
+    name = expiry.value
+    operator = now.operator
+    limits = [event.value[1] for event in now.events(events.DEADLINE) if event.value[0] == name]
     if name == "dagrun_timeout" and operator.dag.dagrun_timeout:
         limits = [operator.dag.dagrun_timeout.total_seconds()]
-    limit = _spelled(name, limits[-1]) if limits else name
+    limit = _as_argument(name, limits[-1]) if limits else name
     yield Reason(
         "timed-out", Message("{limit} ran out at {time}.", limit=limit, time=format_duration(expiry.at))
     )
@@ -69,7 +73,7 @@ def fired(now: Moment, expiry: Event) -> Reasons:
         yield Reason("no-retry", message)
 
 
-def _spelled(name: str, seconds: float) -> str:
+def _as_argument(name: str, seconds: float) -> str:
     return (
         f"defer(timeout={format_duration(seconds)})"
         if name == "defer"

@@ -1,16 +1,17 @@
 """Whether a deferred task's trigger is really running."""
 
+from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.durations import format_duration
 from deferlab.engine.settings import BLOCKED_LOOP_WARNING, TRIGGERER_SILENCE
-from deferlab.events import Event
 from deferlab.messages import Message
 
 
 def trigger(now: Moment) -> Reasons:
-    name = now.events("defer")[-1].value.classpath.rpartition(".")[2]
-    phases = [event for event in now.events("trigger") if event.at >= now.span.start]
+    """Say whether a deferred task's trigger is running, and if it is not, what prevents it."""
+    name = now.events(events.DEFER)[-1].value.classpath.rpartition(".")[2]
+    phases = [event for event in now.events(events.TRIGGER) if event.at >= now.span.start]
     phase, number = next((e.value for e in reversed(phases) if e.value[0] != "cleanup"), (None, None))
     alive = _triggerers_alive(now)
     capacity = now.run.settings.triggerer_capacity
@@ -51,22 +52,21 @@ def trigger(now: Moment) -> Reasons:
 def _triggerers_alive(now: Moment) -> int:
     alive = dict.fromkeys(range(now.run.settings.triggerers), True)
     for event in now.run.history.by_task.get(None, ()):
-        if event.kind == "triggerer" and event.at <= now.at:
+        if events.TRIGGERER.matches(event) and event.at <= now.at:
             alive[event.value[1]] = event.value[0] == "start"
     return sum(alive.values())
 
 
 def _triggers_running(now: Moment) -> int:
-    latest = (facts.events_until(task, "trigger", now.at)[-1:] for task in now.run.tasks)
-    return sum(event.value[0] == "start" for events in latest for event in events)
+    latest = (facts.events_until(task, events.TRIGGER, now.at)[-1:] for task in now.run.tasks)
+    return sum(event.value[0] == "start" for last in latest for event in last)
 
 
 def _stalls(now: Moment, triggerer: int | None, since: float) -> Reasons:
-    stalls: list[Event] = [
+    stalls = [
         event
-        for event in now.run.events
-        if event.kind == "blocked"
-        and event.at <= now.at
+        for event in events.BLOCKED.among(now.run.events)
+        if event.at <= now.at
         and event.at + event.value.seconds >= since
         and event.value.seconds > BLOCKED_LOOP_WARNING
         and triggerer in (None, event.value.triggerer)

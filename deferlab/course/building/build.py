@@ -16,6 +16,10 @@ _CELL_SECONDS = 120
 
 
 def build(source: LessonSource, language: str) -> None:
+    """Write one lesson's executed notebook in one language.
+
+    :raises SourceError: if its translation is missing or out of date.
+    """
     source.stamp(language)
     if problems := source.translation_problems(language):
         raise SourceError("\n\n".join(problems))
@@ -116,10 +120,10 @@ def _execute(notebook: Any) -> None:
     notebook.metadata = metadata
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = _stills(cell.outputs)
+            cell.outputs = _static_outputs(cell.outputs)
 
 
-def _stills(outputs: list[Any]) -> list[Any]:
+def _static_outputs(outputs: list[Any]) -> list[Any]:
     """Drop what needs a live kernel, and join printed text, which arrives in arbitrary pieces."""
     kept: list[Any] = []
     for output in outputs:

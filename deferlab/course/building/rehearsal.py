@@ -1,4 +1,4 @@
-"""Go through a lesson as its author promises it goes: the facts hold, and each answer gets its verdict."""
+"""Test a lesson: run its cells, assert its facts, and check that each sample answer gets its verdict."""
 
 import sys
 import traceback
@@ -23,7 +23,8 @@ class _Rehearsal:
         self.source = source
         self.sections = source.edition("en")
         self.session = Session()
-        self.lesson = self.session.namespace["lesson"] = Lesson(source.number)
+        self.lesson = Lesson(source.number)
+        self.session.namespace["lesson"] = self.lesson
 
     def problems(self) -> Iterator[str]:
         if set(exercises_of(self.source.number)) != set(self.lesson.exercises):
@@ -38,7 +39,7 @@ class _Rehearsal:
             if section.kind in ("code", "fact", "exercise"):
                 yield from self._run(section)
             if section.kind == "exercise":
-                yield from _surprises(section, self._verdict(section.name))
+                yield from _unexpected_verdict(section, self._verdict(section.name))
 
     def _solving_each(self) -> Iterator[str]:
         for section in self.sections:
@@ -58,7 +59,7 @@ class _Rehearsal:
         for answer in (part for kind in ("wrong", "right", "solution") for part in self._parts(kind, name)):
             yield from self._run(answer)
             verdict = self._verdict(name)
-            yield from _surprises(answer, verdict)
+            yield from _unexpected_verdict(answer, verdict)
             if verdict.miss:
                 causes.add(verdict.miss.cause)
             elif answer.kind == "solution":
@@ -77,7 +78,7 @@ class _Rehearsal:
         return self.lesson.verdict(name, self.session.namespace)
 
 
-def _surprises(answer: Section, verdict: Verdict) -> Iterator[str]:
+def _unexpected_verdict(answer: Section, verdict: Verdict) -> Iterator[str]:
     told = feedback.as_text(verdict)
     if verdict.status != _STATUS[answer.kind] or answer.detail not in told:
         yield f"<!-- {answer.key} {answer.detail} --> should be {_STATUS[answer.kind]}, and got:\n{told}"
@@ -92,6 +93,7 @@ def _findings(verdict: Verdict) -> Iterator[str]:
 
 
 def main(name: str) -> int:
+    """Print the problems of one lesson, and return the exit status. It needs a process of its own."""
     source = lesson_named(name)
     with TemporaryDirectory() as folder, chdir(folder):
         sys.path.insert(0, "")  # as in a kernel

@@ -1,4 +1,4 @@
-"""The process that runs one learner's notebook: `grade` starts it with ``python -m`` and two file names."""
+"""The process that runs one learner's notebook. `grade` starts it with ``python -m``."""
 
 import faulthandler
 import json
@@ -17,8 +17,12 @@ _MOST_BYTES = 2 * 1024**3
 
 
 def examine(lesson: Lesson, cells: list[str], files: list[str], cell_seconds: float, results: Path) -> None:
-    """Each finding is written at once, so that what came before a crash still counts."""
-    session, passed = Session(), set()
+    """Run the cells and check each exercise, appending one line of JSON to `results` for each outcome.
+
+    Each line is written at once, so that what came before a crash still counts.
+    """
+    session = Session()
+    passed = set()
     handed_in = {Path(name).absolute(): Path(name).read_bytes() for name in files}
 
     def report(**finding: object) -> None:
@@ -63,6 +67,7 @@ def _interrupt() -> None:
 
 
 def main(job_file: str, results: str) -> None:
+    """Read the job that `grade` wrote, limit this process's memory and time, and run the notebook."""
     if sys.platform == "linux":
         import resource
 

@@ -27,25 +27,30 @@ _WORDS: dict[Status, Message] = {
 
 @dataclass(frozen=True)
 class Learner:
+    """One learner's results in all lessons."""
+
     name: str
     results: dict[tuple[str, str], Status]  # by lesson number and exercise
     problems: list[tuple[str, Message]]  # each with its file's name
 
     def status(self, lesson: str, exercise: str) -> Status:
+        """The best verdict on that exercise; "missing" if nothing was handed in for it."""
         return self.results.get((lesson, exercise), "missing")
 
     @property
     def passed(self) -> int:
+        """The number of exercises passed."""
         return list(self.results.values()).count("passed")
 
     @property
     def notes(self) -> list[str]:
+        """The problems with their files, as lines of text."""
         return [f"{file}: {problem}" for file, problem in self.problems]
 
 
 @dataclass(frozen=True, repr=False)
 class Gradebook:
-    """``book["name"]`` gives a `Learner`."""
+    """Every learner's results. It displays as a table, and ``book["name"]`` gives a `Learner`."""
 
     exercises: dict[str, list[str]]  # of each lesson that anyone handed in
     learners: list[Learner]
@@ -54,15 +59,17 @@ class Gradebook:
         return {learner.name: learner for learner in self.learners}[name]
 
     def write_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write a row for each learner and a column for each exercise, in a form that Excel opens."""
         columns = [(lesson, name) for lesson, names in self.exercises.items() for name in names]
         rows = [[_("Learner"), _("Right answers"), *map(" ".join, columns), _("Problems")]]
         for learner in self.learners:
             words = [str(_WORDS[learner.status(*column)]) for column in columns]
             rows.append([learner.name, str(learner.passed), *words, paragraph(learner.notes)])
         with Path(path).open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark
-            csv.writer(file, quoting=csv.QUOTE_ALL).writerows([map(_inert, row) for row in rows])
+            csv.writer(file, quoting=csv.QUOTE_ALL).writerows([map(_escape_formula, row) for row in rows])
 
     def show(self, console: Console) -> None:
+        """Print the table, its legend and each learner's problems."""
         total = sum(map(len, self.exercises.values()))
         table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0))
         table.add_column(_("Learner"), overflow="fold")
@@ -73,12 +80,12 @@ class Gradebook:
                 "".join(MARKS[learner.status(lesson, name)] for name in names)
                 for lesson, names in self.exercises.items()
             ]
-            table.add_row(_plain(learner.name), *marks, f"{learner.passed}/{total}")
+            table.add_row(_printable(learner.name), *marks, f"{learner.passed}/{total}")
         console.print(table)
         console.print(Text("\n" + "   ".join(f"{MARKS[status]} {word}" for status, word in _WORDS.items())))
         for learner in self.learners:
             for note in learner.notes:
-                console.print(_plain(f"{learner.name} · {note}"), soft_wrap=True)
+                console.print(_printable(f"{learner.name} · {note}"), soft_wrap=True)
 
     def __repr__(self) -> str:
         text = io.StringIO()
@@ -86,10 +93,10 @@ class Gradebook:
         return text.getvalue().rstrip()
 
 
-def _plain(text: str) -> Text:
+def _printable(text: str) -> Text:
     return Text("".join(letter if letter.isprintable() else " " for letter in text))
 
 
-def _inert(text: str) -> str:
-    """Excel reads a formula after any of these signs, in their full-width forms too."""
+def _escape_formula(text: str) -> str:
+    """Quote text that Excel would take for a formula. Full-width signs start one too."""
     return f"'{text}" if normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@")) else text

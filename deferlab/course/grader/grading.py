@@ -38,8 +38,26 @@ def grade(
     timeout: Duration = "2m",
     progress: Callable[[int, int], object] | None = None,
 ) -> Gradebook:
-    """Who passed which exercise. `timeout` is for each notebook. Their code runs: this is no sandbox."""
-    path, limit = Path(folder), seconds(timeout)
+    """Run the notebooks that learners handed in, and report who passed which exercise.
+
+    Saved outputs are ignored: each notebook runs again, in a process of its own. That is no sandbox, so
+    grade only work that you would be willing to run.
+
+    :param folder: holds a folder, a zip file or a notebook for each learner.
+    :param timeout: the real time that each notebook may take, in seconds or as text such as "2m".
+    :param progress: called after each notebook, with the number done and the total.
+    :raises DeferlabError: if `folder` is not a folder or holds no notebooks, or `timeout` is zero.
+
+    Example, for a folder that holds ``ana.zip``::
+
+        from deferlab import grade
+
+        book = grade("handed-in")
+        print(book["ana"].passed)
+        book.write_csv("grades.csv")
+    """
+    path = Path(folder)
+    limit = seconds(timeout)
     if not limit:
         raise DeferlabError(
             Message("{name} must be a positive number, not {value!r}.", name="timeout", value=timeout)
@@ -48,7 +66,8 @@ def grade(
         raise DeferlabError(Message("{path} is not a folder.", path=path))
     if not (found := submissions(path)):
         raise DeferlabError(Message("There are no notebooks in {path}.", path=path))
-    outcomes, stop = [], Event()
+    outcomes = []
+    stop = Event()
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE)) as pool:
         try:
             for outcome in pool.map(lambda submission: _examine(submission, limit, stop), found):
@@ -115,7 +134,7 @@ def _cell_problem(number: int, error: str) -> Message:
 
 
 def _run_examiner(scratch: Path, limit: float, stop: Event) -> bool:
-    """Whether it ended by itself."""
+    """Run the examiner's process, and return whether it ended before the time limit."""
     python = [sys.executable, "-B", "-P", "-X", "utf8", "-m", _EXAMINER]
     process = subprocess.Popen(
         [*python, scratch / "job", scratch / "results"],
@@ -143,7 +162,8 @@ def _gradebook(found: list[Submission], outcomes: list[_Outcome]) -> Gradebook:
     learners = {name: Learner(name, {}, []) for name in sorted({submission.learner for submission in found})}
     edited: Counter[tuple[str, str]] = Counter()
     for submission, (statuses, problems) in zip(found, outcomes, strict=True):
-        learner, lesson = learners[submission.learner], submission.lesson
+        learner = learners[submission.learner]
+        lesson = submission.lesson
         for name, status in statuses.items():
             before = learner.results.get((lesson, name), "missing")
             learner.results[lesson, name] = max(before, status, key=_WORST_TO_BEST.index)

@@ -8,10 +8,12 @@ from deferlab.world.world import World
 
 @exercise("repair", "returns_dag")
 def wait_first(dag: DAG) -> None:
+    """`report` must wait for the sensor, whenever the file arrives."""
     for minutes in (25, 170):
         world = World().file_arrives("/data/returns.csv", at=minutes * 60)
         trial = Trial(_("The file arrives after {minutes} minutes.", minutes=minutes), dag, world=world)
-        wait, report = trial["wait"], trial["report"]
+        wait = trial["wait"]
+        report = trial["report"]
         wanted = _("`report` starts after the file has arrived, and succeeds.")
         trial.expect(
             report.index not in wait.upstream,

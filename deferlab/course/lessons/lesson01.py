@@ -20,6 +20,7 @@ def _start_of(task: TaskRun) -> float:
 
 @exercise("write", "shop_dag")
 def draw_arrows(dag: DAG) -> None:
+    """Both loads follow `wait` side by side, and `mail` follows only when both have succeeded."""
     for arrival, orders, refunds in ((12, 20, 5), (3, 4, 30)):
         world = World().file_arrives("/out/sales.csv", at=arrival * 60, on="sftp")
         trial = Trial(
@@ -67,6 +68,7 @@ def draw_arrows(dag: DAG) -> None:
 
 @exercise("predict", "upload_tries", "extract_tries", "gives_up_at_minute")
 def count_tries(uploads: object, extracts: object, minute: object) -> None:
+    """Predict how many tries two tasks take in an outage, and when the retries run out."""
     require(
         all(isinstance(answer, int | float) for answer in (uploads, extracts, minute)),
         happened=_("An answer is missing, or is of the wrong type."),
@@ -103,6 +105,7 @@ def _outage(service: str, minutes: int) -> str:
 
 @exercise("repair", "report_dag")
 def safe_retry(dag: DAG) -> None:
+    """Retries and reruns must leave one report for each day, and a retry must not repeat the mail."""
     for service in ("dashboard", "smtp", "storage"):
         world = World().down(service, until="12m")
         _expect_one_of_each(Trial(_outage(service, 12), dag, world=world))
@@ -132,7 +135,8 @@ def _expect_reports(trial: Trial, count: int, cause: str) -> None:
 
 
 def _expect_one_of_each(trial: Trial) -> None:
-    stored, mails = trial.run.calls("storage", "put"), trial.run.calls("smtp", "send")
+    stored = trial.run.calls("storage", "put")
+    mails = trial.run.calls("smtp", "send")
     trial.expect(
         trial.run.state == "success" and stored and mails and trial.run.calls("dashboard", "put"),
         wanted=_("In the end the report is stored, the dashboard is refreshed and the mail is sent."),

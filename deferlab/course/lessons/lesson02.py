@@ -14,6 +14,7 @@ from deferlab.world.world import World
 
 @exercise("predict", "convert_state", "invoice_state", "archive_state", "run_state")
 def final_states(*answers: object) -> None:
+    """Predict the states downstream of a skip and of a failure, and the state of the run."""
     states = [str(answer).strip().lower() for answer in answers]
     require(
         set(states) <= set(TaskInstanceState),
@@ -48,6 +49,8 @@ def final_states(*answers: object) -> None:
 
 @exercise("repair", "nightly_dag")
 def missing_report(dag: DAG) -> None:
+    """After a branch, `report` must accept a skip but no failure, and `cleanup` must always run."""
+
     def world_for(load: str) -> World:
         world = World().slow("warehouse", "5m")
         return world.file_arrives("/out/full.csv", at=0, on="sftp") if load == "full" else world
@@ -99,12 +102,13 @@ def _expect_cleanup(trial: Trial) -> None:
     )
 
 
-# Any error is a fair way to ask for a retry, but these two are nearly always slips.
+# Any error is a fair way to ask for a retry, but these two are nearly always accidents.
 _DELIBERATE_ERRORS = vars(builtins).keys() - {"NameError", "TypeError"}
 
 
 @exercise("write", "finish")
 def right_ending(finish: Callable[[str], object]) -> None:
+    """`finish` must turn each status into a success, a skip, a final failure or a retry."""
     own_errors = getattr(finish, "__globals__", {}).keys()
 
     def ending(status: str) -> Trial:

@@ -28,6 +28,7 @@ def _world(path: str, minutes: float | None, on: str | None = None) -> World:
 
 @exercise("predict", "pokes_made", "fails_at_minute", "state_if_late")
 def last_poke(pokes: object, minute: object, state: object) -> None:
+    """Predict the pokes of a sensor whose timeout falls between two of them."""
     require(
         isinstance(pokes, int | float) and isinstance(minute, int | float) and isinstance(state, str),
         happened=_("An answer is missing, or is of the wrong type."),
@@ -60,9 +61,11 @@ def last_poke(pokes: object, minute: object, state: object) -> None:
 
 @exercise("repair", "prices_dag")
 def optional_prices(dag: DAG) -> None:
+    """The sensor must notice the file within 2 minutes, and skip after 30 without it."""
     for minutes in (3.2, 17.6, 29):
         trial = Trial(_arrival(minutes), dag, world=_world(_PRICES, minutes))
-        wait, load = trial["wait"], trial["load"]
+        wait = trial["wait"]
+        load = trial["load"]
         trial.expect(
             wait.state == "success",
             wanted=_("The sensor waits up to 30 minutes for the file."),
@@ -107,6 +110,8 @@ def optional_prices(dag: DAG) -> None:
 
 @exercise("write", "HandmadeSensor")
 def own_loop(sensor: Any) -> None:
+    """A handwritten `execute` must poke, look at the timeout and sleep, in that order."""
+
     def simulated(minutes: float | None, interval: int, timeout: int) -> Trial:
         with DAG("own_loop") as dag:
             sensor(task_id="wait", path=_REPORT, poke_interval=interval, timeout=timeout, retries=1)

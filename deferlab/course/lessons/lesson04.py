@@ -21,6 +21,7 @@ def _longest_gap(trial: Trial) -> float:
 
 @exercise("predict", "shortest_first_wait", "longest_third_wait", "wait_without_backoff")
 def the_waits(first: object, third: object, steady: object) -> None:
+    """Predict the bounds of the waits with backoff, and the effect of `max_wait` without it."""
     require(
         all(isinstance(answer, int | float) for answer in (first, third, steady)),
         happened=_("An answer is missing, or is of the wrong type."),
@@ -56,6 +57,7 @@ def the_waits(first: object, third: object, steady: object) -> None:
 
 @exercise("repair", "export_dag")
 def late_export(dag: DAG) -> None:
+    """The sensor must notice both early and late exports in time, with at most 60 requests."""
     lower_interval = _("The first waits are too long. Lower `poke_interval`.")
     lower_ceiling = _("The waits grow until something caps them. Set `max_wait` to 15 minutes or less.")
     keep_timeout = _("Keep `timeout` at 8 hours.")
@@ -106,10 +108,13 @@ def _expect_few_requests(trial: Trial, most: int, cause: str) -> None:
 
 @exercise("write", "publishing_dag")
 def retry_policy(dag: DAG) -> None:
+    """Retries must recover quickly from a short outage, and outlast a long one with few requests."""
+
     def outlasted(outage: float) -> Trial:
         world = World().down("api", until=outage)
         trial = Trial(_("The service is down for {time}.", time=format_duration(outage)), dag, world=world)
-        publish, wanted = trial["publish"], _("A later try delivers the message.")
+        publish = trial["publish"]
+        wanted = _("A later try delivers the message.")
         trial.expect(
             publish.state == "success",
             wanted=wanted,

@@ -21,6 +21,7 @@ def _sleeping_sensors(dag_id: str) -> DAG:
 
 @exercise("predict", "running_with_one_dag", "state_of_the_others", "running_with_three_dags")
 def who_runs(with_one: object, state: object, with_three: object) -> None:
+    """Predict how many sensors get a slot with one DAG and with three, and where the rest wait."""
     require(
         isinstance(with_one, int | float) and isinstance(with_three, int | float) and isinstance(state, str),
         happened=_("An answer is missing, or is of the wrong type."),
@@ -51,6 +52,7 @@ def who_runs(with_one: object, state: object, with_three: object) -> None:
 
 @exercise("repair", "morning_dag")
 def clear_the_jam(dag: DAG) -> None:
+    """The sensors must leave a slot for `summary`, and still notice their files within 5 minutes."""
     # Both orders, so that the sensors left without a slot cannot be just those with the last files.
     for stores in (range(_STORES), reversed(range(_STORES))):
         arrivals = {store: 900 + 97 * place for place, store in enumerate(stores)}
@@ -72,10 +74,10 @@ def clear_the_jam(dag: DAG) -> None:
             cause=_("A sensor in poke mode keeps its slot, however seldom it pokes. Change its `mode`."),
         )
         for store, at in arrivals.items():
-            _expect_watchful(trial, trial[f"wait_{store}"], at)
+            _expect_file_noticed(trial, trial[f"wait_{store}"], at)
 
 
-def _expect_watchful(trial: Trial, wait: TaskRun, arrival: float) -> None:
+def _expect_file_noticed(trial: Trial, wait: TaskRun, arrival: float) -> None:
     ended = wait.ended_at or trial.run.duration
     trial.expect(
         ended >= arrival and wait.state not in ("failed", "skipped"),
@@ -114,12 +116,14 @@ def _expect_watchful(trial: Trial, wait: TaskRun, arrival: float) -> None:
 
 @exercise("write", "training_dag")
 def one_job(dag: DAG) -> None:
+    """Each run must start exactly one job, and wait for it without holding a slot."""
     true_on_success = _('`poke` must be true only when the status of this run\'s job is `"success"`.')
     world = World().job("spark", takes="47m").job("spark", takes="131m")
     trial = Trial(
         _("The Dag runs on two days. The job takes 47 minutes, then 131."), dag, world=world, until="30h"
     )
-    runs, jobs = trial.run.runs, trial.run.jobs
+    runs = trial.run.runs
+    jobs = trial.run.jobs
     require(
         len(runs) == 2 and "wait" in runs[0].tasks,
         happened=_("The Dag does not run `wait` once a day."),
@@ -137,7 +141,8 @@ def one_job(dag: DAG) -> None:
         cause=cause,
     )
     for run, job in zip(runs, jobs, strict=True):
-        wait, wanted = run["wait"], _("`wait` succeeds within 10 minutes of the job's success.")
+        wait = run["wait"]
+        wanted = _("`wait` succeeds within 10 minutes of the job's success.")
         lateness = (wait.ended_at or 0) - (job.ended_at or trial.run.duration)
         trial.expect(wait.state == "success" and lateness >= 0, wanted=wanted, cause=true_on_success)
         trial.expect(lateness <= 600 + _SLACK, wanted=wanted, cause=_("Keep `poke_interval` at 5 minutes."))

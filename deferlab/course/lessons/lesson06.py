@@ -4,6 +4,7 @@ import time
 from datetime import timedelta
 from typing import Any
 
+from deferlab import events
 from deferlab.course.exercises import Trial, exercise, require
 from deferlab.durations import format_duration
 from deferlab.locales import _
@@ -51,6 +52,7 @@ def _ending(job: str, status: str) -> str:
 
 @exercise("predict", "state_at_minute_40", "succeeds_at_minute", "final_try_number")
 def way_back(state: object, minute: object, try_number: object) -> None:
+    """Predict what happens to a deferred task whose trigger fires while the only slot is taken."""
     require(
         isinstance(state, str) and isinstance(minute, int | float) and isinstance(try_number, int | float),
         happened=_("An answer is missing, or is of the wrong type."),
@@ -61,7 +63,8 @@ def way_back(state: object, minute: object, try_number: object) -> None:
         TimeDeltaSensor(task_id="spark", delta=timedelta(minutes=30), deferrable=True, priority_weight=2)
         PythonOperator(task_id="other", python_callable=lambda: time.sleep(50 * 60))
     trial = Trial(_("There is a single slot."), dag, parallelism=1)
-    spark, state = trial["spark"], str(state).strip().lower()
+    spark = trial["spark"]
+    state = str(state).strip().lower()
     needs_slot = _("The triggerer does not run the resume method. The task has to get a worker slot again.")
     causes = {
         "deferred": _("`deferred` ends with the event, whether or not a slot is free."),
@@ -88,13 +91,15 @@ def way_back(state: object, minute: object, try_number: object) -> None:
 
 @exercise("repair", "ExportOperator")
 def false_success(operator: Any) -> None:
+    """The operator must keep its folder across the deferral, and fail unless the job succeeded."""
     dag = _alone(operator)
     for takes in ("25m", "140m"):
         world = World().job("spark", takes=takes)
         trial = Trial(
             _ending("export", "success"), dag, world=world, tolerate=["AttributeError", "TypeError"]
         )
-        spark, jobs = trial["spark"], trial.run.jobs
+        spark = trial["spark"]
+        jobs = trial.run.jobs
         failure = spark.failure
         if failure and (failure.name == "TypeError" or "finish" in failure.message):
             cause = _("The resume method must exist, and take `context`, `event` and each key of `kwargs`.")
@@ -121,6 +126,7 @@ def false_success(operator: Any) -> None:
 
 @exercise("write", "TrainAndScoreOperator")
 def two_jobs(operator: Any) -> None:
+    """The operator must run two jobs in turn, deferring for each with a timeout."""
     dag = _alone(operator)
     all_in_time = _("Give every call to `defer` a `timeout` of 3 hours.")
 
@@ -137,13 +143,14 @@ def two_jobs(operator: Any) -> None:
         world = World().job("spark", takes=score).job("train", takes=train)
         situation = _("Both jobs succeed: `train` in {train}, `score` in {score}.", train=train, score=score)
         trial, names = simulated(situation, world)
-        spark, jobs = trial["spark"], trial.run.jobs
+        spark = trial["spark"]
+        jobs = trial.run.jobs
         _expect_deferred(trial)
         trial.expect(
             spark.state == "success",
             wanted=_("The task succeeds."),
             cause=all_in_time
-            if spark.events_of("expired")
+            if spark.events_of(events.EXPIRED)
             else _('Raise an error only when the status is not `"success"`.'),
         )
         trial.expect(

@@ -36,9 +36,11 @@ class Wait(BaseOperator):
         self.build = build
 
     def execute(self, context: Context) -> None:
+        """Build the trigger on the worker, as a real operator would, and defer to it."""
         self.defer(trigger=self.build(), method_name="execute_complete", timeout=timedelta(hours=3))
 
     def execute_complete(self, context: Context, event: Any) -> Any:
+        """Return the event, so that the check can read it as the task's return value."""
         return event
 
 
@@ -58,9 +60,11 @@ def _expect_prompt(trial: Trial, ready_at: float, patience: float) -> None:
 
 @exercise("repair", "batch_trigger.py")
 def lost_on_the_way(file: Path) -> None:
+    """The trigger's arguments and its event must survive serialization."""
     with imported(file) as module:
         for folder, count in (("/data/orders", 3), ("/data/returns", 1), ("/data/stock", 5)):
-            world, paths = World(), [f"{folder}/part-{number}.csv" for number in range(1, 7)]
+            world = World()
+            paths = [f"{folder}/part-{number}.csv" for number in range(1, 7)]
             for number, path in enumerate(paths, 1):
                 world.file_arrives(path, at=number * 10 * _MINUTE)
             situation = _("A file arrives every 10 minutes, and `count` is {count}.", count=count)
@@ -78,6 +82,7 @@ def lost_on_the_way(file: Path) -> None:
 
 @exercise("repair", "report_trigger.py")
 def good_neighbour(file: Path) -> None:
+    """The trigger must ask a slow server once a minute without blocking the triggerer."""
     with imported(file) as module:
         for path, minutes, latency in (("/out/report.csv", 12, 20), ("/out/summary.csv", 47, 1)):
             world = World().file_arrives(path, at=minutes * _MINUTE, on="sftp").slow("sftp", latency)
@@ -100,6 +105,7 @@ def good_neighbour(file: Path) -> None:
 
 @exercise("repair", "job_trigger.py")
 def spare_the_job(file: Path) -> None:
+    """The job must survive a restart of the triggerer, and be cancelled when a user stops the task."""
     with imported(file) as module:
 
         def watching(situation: str, world: World) -> Trial:
@@ -141,6 +147,7 @@ def spare_the_job(file: Path) -> None:
 
 @exercise("write", "file_wait.py")
 def production_trigger(file: Path) -> None:
+    """The trigger must not block on a slow disk, and must keep its deadline across restarts."""
     require_portable(file)
     with imported(file) as module:
         for path, minutes, interval in (("/data/rates.csv", 7, 300), ("/data/fees.csv", 21.2, 30)):

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from deferlab import events
 from deferlab.course.exercises import Trial, exercise, require, with_arguments
 from deferlab.durations import format_duration
 from deferlab.locales import _
@@ -18,6 +19,7 @@ _SLACK = 30  # seconds, for the scheduler's sweep and the last launch
 
 @exercise("predict", "poke_limit", "poke_minute", "reschedule_limit", "reschedule_minute")
 def which_limit(poke_limit: Any, poke_minute: Any, reschedule_limit: Any, reschedule_minute: Any) -> None:
+    """Predict which timeout ends a sensor, and when, in poke mode and in reschedule mode."""
     require(
         all(limit in _LIMITS for limit in (poke_limit, reschedule_limit))
         and all(isinstance(minute, int | float) for minute in (poke_minute, reschedule_minute)),
@@ -53,7 +55,7 @@ def _expect_ending(mode: str, limit: str, minute: float, why_limit: str, why_min
         )
     trial = Trial(with_arguments(_("The file never arrives."), mode=f'"{mode}"'), dag)
     trial.expect(
-        limit == trial["wait"].events_of("expired")[-1].value,
+        limit == trial["wait"].events_of(events.EXPIRED)[-1].value,
         happened=_("`{limit}` did not fire.", limit=limit),
         wanted=_("The limit that ends the task."),
         cause=why_limit,
@@ -68,6 +70,8 @@ def _expect_ending(mode: str, limit: str, minute: float, why_limit: str, why_min
 
 @exercise("repair", "invoices_dag")
 def two_hour_wait(dag: DAG) -> None:
+    """The sensor must wait 2 hours in all, and cut off and retry any request that hangs."""
+
     def arriving(minutes: int) -> World:
         return World().file_arrives(_INVOICES, at=minutes * 60, on="sftp")
 
@@ -122,10 +126,13 @@ def two_hour_wait(dag: DAG) -> None:
 
 @exercise("write", "DeliverySensor")
 def one_deadline(sensor: Any) -> None:
+    """Two deferrals in a row must share the sensor's one `timeout`."""
+
     def simulated(timeout: int, data: int | None, marker: int | None) -> Trial:
         with DAG("one_deadline") as dag:
             sensor(task_id="wait", timeout=timeout * 60, retries=1)
-        world, told = World(), [_("`timeout` is {minutes} minutes.", minutes=timeout)]
+        world = World()
+        told = [_("`timeout` is {minutes} minutes.", minutes=timeout)]
         for name, minutes in (("orders.csv", data), ("orders.done", marker)):
             if minutes is None:
                 told.append(_("`{file}` never arrives.", file=name))
@@ -133,7 +140,7 @@ def one_deadline(sensor: Any) -> None:
                 world.file_arrives(f"/data/{name}", at=minutes * 60)
                 told.append(_("`{file}` arrives at minute {minute}.", file=name, minute=minutes))
         trial = Trial(paragraph(told), dag, world=world, until="6h", tolerate=["AttributeError"])
-        errors = [event.value for event in trial["wait"].events_of("error")]
+        errors = [event.value for event in trial["wait"].events_of(events.ERROR)]
         for error in (error for error in errors if error.name == "AttributeError"):
             trial.expect(
                 False,

@@ -24,8 +24,12 @@ from deferlab.world.world import World
 _FOLDER = "/data/sales/2026-01-01"
 _STORES = ("busan", "lima", "madrid", "osaka", "seoul", "tokyo")
 _LAST_NIGHT = {"busan": "40m", "madrid": "1h50m", "seoul": "1h15m", "tokyo": "3h10m"}
-_INHERITED, _MODULE = "inherited_sales.py", "store_uploads.py"
-_DEADLINE, _FRESHNESS, _SLOT_SECONDS, _LAUNCHES = 6 * 3600, 120, 300, 30
+_INHERITED = "inherited_sales.py"
+_MODULE = "store_uploads.py"
+_DEADLINE = 6 * 3600
+_FRESHNESS = 120
+_SLOT_SECONDS = 300
+_LAUNCHES = 30
 
 
 def _sales(store: str) -> int:
@@ -41,12 +45,13 @@ def _night(uploads: Mapping[str, str]) -> World:
     return world
 
 
-def _played(situation: str, file: Path, world: World, until: str = "8h") -> Trial:
+def _simulate_night(situation: str, file: Path, world: World, until: str = "8h") -> Trial:
     return Trial(situation, file, world=world, pools={"sales": 2}, until=until, tolerate=["ValueError"])
 
 
 @exercise("predict", "load_state", "binding_limit", "slot_holders", "days_until_timeout")
 def diagnosis(state: object, limit: object, holders: Any, days: object) -> None:
+    """Work out which limit holds up the inherited DAG, which tasks fill it, and for how long."""
     require(
         isinstance(state, str)
         and isinstance(limit, str)
@@ -62,8 +67,9 @@ def diagnosis(state: object, limit: object, holders: Any, days: object) -> None:
         wanted=_("The check replays last night with that file."),
         cause=_("Run the cell that writes it, near the top of the lesson."),
     )
-    trial = _played(_("Last night, at 05:00."), Path(_INHERITED), _night(_LAST_NIGHT), until="5h")
-    load, running = trial["load_busan"], [task for task in trial.run if task.state == "running"]
+    trial = _simulate_night(_("Last night, at 05:00."), Path(_INHERITED), _night(_LAST_NIGHT), until="5h")
+    load = trial["load_busan"]
+    running = [task for task in trial.run if task.state == "running"]
     trial.expect(
         str(state).strip().lower() == load.state,
         happened=_("`load_busan` is not in `{state}`.", state=state),
@@ -92,6 +98,7 @@ def diagnosis(state: object, limit: object, holders: Any, days: object) -> None:
 
 @exercise("write", _MODULE)
 def deferring_sensor(file: Path) -> None:
+    """The sensor must defer until an upload is complete, and keep its timeout across a restart."""
     require_portable(file)
     with imported(file) as module:
         for store, minutes, interval in (("lima", 21, 600), ("seoul", 14.5, 60)):
@@ -137,6 +144,7 @@ def _one_sensor(module: ModuleType, situation: str, world: World, store: str, **
 
 @exercise("write", "nightly_sales.py")
 def rescue(file: Path) -> None:
+    """The DAG must load each upload promptly and report by 06:00, within its budget of slots."""
     require(
         judge(deferring_sensor, "", {}).status == "passed",
         happened=_("`store_uploads.py` does not pass its own check yet."),
@@ -152,13 +160,13 @@ def rescue(file: Path) -> None:
         _expect_report(situation, file, late, _night(late).restart_triggerer(at="2h"))
 
         broken = _night(_LAST_NIGHT).file_arrives(f"{_FOLDER}/lima.csv", at="1h", text="12O\nEND\n")
-        trial = _played(_("One file holds a line that is not a number."), file, broken)
+        trial = _simulate_night(_("One file holds a line that is not a number."), file, broken)
         trial.expect(
             trial["report"].launches == 0 and trial.run.state == "failed",
             wanted=_("`report` does not run, and the Dag run fails."),
             cause=_("The trigger rule of `report` must accept a skipped task, but not a failed one."),
         )
-        trial = _played(_("No store sends anything."), file, World())
+        trial = _simulate_night(_("No store sends anything."), file, World())
         trial.expect(
             trial["report"].launches == 0,
             wanted=_("`report` does not run."),
@@ -167,9 +175,11 @@ def rescue(file: Path) -> None:
 
 
 def _expect_report(situation: str, file: Path, uploads: Mapping[str, str], world: World) -> None:
-    trial = _played(situation, file, world)
-    waits, report = {store: trial[f"wait_{store}"] for store in _STORES}, trial["report"]
-    used, launches = sum(t.slot_seconds for t in trial.run), sum(t.launches for t in trial.run)
+    trial = _simulate_night(situation, file, world)
+    waits = {store: trial[f"wait_{store}"] for store in _STORES}
+    report = trial["report"]
+    used = sum(t.slot_seconds for t in trial.run)
+    launches = sum(t.launches for t in trial.run)
     trial.expect(
         all(task.pool == "sales" for dag in trial.run.dags for task in dag.tasks),
         happened=_("A task runs outside the pool `sales`."),

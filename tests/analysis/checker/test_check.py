@@ -5,9 +5,9 @@ from types import ModuleType
 import pytest
 
 import deferlab
-from deferlab.analysis.checker.check import FAMILIES
+from deferlab.analysis.checker.check import RULE_MODULES
 from deferlab.analysis.checker.findings import LESSONS, Rule
-from deferlab.analysis.checker.rules import coverage
+from deferlab.analysis.checker.rules import crashes_and_untried
 from deferlab.course.source import lessons
 
 CELL = """
@@ -37,7 +37,8 @@ with DAG("cell") as dag:
 @pytest.fixture
 def from_cell(monkeypatch):
     def run(source):
-        name, main = "/tmp/ipykernel_7/1.py", ModuleType("__main__")
+        name = "/tmp/ipykernel_7/1.py"
+        main = ModuleType("__main__")
         monkeypatch.setitem(linecache.cache, name, (len(source), None, source.splitlines(True), name))
         monkeypatch.setitem(sys.modules, "__main__", main)
         exec(compile(source, name, "exec"), vars(main))
@@ -112,8 +113,8 @@ def test_findings_name_lessons_that_exist():
 def test_the_manual_lists_every_rule(request):
     rules = {
         rule.name
-        for family in (*FAMILIES, coverage)
-        for rule in vars(family).values()
+        for module in (*RULE_MODULES, crashes_and_untried)
+        for rule in vars(module).values()
         if isinstance(rule, Rule)
     }
     lines = (request.config.rootpath / "docs/checker.md").read_text(encoding="utf-8").splitlines()

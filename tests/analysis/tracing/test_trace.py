@@ -119,7 +119,8 @@ def test_stock_sensors_and_triggers_are_shown():
 @pytest.mark.parametrize("timeout", [660, 36_000])
 def test_a_long_trace_keeps_the_true_beginning_and_ending(mode, timeout):
     dag = one(Never, timeout=timeout, mode=mode)
-    whole, short = traced(dag, 20_000).lines, traced(dag, 100).lines
+    whole = traced(dag, 20_000).lines
+    short = traced(dag, 100).lines
 
     def outline(lines):
         return [(line.at, line.statement, line.variables, bool(line.caller)) for line in lines]

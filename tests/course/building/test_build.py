@@ -107,7 +107,8 @@ def test_nbval_really_compares_and_leaves_no_files(built, tmp_path, pytestconfig
         shutil.copy(pytestconfig.rootpath / name, tmp_path)
     notebook = json.loads(built.notebook_path("ja").read_bytes())
     printed, drawn = (cell["outputs"][0] for cell in notebook["cells"][3:5])
-    printed["text"], drawn["data"]["text/html"] = "something else\n", "<p>another picture</p>"
+    printed["text"] = "something else\n"
+    drawn["data"]["text/html"] = "<p>another picture</p>"
     (tmp_path / "notebooks").mkdir()
     (tmp_path / "notebooks/changed.ipynb").write_text(json.dumps(notebook))
     command = [sys.executable, "-m", "pytest", "notebooks"]

@@ -15,7 +15,8 @@ from deferlab.course.grader import grading
 from deferlab.course.grader.submissions import submissions
 from deferlab.course.source import lesson_named
 
-RIGHT, WRONG = "wait >> build", "build >> wait"
+RIGHT = "wait >> build"
+WRONG = "build >> wait"
 UNTOUCHED = lesson_named("00").notebook_path("ja").read_bytes()
 
 
@@ -134,7 +135,8 @@ def test_a_notebook_saved_on_windows_is_read(tmp_path):
 def test_an_answer_edited_in_its_file_counts_for_its_owner_alone(tmp_path):
     source = lesson_named("07")
     solution = next(s for s in source.sections if (s.kind, s.name) == ("solution", "good_neighbour"))
-    module, notebook = solution.body.partition("\n")[2].encode(), source.notebook_path("en").read_bytes()
+    module = solution.body.partition("\n")[2].encode()
+    notebook = source.notebook_path("en").read_bytes()
     files = {"ana/07.ipynb": notebook, "ana/report_trigger.py": module}
     book = grade(put(tmp_path, files | {"bo.ipynb": notebook, "report_trigger.py": module}))
     assert book["ana"].status("07", "good_neighbour") == "passed"

@@ -1,1 +1,1 @@
-"""The checker's rules, a family to a file. Each file has a ``check(inquiry)`` that yields what it finds."""
+"""The checker's rules, a family to a file. Each file has a ``check(project)`` that yields what it finds."""

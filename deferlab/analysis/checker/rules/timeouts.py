@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from deferlab.analysis import facts
-from deferlab.analysis.checker.bench import Bench
 from deferlab.analysis.checker.deferrals import may_give_up, polls
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.source import method
+from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.comparison.modes import DEFERRED, RESCHEDULE, written_mode
 from deferlab.durations import format_duration
 from deferlab.machine.isolation.plaindata import is_users
@@ -46,18 +46,20 @@ TIMEOUT_IGNORED = Rule(
 )
 
 _DEFAULT_TIMEOUT = timedelta(days=7).total_seconds()
-_SHORT_TIMEOUT, _MANY_RETRIES = 1800, 5
+_SHORT_TIMEOUT = 1800
+_MANY_RETRIES = 5
 
 
-def check(inquiry: Inquiry) -> Results:
-    recorded = {(task.dag_id, task.task_id): task for task in reversed(inquiry.run.tasks)}
-    for sensor in inquiry.sensors:
+def check(project: Project) -> Results:
+    """Report timeouts that are ignored or mean something else, and deferrals that have none."""
+    recorded = {(task.dag_id, task.task_id): task for task in reversed(project.run.tasks)}
+    for sensor in project.sensors:
         yield from _arguments(sensor)
-        if _ignores_timeout(sensor, inquiry):
+        if _ignores_timeout(sensor, project):
             yield _ignored(sensor, recorded.get((sensor.dag_id, sensor.task_id)))
-    for bench in inquiry.benches:
-        if written_mode(bench.task) == DEFERRED or bench.never.deferrings:
-            yield from _deferrals(bench, inquiry)
+    for tester in project.testers:
+        if written_mode(tester.task) == DEFERRED or tester.never_ready.deferrings:
+            yield from _deferrals(tester, project)
 
 
 def _own_timeout(task: BaseOperator) -> float | None:
@@ -65,10 +67,8 @@ def _own_timeout(task: BaseOperator) -> float | None:
 
 
 def _arguments(sensor: BaseSensorOperator) -> Iterator[Finding]:
-    timeout, defaults = (
-        _own_timeout(sensor),
-        {**sensor.dag.default_args, **getattr(sensor.task_group, "default_args", {})},
-    )
+    timeout = _own_timeout(sensor)
+    defaults = {**sensor.dag.default_args, **getattr(sensor.task_group, "default_args", {})}
     if written_mode(sensor) == RESCHEDULE and sensor.execution_timeout and timeout is None:
         problem = Message(
             "In reschedule mode execution_timeout covers one poke, so this sensor may wait 7 days."
@@ -87,11 +87,11 @@ def _arguments(sensor: BaseSensorOperator) -> Iterator[Finding]:
         yield WRONG_TIMEOUT.warning(sensor.defined_at, problem, sensor.task_id)
 
 
-def _ignores_timeout(sensor: BaseSensorOperator, inquiry: Inquiry) -> bool:
+def _ignores_timeout(sensor: BaseSensorOperator, project: Project) -> bool:
     kinds: tuple[type, ...] = (TimeSensor, DateTimeSensor, WaitSensor)
-    if not inquiry.release.time_delta_deferral_has_timeout:
+    if not project.release.time_delta_deferral_has_timeout:
         kinds += (TimeDeltaSensorAsync,)
-    if not inquiry.release.external_deferral_keeps_options:
+    if not project.release.external_deferral_keeps_options:
         kinds += (ExternalTaskSensor,)
     is_stock = isinstance(sensor, kinds) and not is_users(type(sensor))
     return is_stock and written_mode(sensor) == DEFERRED and _own_timeout(sensor) is not None
@@ -111,22 +111,23 @@ def _ignored(sensor: BaseSensorOperator, recorded: TaskRun | None) -> Finding:
     return TIMEOUT_IGNORED.finding(waited > sensor.timeout + 5, sensor.defined_at, problem, sensor.task_id)
 
 
-def _deferrals(bench: Bench, inquiry: Inquiry) -> Iterator[Finding]:
-    task, trial = bench.task, bench.never
-    if task.execution_timeout and inquiry.release.execution_timeout_spans_deferral:
+def _deferrals(tester: TaskTester, project: Project) -> Iterator[Finding]:
+    task = tester.task
+    trial = tester.never_ready
+    if task.execution_timeout and project.release.execution_timeout_spans_deferral:
         return
     seen = [(d.location, type(d.trigger), d.timeout is not None) for d in trial.deferrings[:1]]
     read = [
         (site.location, site.trigger, site.passes_timeout)
-        for site in inquiry.sites
-        if site.operator is bench.kind
+        for site in project.defer_calls
+        if site.operator is tester.operator
     ]
     start = task.start_trigger_args
     if task.start_from_trigger and start:
         seen = [
             (
                 task.defined_at,
-                inquiry.first_trigger(bench) or object,
+                project.first_trigger(tester) or object,
                 bool(start.timeout or task.execution_timeout),
             )
         ]
@@ -135,7 +136,8 @@ def _deferrals(bench: Bench, inquiry: Inquiry) -> Iterator[Finding]:
         if TaskInstanceState.DEFERRED in trial.task.states
         else 0
     )
-    timeout, limit = _own_timeout(task), task.execution_timeout
+    timeout = _own_timeout(task)
+    limit = task.execution_timeout
     for at, trigger, passes_timeout in seen or read:
         if passes_timeout or trigger is None or facts.timed_out(trial.task):
             continue
@@ -157,9 +159,9 @@ def _deferrals(bench: Bench, inquiry: Inquiry) -> Iterator[Finding]:
                 "timeout={time} is not passed to defer(), so it does not apply.",
                 time=format_duration(timeout),
             )
-            yield UNBOUNDED_DEFERRAL.finding(waited > timeout, at, problem, *bench.alike)
+            yield UNBOUNDED_DEFERRAL.finding(waited > timeout, at, problem, *tester.task_ids)
         elif limit and timeout is None and (unbounded or waited > limit.total_seconds() + 5):
             problem = Message("In Airflow 3, execution_timeout does not count the time spent deferred.")
-            yield WRONG_TIMEOUT.warning(task.defined_at, problem, *bench.alike)
+            yield WRONG_TIMEOUT.warning(task.defined_at, problem, *tester.task_ids)
         elif unbounded and not task.dag.dagrun_timeout:
-            yield UNBOUNDED_DEFERRAL.warning(at, Message("This deferral has no timeout."), *bench.alike)
+            yield UNBOUNDED_DEFERRAL.warning(at, Message("This deferral has no timeout."), *tester.task_ids)

@@ -4,18 +4,18 @@ import ast
 import re
 from collections.abc import Iterator
 
-from deferlab.analysis.checker.bench import Bench
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.source import (
     Function,
     last_name,
     location_of,
     method,
     methods,
-    reach_of,
-    text_of,
+    methods_with_helpers,
+    names_used,
 )
+from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.comparison.modes import DEFERRED, written_mode
 from deferlab.messages import Message
 
@@ -40,67 +40,70 @@ _SPAWNS = re.compile(r"create_task|ensure_future|call_later|run_in_executor")
 _SOON = 10  # virtual seconds into the wait
 
 
-def check(inquiry: Inquiry) -> Results:
-    for trigger in inquiry.triggers:
-        benches = [bench for bench in inquiry.benches_with(trigger) if _watches_a_job(bench)]
-        for bench in benches:
-            yield from _experiments(bench, trigger)
-        if not benches:
-            yield from _from_source(inquiry, trigger)
+def check(project: Project) -> Results:
+    """Clear each job's task and restart its triggerer. Read the source of triggers that start no job."""
+    for trigger in project.triggers:
+        testers = [tester for tester in project.testers_with(trigger) if _watches_a_job(tester)]
+        for tester in testers:
+            yield from _experiments(tester, trigger)
+        if not testers:
+            yield from _from_source(project, trigger)
 
 
-def _from_source(inquiry: Inquiry, trigger: type) -> Iterator[Finding]:
+def _from_source(project: Project, trigger: type) -> Iterator[Finding]:
     never_called = Message("This on_kill is not called while the task is deferred.")
     if exits := _exits(trigger):
         for function, calls in exits:
-            if not _ASKS_WHY.search(text_of(function.reach())):
+            if not _ASKS_WHY.search(names_used(function.with_helpers())):
                 problem = Message("This also runs when the triggerer only restarts.")
                 yield WRONG_CANCELLATION.warning(function.at(calls[0]), problem)
     elif on_kill := method(trigger, "on_kill"):
-        if not inquiry.release.has_trigger_on_kill:
+        if not project.release.has_trigger_on_kill:
             yield WRONG_CANCELLATION.warning(on_kill.at(), never_called)
     else:
-        for site in (site for site in inquiry.sites if site.trigger is trigger):
+        for site in (site for site in project.defer_calls if site.trigger is trigger):
             operators = method(site.operator, "on_kill")
-            defers = any(written_mode(task) == DEFERRED for task in inquiry.tasks_of(site.operator))
+            defers = any(written_mode(task) == DEFERRED for task in project.tasks_of(site.operator))
             if operators and defers and _cancel_calls(operators, operators.node):
                 yield WRONG_CANCELLATION.warning(operators.at(), never_called)
 
 
-def _watches_a_job(bench: Bench) -> bool:
-    trial = bench.never
+def _watches_a_job(tester: TaskTester) -> bool:
+    trial = tester.never_ready
     return bool(
         trial.run.jobs and trial.task.state_at(trial.began + _SOON) == "deferred" and not trial.stalled_at
     )
 
 
-def _experiments(bench: Bench, trigger: type) -> Iterator[Finding]:
-    when = bench.never.began + _SOON
+def _experiments(tester: TaskTester, trigger: type) -> Iterator[Finding]:
+    when = tester.never_ready.began + _SOON
     meant = [
         f
-        for f in (method(trigger, "on_kill"), method(bench.kind, "on_kill"))
+        for f in (method(trigger, "on_kill"), method(tester.operator, "on_kill"))
         if f and _cancel_calls(f, f.node)
     ]
     on_exit = [function.at(call) for function, calls in _exits(trigger) for call in calls]
 
     def is_cancelled(cleared: bool) -> bool:
-        world = bench.world()
-        world = world.clear(bench.task.task_id, when) if cleared else world.restart_triggerer(when)
-        job = bench.run(world, steps=400).run.jobs[0]
+        world = tester.world()
+        world = world.clear(tester.task.task_id, when) if cleared else world.restart_triggerer(when)
+        job = tester.run(world, steps=400).run.jobs[0]
         return job.status == "cancelled" and (job.ended_at or 0) < when + 60
 
     if is_cancelled(cleared=False):
         problem = Message("A restart of the triggerer cancelled the job.")
-        yield WRONG_CANCELLATION.error(on_exit[0] if on_exit else location_of(trigger), problem, *bench.alike)
+        yield WRONG_CANCELLATION.error(
+            on_exit[0] if on_exit else location_of(trigger), problem, *tester.task_ids
+        )
     elif meant and not is_cancelled(cleared=True):
         problem = Message("The task was cleared while deferred, and its job ran on.")
-        yield WRONG_CANCELLATION.error(meant[0].at(), problem, *bench.alike)
+        yield WRONG_CANCELLATION.error(meant[0].at(), problem, *tester.task_ids)
 
 
 def _exits(trigger: type) -> list[tuple[Function, list[ast.Call]]]:
     """The calls that cancel something whenever the trigger stops."""
     parts: list[tuple[Function, ast.AST]] = [(f, f.node) for f in [method(trigger, "cleanup")] if f]
-    for function in reach_of(trigger, "run"):
+    for function in methods_with_helpers(trigger, "run"):
         parts += [(function, part) for node in function.all(ast.Try) for part in node.finalbody]
         parts += [
             (function, node)
@@ -116,12 +119,14 @@ def _cancel_calls(function: Function, part: ast.AST) -> list[ast.Call]:
         if (
             last_name(call.func) == "cancel"
             and not call.args
-            and _SPAWNS.search(text_of(methods(function.owner or object)))
+            and _SPAWNS.search(names_used(methods(function.owner or object)))
         ):
             return False  # one of its own asyncio tasks
         names = [last_name(node) for node in (call.func, *call.args)]  # or handed to to_thread
         names += [
-            last_name(inner.func) for found in (helper.reach() if helper else ()) for inner in found.calls
+            last_name(inner.func)
+            for found in (helper.with_helpers() if helper else ())
+            for inner in found.calls
         ]
         names += [
             node.value.rpartition("/")[2]

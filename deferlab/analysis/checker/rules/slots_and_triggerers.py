@@ -1,13 +1,14 @@
-"""Slots and triggerers: too few, held by sleepers, or not the protection that they seem."""
+"""Too few slots or triggerers, slots held by sleeping sensors, and limits that ignore deferred tasks."""
 
 import re
 from collections.abc import Iterator
 from itertools import accumulate
 
+from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercised
-from deferlab.analysis.checker.inquiry import Inquiry
-from deferlab.analysis.checker.source import methods, text_of
+from deferlab.analysis.checker.project import Project
+from deferlab.analysis.checker.source import methods, names_used
 from deferlab.analysis.comparison.modes import DEFERRED, waits, written_mode
 from deferlab.analysis.variants import without_limits
 from deferlab.engine.slots import Limit
@@ -50,12 +51,13 @@ _LONG_WAIT = 60  # seconds
 _REMOTE_WORK = re.compile(r"submit|job|query|cluster|batch|launch|start_", re.IGNORECASE)
 
 
-def check(inquiry: Inquiry) -> Results:
-    yield from _starvation(inquiry)
-    yield from _escapes(inquiry.run)
-    deferred = {(task.dag_id, task.task_id) for task in inquiry.run if task.events_of("defer")}
-    for task in inquiry.tasks:
-        pool = inquiry.settings.pools.get(task.pool)
+def check(project: Project) -> Results:
+    """Report sensors that fill a limit, deferrals that escape one, small pools and a missing triggerer."""
+    yield from _starvation(project)
+    yield from _escapes(project.run)
+    deferred = {(task.dag_id, task.task_id) for task in project.run if task.events_of(events.DEFER)}
+    for task in project.tasks:
+        pool = project.settings.pools.get(task.pool)
         if pool and 0 <= pool.slots < task.pool_slots:
             problem = Message(
                 "The task needs pool_slots={wanted}, but {pool} has {size}.",
@@ -65,11 +67,11 @@ def check(inquiry: Inquiry) -> Results:
             )
             yield NEVER_STARTS.error(task.defined_at, problem, task.task_id)
         seen = (task.dag_id, task.task_id) in deferred
-        if not inquiry.settings.triggerers and (seen or (waits(task) and written_mode(task) == DEFERRED)):
+        if not project.settings.triggerers and (seen or (waits(task) and written_mode(task) == DEFERRED)):
             yield NO_TRIGGERER.finding(
                 seen, task.defined_at, Message("This task defers, but there is no triggerer."), task.task_id
             )
-    for name in inquiry.unknown_pools:
+    for name in project.unknown_pools:
         yield Unexercised(
             Message(
                 "The size of the pool {pool} is not known. Give it with --pool {pool}=N (pools= in Python).",
@@ -78,8 +80,9 @@ def check(inquiry: Inquiry) -> Results:
         )
 
 
-def _starvation(inquiry: Inquiry) -> Iterator[Finding]:
-    run, judged = inquiry.run, set[tuple[Limit, ...]]()
+def _starvation(project: Project) -> Iterator[Finding]:
+    run = project.run
+    judged = set[tuple[Limit, ...]]()
     for task in sorted(run.tasks, key=lambda task: task.mode is not None):
         limits = tuple(limit for limit, _ in task.claims)
         wait = next(
@@ -91,40 +94,41 @@ def _starvation(inquiry: Inquiry) -> Iterator[Finding]:
         judged.add(limits)
         midway = sum(wait) / 2
         for limit, holders in facts.binding_limits(run, task, midway):
-            sleepers = [
+            sensors = [
                 one
                 for one in holders
                 if one.mode == "poke" and len(one.pokes) > 1 and one.state_at(midway) is State.RUNNING
             ]
-            # Sensors that queue behind each other in a pool of their own are the cure, not the fault.
+            # A pool that only sensors use is the recommended fix, so do not report sensors that queue in one.
             set_apart = (
                 task.mode is not None
                 and limit.kind not in ("max_active_tasks", "parallelism")
                 and limit.scope != ("default_pool",)
                 and all(other.mode for other in run.tasks if limit in dict(other.claims))
             )
-            if 2 * len(sleepers) > len(holders) and not set_apart:
+            if 2 * len(sensors) > len(holders) and not set_apart:
                 problem = Message(
                     "Sensors in poke mode fill {limit} while {task} waits for a slot.",
                     limit=facts.setting(limit),
                     task=task.task_id,
                 )
-                names = dict.fromkeys(one.task_id for one in sleepers)
+                names = dict.fromkeys(one.task_id for one in sensors)
                 yield SLOT_STARVATION.finding(
-                    _is_deadlock(inquiry, sleepers), sleepers[0].location, problem, *names
+                    _is_deadlock(project, sensors), sensors[0].location, problem, *names
                 )
                 return
 
 
-def _is_deadlock(inquiry: Inquiry, sleepers: list[TaskRun]) -> bool:
+def _is_deadlock(project: Project, sensors: list[TaskRun]) -> bool:
     """Whether sensors that do not succeed here would, given enough slots."""
-    run, stuck = inquiry.run, {facts.key_of(task) for task in sleepers if task.state is not SUCCESS}
+    run = project.run
+    stuck = {facts.key_of(task) for task in sensors if task.state is not SUCCESS}
     if not stuck:
         return False
-    roomy = inquiry.simulate(*without_limits(run.dags, run.settings), run.world)
+    unlimited = project.simulate(*without_limits(run.dags, run.settings), run.world)
     return any(
         task.state is SUCCESS and (task.ended_at or 0) < run.duration
-        for task in roomy
+        for task in unlimited
         if facts.key_of(task) in stuck
     )
 
@@ -132,7 +136,7 @@ def _is_deadlock(inquiry: Inquiry, sleepers: list[TaskRun]) -> bool:
 def _escapes(run: Run) -> Iterator[Finding]:
     users: dict[Limit, list[tuple[TaskRun, int]]] = {}
     for task in run.tasks:
-        if task.mode is None and task.events_of("defer") and _does_remote_work(run, task):
+        if task.mode is None and task.events_of(events.DEFER) and _does_remote_work(run, task):
             for limit, weight in task.claims:
                 if State.DEFERRED not in limit.counts and _was_chosen(run, task, limit):
                     users.setdefault(limit, []).append((task, weight))
@@ -164,7 +168,9 @@ def _was_chosen(run: Run, task: TaskRun, limit: Limit) -> bool:
 
 
 def _does_remote_work(run: Run, task: TaskRun) -> bool:
-    if task.assumed or any(event.value.action in ("submit", "status") for event in task.events_of("call")):
+    if task.assumed or any(
+        event.value.action in ("submit", "status") for event in task.events_of(events.CALL)
+    ):
         return True
     kind = type(facts.operator_of(run, task))
-    return bool(_REMOTE_WORK.search(f"{kind.__name__} {task.task_id} {text_of(methods(kind))}"))
+    return bool(_REMOTE_WORK.search(f"{kind.__name__} {task.task_id} {names_used(methods(kind))}"))

@@ -9,11 +9,13 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from deferlab.analysis.checker.bench import Bench, call_in_task
+from deferlab import events
+from deferlab.analysis.checker.bounded import call_in_task
 from deferlab.analysis.checker.deferrals import events_built
 from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercised
-from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.source import attributes_read, location_of, method, methods
+from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.engine.execution import serialization
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.machine.usercode import Location
@@ -63,17 +65,18 @@ _GUESSES: list[tuple[str, str, Any]] = [
 ]
 
 
-def check(inquiry: Inquiry) -> Results:
-    for trigger in inquiry.triggers:
+def check(project: Project) -> Results:
+    """Rebuild each trigger from `serialize()`, and report what is lost or cannot be imported."""
+    for trigger in project.triggers:
         if inspect.isabstract(trigger):
             continue
         seen = [
             d.trigger
-            for bench in inquiry.benches
-            for d in bench.never.deferrings
+            for tester in project.testers
+            for d in tester.never_ready.deferrings
             if type(d.trigger) is trigger
         ]
-        found = call_in_task(partial(_round_trips, trigger, seen[0] if seen else None), inquiry.settings)
+        found = call_in_task(partial(_round_trips, trigger, seen[0] if seen else None), project.settings)
         if found is None:
             yield Unexercised(
                 Message(
@@ -82,14 +85,14 @@ def check(inquiry: Inquiry) -> Results:
                 )
             )
         yield from found or ()
-        yield from _placement(trigger, inquiry)
+        yield from _placement(trigger, project)
         for function, call in events_built(trigger):
             if any(map(_is_bytes, ast.walk(call))) and not re.search(
                 r"decode|str\(|len\(|hex", ast.unparse(call)
             ):
                 yield LOSSY.warning(function.at(call), Message("This event seems to hold bytes."))
-    for bench in inquiry.benches:
-        yield from _refused_values(bench, inquiry.first_trigger(bench))
+    for tester in project.testers:
+        yield from _refused_values(tester, project.first_trigger(tester))
 
 
 def _is_bytes(node: ast.AST) -> bool:
@@ -143,7 +146,8 @@ def _another(value: Any, parameter: inspect.Parameter) -> Any:
 
 def _round_trips(trigger: type[BaseTrigger], seen: BaseTrigger | None) -> list[Finding]:
     """Runs inside a task, since it calls the user's code."""
-    at, parameters = _serialize_line(trigger), _parameters(trigger)
+    at = _serialize_line(trigger)
+    parameters = _parameters(trigger)
     known = vars(seen) if seen else {}
     arguments = {
         name: known.get(name, _guess(p) if p.default is p.empty else p.default)
@@ -191,8 +195,11 @@ def _is_lost(
     """Whether changing the argument changes something that `run` reads, but not in the triggerer's copy."""
     other = arguments | {parameter.name: _another(arguments[parameter.name], parameter)}
     try:
-        first, twin, second = trigger(**arguments), trigger(**arguments), trigger(**other)
-        first_copy, second_copy = vars(_rebuilt(target, first)), vars(_rebuilt(target, second))
+        first = trigger(**arguments)
+        twin = trigger(**arguments)
+        second = trigger(**other)
+        first_copy = vars(_rebuilt(target, first))
+        second_copy = vars(_rebuilt(target, second))
         changed = [
             name
             for name, value in vars(first).items()
@@ -243,41 +250,46 @@ def _imported(
     return trigger, [NOT_IMPORTABLE.error(at, problem)]
 
 
-def _placement(trigger: type, inquiry: Inquiry) -> Results:
-    at, name = location_of(trigger), trigger.__name__
+def _placement(trigger: type, project: Project) -> Results:
+    at = location_of(trigger)
+    name = trigger.__name__
     if at is None or at.in_cell:
         yield Message(
             "{trigger} works here. For real Airflow, move it to a module that the triggerer can import.",
             trigger=name,
         )
-    elif trigger.__module__ == "__main__" or any(dag.fileloc == at.file for dag in inquiry.dags):
+    elif trigger.__module__ == "__main__" or any(dag.fileloc == at.file for dag in project.dags):
         yield NOT_IMPORTABLE.warning(at, Message("{trigger} is defined in a DAG file.", trigger=name))
-    elif any(at.file.startswith(folder) for dag in inquiry.dags for folder in dag.folders):
+    elif any(at.file.startswith(folder) for dag in project.dags for folder in dag.folders):
         yield Message(
             "The triggerer must be able to import {module}. Airflow 3 does not give it the DAG folder.",
             module=trigger.__module__,
         )
 
 
-def _refused_values(bench: Bench, trigger: type | None) -> Iterator[Finding]:
-    for trial in bench.evidence:
+def _refused_values(tester: TaskTester, trigger: type | None) -> Iterator[Finding]:
+    for trial in tester.plain_trials:
         failure = trial.failure
-        if failure is None or failure.traceback or trial.refusal:
+        if failure is None or failure.traceback or trial.forbidden_error:
             continue
-        if failure.name == "ImportError" and bench.task.start_from_trigger and bench.task.start_trigger_args:
-            path = bench.task.start_trigger_args.trigger_cls
+        if (
+            failure.name == "ImportError"
+            and tester.task.start_from_trigger
+            and tester.task.start_trigger_args
+        ):
+            path = tester.task.start_trigger_args.trigger_cls
             problem = Message(
                 "start_trigger_args gives the path {path}, which cannot be imported here.", path=path
             )
             yield NOT_IMPORTABLE.warning(
-                location_of(bench.kind) or bench.task.defined_at, problem, *bench.alike
+                location_of(tester.operator) or tester.task.defined_at, problem, *tester.task_ids
             )
         elif failure.name == "TypeError" and not re.search(
             "TriggerEvent|__init__|async for", failure.message
         ):
             problem = Message("A value cannot be stored: {error}", error=failure.message)
             if trial.trigger_failure and trigger and not inspect.isabstract(trigger):
-                events = [function.at(call) for function, call in events_built(trigger)]
-                yield LOSSY.error(events[0] if events else location_of(trigger), problem, *bench.alike)
-            elif len(trial.deferrings) > len(trial.task.events_of("defer")):
-                yield LOSSY.error(trial.deferrings[-1].location, problem, *bench.alike)
+                built = [function.at(call) for function, call in events_built(trigger)]
+                yield LOSSY.error(built[0] if built else location_of(trigger), problem, *tester.task_ids)
+            elif len(trial.deferrings) > len(trial.task.events_of(events.DEFER)):
+                yield LOSSY.error(trial.deferrings[-1].location, problem, *tester.task_ids)

@@ -5,11 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from deferlab.analysis.checker.bench import Bench
-from deferlab.analysis.checker.deferrals import Site
+from deferlab.analysis.checker.deferrals import DeferCall
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.inquiry import Inquiry, poke_of
-from deferlab.analysis.checker.source import Function, keyword, last_name, reach_of, self_attribute
+from deferlab.analysis.checker.project import Project, poke_of
+from deferlab.analysis.checker.source import (
+    Function,
+    keyword,
+    last_name,
+    methods_with_helpers,
+    self_attribute,
+)
+from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.comparison.modes import RESCHEDULE, written_mode
 from deferlab.messages import Message
 
@@ -47,31 +53,34 @@ class _Use(NamedTuple):
     reads: bool
 
 
-def check(inquiry: Inquiry) -> Results:
-    for site in inquiry.sites:
+def check(project: Project) -> Results:
+    """Report values that are expected to survive a deferral or a reschedule."""
+    for site in project.defer_calls:
         yield from _across_deferral(site)
-    benches = {id(bench.task): bench for bench in inquiry.benches}
-    for group in inquiry.groups:
+    testers = {id(tester.task): tester for tester in project.testers}
+    for group in project.groups:
         if written_mode(group[0]) != RESCHEDULE:
             continue
-        poke, bench = poke_of(group[0]), benches.get(id(group[0]))
-        names, proven = [task.task_id for task in group], bool(bench and _needs_one_process(bench))
+        poke = poke_of(group[0])
+        tester = testers.get(id(group[0]))
+        names = [task.task_id for task in group]
+        proven = bool(tester and _needs_one_process(tester))
         found = [*_across_pokes(poke, proven), *_own_xcom(poke, group[0].task_id)] if poke else []
-        if bench and bench.ready.calls("submit")[1:] and not found:
+        if tester and tester.becomes_ready.calls("submit")[1:] and not found:
             problem = Message("Each reschedule submits the job again.")
-            found.append(LOST_STATE.error(poke.at() if poke else bench.task.defined_at, problem))
+            found.append(LOST_STATE.error(poke.at() if poke else tester.task.defined_at, problem))
         if proven and not found:
             problem = Message("This sensor succeeds in poke mode, but not in reschedule mode.")
             found.append(LOST_STATE.error(poke.at() if poke else group[0].defined_at, problem))
         yield from (finding._replace(tasks=tuple(names)) for finding in found)
 
 
-def _needs_one_process(bench: Bench) -> bool:
-    ready = bench.ready
+def _needs_one_process(tester: TaskTester) -> bool:
+    ready = tester.becomes_ready
     if ready.task.state == "success" or ready.stalled_at or len(ready.task.pokes) < 2:
         return False
-    poking = bench.run(bench.world(delay=bench.delay), mode="poke")
-    # It must have had the time to do the same.
+    poking = tester.run(tester.world(delay=tester.delay), mode="poke")
+    # The comparison is fair only if the reschedule run lasted well beyond the poke run's success.
     in_time = (poking.task.ended_at or 0) < 0.8 * (ready.task.ended_at or ready.run.duration)
     return poking.task.state == "success" and in_time and len(poking.task.pokes) <= len(ready.task.pokes)
 
@@ -109,14 +118,16 @@ def _access(function: Function, node: ast.Attribute | ast.Name) -> tuple[bool, b
     return False, True
 
 
-def _across_deferral(site: Site) -> Iterator[Finding]:
+def _across_deferral(site: DeferCall) -> Iterator[Finding]:
     if site.method_name is None or site.method_name == site.function.node.name == "execute":
         return
     kind = site.operator
-    resumed = list(_uses(reach_of(kind, site.method_name, "pre_execute"), kind))
+    resumed = list(_uses(methods_with_helpers(kind, site.method_name, "pre_execute"), kind))
     before = [
         use
-        for use in _uses(reach_of(kind, "execute", site.function.node.name, without=[site.method_name]), kind)
+        for use in _uses(
+            methods_with_helpers(kind, "execute", site.function.node.name, without=[site.method_name]), kind
+        )
         if use.writes and (use.function.node is not site.function.node or use.node.lineno <= site.call.lineno)
     ]
     lost = {use.name for use in before} - {use.name for use in resumed if _is_replaced(use)}
@@ -140,7 +151,7 @@ def _is_replaced(use: _Use) -> bool:
 
 
 def _across_pokes(poke: Function, proven: bool) -> Iterator[Finding]:
-    uses = list(_uses(poke.reach(), poke.owner))
+    uses = list(_uses(poke.with_helpers(), poke.owner))
     for name in dict.fromkeys(
         use.name for use in uses if use.writes and not _CAN_BE_MADE_AGAIN.search(use.name)
     ):
@@ -185,7 +196,7 @@ def _is_only_shown(use: _Use) -> bool:
 
 
 def _own_xcom(poke: Function, task_id: str) -> Iterator[Finding]:
-    calls = [(function, call) for function in poke.reach() for call in function.calls]
+    calls = [(function, call) for function in poke.with_helpers() for call in function.calls]
     pushed = {
         ast.unparse(key)
         for _, call in calls
@@ -194,7 +205,8 @@ def _own_xcom(poke: Function, task_id: str) -> Iterator[Finding]:
         if key
     }
     for function, call in calls:
-        key, source = keyword(call, "key"), keyword(call, "task_ids") or next(iter(call.args), None)
+        key = keyword(call, "key")
+        source = keyword(call, "task_ids") or next(iter(call.args), None)
         is_own = (
             source is None
             or last_name(source) in ("task_id", "context")

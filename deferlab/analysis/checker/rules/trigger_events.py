@@ -4,10 +4,10 @@ import ast
 import inspect
 from collections.abc import Iterator
 
-from deferlab.analysis.checker.bench import Trial
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.source import Function, last_name, location_of, method
+from deferlab.analysis.checker.task_tester import Trial
 from deferlab.messages import Message
 
 NO_EVENT = Rule(
@@ -27,15 +27,18 @@ _GOES_ON = Message("The trigger goes on after this yield.")
 _LEAVES = (ast.Return, ast.Raise)
 
 
-def check(inquiry: Inquiry) -> Results:
-    for trigger in inquiry.triggers:
+def check(project: Project) -> Results:
+    """Report a trigger that can end with no event, or that goes on after it has yielded one."""
+    for trigger in project.triggers:
         run = method(trigger, "run")
         shape = list(_wrong_shape(trigger, run))
         yield from shape
         if run is None or shape:
             continue
-        benches = inquiry.benches_with(trigger)
-        trials = [trial for bench in benches for trial in (*bench.evidence, *bench.endings.values())]
+        testers = project.testers_with(trigger)
+        trials = [
+            trial for tester in testers for trial in (*tester.plain_trials, *tester.bad_job_endings.values())
+        ]
         seen = any(map(_went_on, trials))
         going_on = [(node, how) for node in run.all(ast.Yield) if (how := _goes_on(run, node))]
         for node, how in going_on:
@@ -68,7 +71,7 @@ def _wrong_shape(trigger: type, run: Function | None) -> Iterator[Finding]:
 def _no_event(run: Function, trials: list[Trial]) -> Iterator[Finding]:
     for trial in trials:
         failure = trial.trigger_failure
-        if failure is None or failure.traceback or trial.refusal:
+        if failure is None or failure.traceback or trial.forbidden_error:
             continue
         if failure.name == "RuntimeError":
             exits = [*run.all(ast.Return), *run.all(ast.Break)]
@@ -102,11 +105,13 @@ def _has_yield(node: ast.AST) -> bool:
 
 def _goes_on(run: Function, node: ast.Yield) -> str | None:
     """Follow the statements after a yield: "surely" or "maybe" if they lead round a loop or to another."""
-    broke, changed = False, set[str]()
+    broke = False
+    changed = set[str]()
     for statement in run.around(node):
         if not isinstance(statement, ast.stmt) or statement is run.node:
             continue
-        block, parent = run.block_of(statement), run.parents[statement]
+        block = run.block_of(statement)
+        parent = run.parents[statement]
         changed |= {
             ast.unparse(target) for part in block if isinstance(part, ast.Assign) for target in part.targets
         }

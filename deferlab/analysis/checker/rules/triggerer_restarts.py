@@ -3,20 +3,22 @@
 import ast
 from collections.abc import Iterator
 
-from deferlab.analysis.checker.bench import MANY_STEPS, Bench, Trial
+from deferlab.analysis.checker.bounded import MANY_STEPS
 from deferlab.analysis.checker.deferrals import may_give_up, reads_clock
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.source import (
     Function,
     attributes_read,
     last_name,
     location_of,
     method,
-    reach_of,
+    methods_with_helpers,
     self_attribute,
 )
+from deferlab.analysis.checker.task_tester import TaskTester, Trial
 from deferlab.durations import format_duration
+from deferlab.engine.transitions import TRIGGERER
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 
@@ -33,18 +35,22 @@ REPEATED_SIDE_EFFECT = Rule(
     Message("Start the work in execute, and give the trigger only its id to watch."),
 )
 
-_NEGLIGIBLE, _HARMFUL = 20, 60  # seconds of waiting that a restart repeats
+# Seconds of waiting that a restart repeats: less than the first is ignored, and the second is an error.
+_NEGLIGIBLE = 20
+_HARMFUL = 60
 _DOWNTIME = 5
 
 
-def check(inquiry: Inquiry) -> Results:
-    for trigger in inquiry.triggers:
-        benches, measured = inquiry.benches_with(trigger), False
-        for bench in benches:
-            yield from _side_effects(bench, trigger)
-            if (trial := _ending_by_itself(bench, trigger)) is not None:
+def check(project: Project) -> Results:
+    """Restart the triggerer during each wait, and report deadlines and side effects that start again."""
+    for trigger in project.triggers:
+        testers = project.testers_with(trigger)
+        measured = False
+        for tester in testers:
+            yield from _side_effects(tester, trigger)
+            if (trial := _ending_by_itself(tester, trigger)) is not None:
                 measured = True
-                yield from _restarted(bench, trial, trigger)
+                yield from _restarted(tester, trial, trigger)
         if not measured and (at := _own_start_time(trigger)):
             yield DEADLINE_RESTARTS.warning(
                 at, Message("The trigger takes its starting time from the clock here.")
@@ -52,9 +58,9 @@ def check(inquiry: Inquiry) -> Results:
         yield from _stored_monotonic(trigger)
 
 
-def _ending_by_itself(bench: Bench, trigger: type) -> Trial | None:
-    trial = bench.never
-    if trial.task.state == "success" and (trial.missed or trial.calls("status")):
+def _ending_by_itself(tester: TaskTester, trigger: type) -> Trial | None:
+    trial = tester.never_ready
+    if trial.task.state == "success" and (trial.files_sought or trial.calls("status")):
         return None  # it did not wait for its condition at all, which another rule reports
     if (
         trial.task.state == "deferred"
@@ -62,23 +68,24 @@ def _ending_by_itself(bench: Bench, trigger: type) -> Trial | None:
         and not trial.stalled_at
         and may_give_up(trigger)
     ):
-        trial = bench.patient
+        trial = tester.never_ready_for_long
     return trial if trial.first_wait is not None and trial.first_wait >= 1 else None
 
 
-def _restarted(bench: Bench, trial: Trial, trigger: type) -> Iterator[Finding]:
+def _restarted(tester: TaskTester, trial: Trial, trigger: type) -> Iterator[Finding]:
     """Stop the triggerer halfway, and bring it back only when the trigger is due: it should fire at once."""
-    wait, start = trial.first_wait or 0, trial.phases("start")[0].at
-    if wait < _NEGLIGIBLE or len(trial.phases("start")) > 1:  # a nap between two deferrals may start again
+    wait = trial.first_wait or 0
+    start = trial.phases("start")[0].at
+    if wait < _NEGLIGIBLE or len(trial.phases("start")) > 1:  # repeated short deferrals may restart
         return
-    world = bench.world().stop_triggerer(start + wait / 2).start_triggerer(start + wait + _DOWNTIME)
-    again = bench.run(world, MANY_STEPS + MANY_STEPS // 2)
+    world = tester.world().stop_triggerer(start + wait / 2).start_triggerer(start + wait + _DOWNTIME)
+    again = tester.run(world, MANY_STEPS + MANY_STEPS // 2)
     if again.first_wait is not None and again.first_wait >= 1.9 * wait + _DOWNTIME:
         problem = Message(
             "After a restart, the trigger waited its whole {time} again.", time=format_duration(wait)
         )
         yield DEADLINE_RESTARTS.finding(
-            wait >= _HARMFUL, _own_start_time(trigger) or _first_wait(trigger), problem, *bench.alike
+            wait >= _HARMFUL, _own_start_time(trigger) or _first_wait(trigger), problem, *tester.task_ids
         )
 
 
@@ -89,7 +96,8 @@ def _first_wait(trigger: type) -> Location | None:
 
 def _own_start_time(trigger: type) -> Location | None:
     """A reading of the clock that is taken once, is not stored, and later enters a comparison."""
-    stored, running = attributes_read(reach_of(trigger, "serialize")), reach_of(trigger, "run")
+    stored = attributes_read(methods_with_helpers(trigger, "serialize"))
+    running = methods_with_helpers(trigger, "run")
     compared = {
         ast.unparse(inner)
         for function in running
@@ -126,8 +134,8 @@ def _is_set_once(function: Function, node: ast.Assign) -> bool:
 
 
 def _stored_monotonic(trigger: type) -> Iterator[Finding]:
-    stored = attributes_read(reach_of(trigger, "serialize"))
-    for function in reach_of(trigger, "run"):
+    stored = attributes_read(methods_with_helpers(trigger, "serialize"))
+    for function in methods_with_helpers(trigger, "run"):
         for node in function.all(ast.Compare):
             sides = [node.left, *node.comparators]
             if any(self_attribute(side) in stored for side in sides) and any(
@@ -137,15 +145,20 @@ def _stored_monotonic(trigger: type) -> Iterator[Finding]:
                 yield DEADLINE_RESTARTS.warning(function.at(node), problem)
 
 
-def _side_effects(bench: Bench, trigger: type) -> Iterator[Finding]:
-    made = [event for event in bench.never.calls("submit", "send") if event.actor == "triggerer"]
+def _side_effects(tester: TaskTester, trigger: type) -> Iterator[Finding]:
+    made = [event for event in tester.never_ready.calls("submit", "send") if event.actor == TRIGGERER]
     if not made:
         return
     action = made[0].value.action
-    again = bench.run(bench.world().restart_triggerer(made[0].at + 1))
-    if len(again.calls(action)) > len(bench.never.calls(action)):
+    again = tester.run(tester.world().restart_triggerer(made[0].at + 1))
+    if len(again.calls(action)) > len(tester.never_ready.calls(action)):
         lines = [
-            f.at(call) for f in reach_of(trigger, "run") for call in f.calls if last_name(call.func) == action
+            f.at(call)
+            for f in methods_with_helpers(trigger, "run")
+            for call in f.calls
+            if last_name(call.func) == action
         ]
         problem = Message("After a restart, the trigger called {action}() again.", action=action)
-        yield REPEATED_SIDE_EFFECT.error(lines[0] if lines else _first_wait(trigger), problem, *bench.alike)
+        yield REPEATED_SIDE_EFFECT.error(
+            lines[0] if lines else _first_wait(trigger), problem, *tester.task_ids
+        )

@@ -1,10 +1,11 @@
 """Crashes that no other rule explains, and an account of what could not be tried."""
 
+from deferlab import events
 from deferlab.analysis import facts
-from deferlab.analysis.checker.bench import Bench
 from deferlab.analysis.checker.findings import Finding, Findings, Results, Rule, Unexercised
-from deferlab.analysis.checker.inquiry import MOST_BENCHES, Inquiry
+from deferlab.analysis.checker.project import MOST_TESTERS, Project
 from deferlab.analysis.checker.source import method
+from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.machine.usercode import Failure, Location
 from deferlab.messages import Message
 
@@ -16,18 +17,19 @@ CRASH = Rule(
 )
 
 _IN_A_TEMPLATE = "UndefinedError"
-_SLIPS = {"NameError", "UnboundLocalError", _IN_A_TEMPLATE}
-_SLIPS_AFTER_DEFERRING = {*_SLIPS, "AttributeError", "TypeError"}
+_CODING_ERRORS = {"NameError", "UnboundLocalError", _IN_A_TEMPLATE}
+_CODING_ERRORS_AFTER_DEFERRING = {*_CODING_ERRORS, "AttributeError", "TypeError"}
 
 
-def check(inquiry: Inquiry, found: Findings) -> Results:
-    for name in inquiry.absent:
+def check(project: Project, found: Findings) -> Results:
+    """Runs last: `found` is what the other rules reported, so that no crash is reported twice."""
+    for name in project.missing_libraries:
         yield Unexercised(
             Message("{library} is not installed, so code that calls it was read but not run.", library=name)
         )
     never_true: list[str] = []
-    for bench in inquiry.benches:
-        yield from _of_bench(bench, found, never_true)
+    for tester in project.testers:
+        yield from _of_tester(tester, found, never_true)
     if never_true:
         yield Unexercised(
             Message(
@@ -35,9 +37,9 @@ def check(inquiry: Inquiry, found: Findings) -> Results:
                 tasks=facts.listed(never_true),
             )
         )
-    deferred_to = {kind.__name__ for kind in inquiry.deferred_to}
-    for trigger in inquiry.triggers:
-        if trigger.__name__ not in deferred_to and not inquiry.benches_with(trigger):
+    deferred_to = {kind.__name__ for kind in project.deferred_to}
+    for trigger in project.triggers:
+        if trigger.__name__ not in deferred_to and not project.testers_with(trigger):
             yield Unexercised(
                 Message(
                     "{trigger}: no task reached it, so it was read but not run.", trigger=trigger.__name__
@@ -50,17 +52,17 @@ def check(inquiry: Inquiry, found: Findings) -> Results:
                     trigger=trigger.__name__,
                 )
             )
-    if left := [group[0].task_id for group in inquiry.groups[MOST_BENCHES:]]:
+    if left := [group[0].task_id for group in project.groups[MOST_TESTERS:]]:
         yield Unexercised(
             Message(
                 "{tasks}: not run, to keep the check quick. Check fewer files at a time.",
                 tasks=facts.listed(left),
             )
         )
-    benched = {task.task_id for group in inquiry.groups for task in group}
-    others = [task for task in inquiry.run if task.task_id not in benched]
+    tested = {task.task_id for group in project.groups for task in group}
+    others = [task for task in project.run if task.task_id not in tested]
     failed = {task.location: task for task in others if task.failure and not facts.timed_out(task)}
-    for task in list(failed.values())[:MOST_BENCHES]:
+    for task in list(failed.values())[:MOST_TESTERS]:
         assert task.failure
         if task.failure.name == _IN_A_TEMPLATE and not any(task.task_id in each.tasks for each in found):
             yield _crash(task.failure, task.location, [task.task_id])
@@ -72,7 +74,7 @@ def check(inquiry: Inquiry, found: Findings) -> Results:
         yield Unexercised(
             Message("{tasks}: the real work is not done; the outcome is assumed.", tasks=assumed)
         )
-    if (note := inquiry.run.stop_note) and note.code == "stall_seconds":
+    if (note := project.run.stop_note) and note.code == "stall_seconds":
         yield Unexercised(note.message)
 
 
@@ -94,23 +96,28 @@ def _stopped(names: list[str], failure: Failure) -> Unexercised:
     )
 
 
-def _of_bench(bench: Bench, found: Findings, never_true: list[str]) -> Results:
-    trial, names = bench.ready, facts.listed(bench.alike)
+def _of_tester(tester: TaskTester, found: Findings, never_true: list[str]) -> Results:
+    trial = tester.becomes_ready
+    names = facts.listed(tester.task_ids)
     failure = trial.failure
     if trial.stalled_at:
         yield Unexercised(Message("{tasks}: its code ran without waiting, and was stopped.", tasks=names))
     elif failure and not facts.timed_out(trial.task):
         at = failure.traceback[-1] if failure.traceback else None
-        slips = _SLIPS_AFTER_DEFERRING if trial.task.events_of("defer") else _SLIPS
-        is_slip = failure.name in slips or (failure.name == "KeyError" and at and "event" in at.source)
+        coding_errors = (
+            _CODING_ERRORS_AFTER_DEFERRING if trial.task.events_of(events.DEFER) else _CODING_ERRORS
+        )
+        is_coding_error = failure.name in coding_errors or (
+            failure.name == "KeyError" and at and "event" in at.source
+        )
         explained = any(f.location == at or at is None for f in found.errors) or any(
             f.location == at for f in found
         )
-        if is_slip and not explained and (bench.is_faithful or failure.name in _SLIPS):
-            yield _crash(failure, at or bench.task.defined_at, bench.alike)
-        elif trial.refusal or not explained:
-            yield _stopped(bench.alike, failure)
-    elif all(one.task.state != "success" for one in bench.trials) and not any(
-        set(bench.alike) & set(finding.tasks) for finding in found.errors
+        if is_coding_error and not explained and (tester.has_real_inputs or failure.name in _CODING_ERRORS):
+            yield _crash(failure, at or tester.task.defined_at, tester.task_ids)
+        elif trial.forbidden_error or not explained:
+            yield _stopped(tester.task_ids, failure)
+    elif all(one.task.state != "success" for one in tester.trials) and not any(
+        set(tester.task_ids) & set(finding.tasks) for finding in found.errors
     ):
-        never_true += bench.alike
+        never_true += tester.task_ids

@@ -5,9 +5,9 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from deferlab.analysis.checker.deferrals import Site, events_built
+from deferlab.analysis.checker.deferrals import DeferCall, events_built
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.inquiry import Inquiry
+from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.source import keyword, last_name, method, self_attribute
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
@@ -29,34 +29,35 @@ DEFER_RAISES = Rule(
 )
 
 
-def check(inquiry: Inquiry) -> Results:
-    for site in inquiry.sites:
+def check(project: Project) -> Results:
+    """Report resume methods that cannot be called, and code that expects `defer` to return."""
+    for site in project.defer_calls:
         yield from _control_flow(site)
         given = keyword(site.call, "method_name")
         if given and self_attribute(given) and inspect.isfunction(site.function.value_of(given)):
             yield RESUME_METHOD.error(site.location, Message("method_name is not text."))
         elif site.method_name and _resumes(site):
             yield from _method(site.operator, site.method_name, site.keywords, site.location)
-    for bench in inquiry.benches:
-        for trial in bench.evidence:
+    for tester in project.testers:
+        for trial in tester.plain_trials:
             resumed = trial.task.launches > 1
             for deferring in trial.deferrings[:5]:
                 if not isinstance(deferring.method_name, str):
                     yield RESUME_METHOD.error(
-                        deferring.location, Message("method_name is not text."), *bench.alike
+                        deferring.location, Message("method_name is not text."), *tester.task_ids
                     )
                 elif resumed and trial.phases("event"):
                     yield from _method(
-                        bench.kind, deferring.method_name, deferring.keywords, deferring.location
+                        tester.operator, deferring.method_name, deferring.keywords, deferring.location
                     )
-            start = bench.task.start_trigger_args
-            if bench.task.start_from_trigger and start and trial.task.launches and trial.phases("event"):
+            start = tester.task.start_trigger_args
+            if tester.task.start_from_trigger and start and trial.task.launches and trial.phases("event"):
                 yield from _method(
-                    bench.kind, start.next_method, list(start.next_kwargs or ()), bench.task.defined_at
+                    tester.operator, start.next_method, list(start.next_kwargs or ()), tester.task.defined_at
                 )
 
 
-def _resumes(site: Site) -> bool:
+def _resumes(site: DeferCall) -> bool:
     """A trigger that ends the task itself needs no method."""
     if site.trigger and method(site.trigger, "run"):
         return any(events_built(site.trigger))
@@ -79,7 +80,8 @@ def _method(operator: type, name: str, keywords: list[str] | None, at: Location 
             at, Message("{name} is async, but a worker calls it without await.", name=name)
         )
         return
-    signature, given = inspect.signature(found), dict.fromkeys(["event", *(keywords or ())])
+    signature = inspect.signature(found)
+    given = dict.fromkeys(["event", *(keywords or ())])
     try:
         (signature.bind_partial if keywords is None else signature.bind)("self", "context", **given)
     except TypeError:
@@ -89,8 +91,9 @@ def _method(operator: type, name: str, keywords: list[str] | None, at: Location 
         )
 
 
-def _control_flow(site: Site) -> Iterator[Finding]:
-    function, statement = site.function, site.function.parents[site.call]
+def _control_flow(site: DeferCall) -> Iterator[Finding]:
+    function = site.function
+    statement = site.function.parents[site.call]
     if isinstance(statement, ast.Expr) and last_name(site.call.func) == "TaskDeferred":
         yield DEFER_RAISES.error(site.location, Message("This TaskDeferred is built but never raised."))
     elif isinstance(statement, ast.Expr | ast.Assign):

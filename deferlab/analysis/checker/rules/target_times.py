@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from deferlab.analysis.checker.deferrals import reads_clock
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.inquiry import Inquiry
-from deferlab.analysis.checker.source import attributes_read, method, reach_of, self_attribute
+from deferlab.analysis.checker.project import Project
+from deferlab.analysis.checker.source import attributes_read, method, methods_with_helpers, self_attribute
 from deferlab.analysis.comparison.modes import RESCHEDULE, written_mode
 from deferlab.engine.schedules.timetable import Timetable
 from deferlab.messages import Message
@@ -37,8 +37,9 @@ _NOW_IN_TEMPLATE = re.compile(r"\{\{.*\b(now|utcnow|today)\(")
 _FROM_THE_CLOCK = Message("This target is worked out from the present time.")
 
 
-def check(inquiry: Inquiry) -> Results:
-    for sensor in inquiry.sensors:
+def check(project: Project) -> Results:
+    """Report time sensors whose target has already passed, or moves with each execution."""
+    for sensor in project.sensors:
         if isinstance(sensor, TimeDeltaSensor):
             if any(
                 not task.inherits_from_empty_operator for task in sensor.get_flat_relatives(upstream=True)
@@ -48,12 +49,12 @@ def check(inquiry: Inquiry) -> Results:
                 )
                 yield WRONG_MOMENT.warning(sensor.defined_at, problem, sensor.task_id)
         elif isinstance(sensor, TimeSensor):
-            yield from _time_of_day(sensor, inquiry)
+            yield from _time_of_day(sensor, project)
         elif isinstance(sensor, DateTimeSensor) and _NOW_IN_TEMPLATE.search(str(sensor.target_time)):
             yield _moving(sensor)
-    moving = {note.location for dag in inquiry.dags for note in dag.notes if note.code == "moving-target"}
-    yield from (_moving(task) for task in inquiry.tasks if task.defined_at in moving)
-    for group in inquiry.groups:
+    moving = {note.location for dag in project.dags for note in dag.notes if note.code == "moving-target"}
+    yield from (_moving(task) for task in project.tasks if task.defined_at in moving)
+    for group in project.groups:
         if written_mode(group[0]) == RESCHEDULE and group[0].defined_at not in moving:
             yield from _clock_in_constructor(type(group[0]))
 
@@ -64,16 +65,16 @@ def _moving(sensor: BaseOperator) -> Finding:
     )
 
 
-def _time_of_day(sensor: TimeSensor, inquiry: Inquiry) -> Iterator[Finding]:
+def _time_of_day(sensor: TimeSensor, project: Project) -> Iterator[Finding]:
     target = sensor.target_time.replace(tzinfo=None)
-    schedule = Timetable(sensor.dag, inquiry.release, 0).schedule
+    schedule = Timetable(sensor.dag, project.release, 0).schedule
     earlier = [
         task.target_time.replace(tzinfo=None)
         for task in sensor.get_flat_relatives(upstream=True)
         if isinstance(task, TimeSensor)
     ]
     if schedule and isinstance(schedule.every, str):
-        first = schedule.after(inquiry.settings.start)
+        first = schedule.after(project.settings.start)
         if schedule.after(first) - first >= timedelta(
             hours=23
         ):  # with several runs a day, some are late by design
@@ -96,7 +97,8 @@ def _time_of_day(sensor: TimeSensor, inquiry: Inquiry) -> Iterator[Finding]:
 
 
 def _clock_in_constructor(kind: type) -> Iterator[Finding]:
-    constructor, used = method(kind, "__init__"), attributes_read(reach_of(kind, "poke"))
+    constructor = method(kind, "__init__")
+    used = attributes_read(methods_with_helpers(kind, "poke"))
     for node in constructor.all(ast.Assign) if constructor else ():
         if constructor and self_attribute(node.targets[0]) in used and reads_clock(constructor, node.value):
             yield MOVING_TARGET.error(constructor.at(node), _FROM_THE_CLOCK)

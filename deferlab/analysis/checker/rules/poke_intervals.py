@@ -1,9 +1,8 @@
 """Pokes that come too often, or too seldom."""
 
 from deferlab.analysis.checker.findings import Results, Rule
-from deferlab.analysis.checker.inquiry import Inquiry
-from deferlab.analysis.comparison.compare import SHORT_WAIT
-from deferlab.analysis.comparison.modes import DEFERRED, RESCHEDULE, written_mode
+from deferlab.analysis.checker.project import Project
+from deferlab.analysis.comparison.modes import DEFERRED, RESCHEDULE, SHORT_WAIT, written_mode
 from deferlab.durations import format_duration
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message
@@ -29,8 +28,9 @@ FREQUENT_RESCHEDULE = Rule(
 _HARMLESS_GAP = 300  # seconds
 
 
-def check(inquiry: Inquiry) -> Results:
-    for sensor in inquiry.sensors:
+def check(project: Project) -> Results:
+    """Report backoff that has no cap or no effect, and rescheduling more than once a minute."""
+    for sensor in project.sensors:
         mode = written_mode(sensor)
         if sensor.exponential_backoff and mode == DEFERRED and not is_users(type(sensor)):
             problem = Message("The trigger of {sensor} does not back off.", sensor=sensor.task_type)
@@ -53,8 +53,12 @@ def check(inquiry: Inquiry) -> Results:
 
 def _longest_gap(sensor: BaseSensorOperator) -> float:
     """Without jitter, which only lengthens each gap."""
-    waited, longest, count = 0.0, 0.0, 1
+    waited = 0.0
+    longest = 0.0
+    count = 1
     while sensor.poke_interval and waited < sensor.timeout:
         gap = min(backoff.poke_base(sensor.poke_interval, count), sensor.timeout - waited)
-        waited, longest, count = waited + gap, max(longest, gap), count + 1
+        waited = waited + gap
+        longest = max(longest, gap)
+        count = count + 1
     return longest

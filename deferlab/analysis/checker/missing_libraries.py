@@ -18,11 +18,14 @@ Loaded = TypeVar("Loaded")
 
 
 class NotInstalled(BaseException):
-    """Passes through ``except Exception``, so that no outcome rests on an invented answer."""
+    """A task called a missing library. ``except Exception`` does not catch it, so the task stops."""
 
 
 class Absent:
-    """Anything from such a library. A file may name it and build on it; a task that calls it stops."""
+    """A placeholder for anything from a missing library.
+
+    A file may call it, subclass it and decorate with it while it loads. A task that calls it is stopped.
+    """
 
     def __init__(self, name: str) -> None:
         self.absent_name = name
@@ -35,6 +38,7 @@ class Absent:
         return Absent(f"{self.absent_name}.{name}")
 
     def __call__(self, *args: object, **kwargs: object) -> object:
+        """While the file loads, act as a decorator or give another placeholder. In a task, raise."""
         if runtime.running_task():
             raise NotInstalled(
                 Message("{library} is not installed.", library=self.absent_name.partition(".")[0])
@@ -48,36 +52,43 @@ class Absent:
     def __or__(self, other: object) -> "Absent":
         return self
 
-    __ror__ = __getitem__ = __or__
+    __ror__ = __or__
+    __getitem__ = __or__
     __iter__ = None  # or __getitem__ would make it an endless sequence
 
 
-class AbsentLibraries(MetaPathFinder, Loader):
+class MissingLibraryFinder(MetaPathFinder, Loader):
+    """An import hook that supplies placeholder modules for the libraries in `names`."""
+
     def __init__(self) -> None:
         self.names: list[str] = []
 
     def covers(self, module: str) -> bool:
+        """Whether the module is one of the missing libraries, or is inside one."""
         return any(module == name or module.startswith(f"{name}.") for name in self.names)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        """Claim the missing libraries, and leave other imports alone."""
         return ModuleSpec(name, self, is_package=True) if self.covers(name) else None
 
     def exec_module(self, module: ModuleType) -> None:
+        """Make every attribute of the module an `Absent`."""
         vars(module)["__getattr__"] = Absent(module.__name__).__getattr__
 
     def load(self, read: Callable[[], Loaded]) -> Loaded:
-        """Call `read` until no library is missing."""
+        """Call `read`, and again with one more placeholder each time that it fails for a missing library."""
         first: DeferlabError | None = None
         while True:
             try:
                 return read()
             except DeferlabError as error:
-                first, name = first or error, _library_for_tasks(error.__cause__)
+                first = first or error
+                name = _library_for_tasks(error.__cause__)
                 if isinstance(error.__cause__, ImportError | Unsupported) and name is None:
                     raise
-                if name is None or name in self.names:  # the stand-in may be to blame
+                if name is None or name in self.names:  # a placeholder may have caused this error
                     raise first from first.__cause__
                 self.names.append(name)
 
@@ -104,8 +115,9 @@ def _library_for_tasks(error: BaseException | None) -> str | None:
 
 
 @contextmanager
-def absent_libraries() -> Iterator[AbsentLibraries]:
-    finder = AbsentLibraries()
+def placeholders_for_missing_libraries() -> Iterator[MissingLibraryFinder]:
+    """Install the import hook. On exit, remove it and the placeholder modules that it made."""
+    finder = MissingLibraryFinder()
     sys.meta_path.append(finder)
     try:
         yield finder

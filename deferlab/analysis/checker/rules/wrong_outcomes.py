@@ -1,4 +1,4 @@
-"""A task that turns green, or is skipped, although what it waited for went wrong."""
+"""A task that succeeds, or is skipped, although what it waited for went wrong."""
 
 import ast
 import re
@@ -7,11 +7,11 @@ from enum import Enum
 from typing import Any
 
 from deferlab.analysis import facts
-from deferlab.analysis.checker.bench import Bench
-from deferlab.analysis.checker.deferrals import Site, events_built
+from deferlab.analysis.checker.deferrals import DeferCall, events_built
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.inquiry import Inquiry, poke_of
-from deferlab.analysis.checker.source import UNKNOWN, Function, keyword, method, reach_of
+from deferlab.analysis.checker.project import Project, poke_of
+from deferlab.analysis.checker.source import UNKNOWN, Function, keyword, method, methods_with_helpers
+from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 from deferlab.sdk.sensor import BaseSensorOperator
@@ -50,60 +50,71 @@ _GOOD_FLAG = re.compile(r"(is_)?(ok|success|succeeded|found|ready)")
 _MEANT_TO_RUN = re.compile(
     r"optional|always|anyway|regardless|must|continue|carry|clean|notify|alert", re.IGNORECASE
 )
-_MOST_FEEDS = 8
+_MOST_EVENTS_TRIED = 8
 
 
-def check(inquiry: Inquiry) -> Results:
-    for bench in inquiry.benches:
-        yield from _job_endings(bench, inquiry)
-        if not bench.never.stalled_at:
-            for site in (site for site in inquiry.sites if site.operator is bench.kind):
-                yield from _fed_events(bench, site, site.trigger or inquiry.first_trigger(bench))
-        yield from _crash_becomes_skip(bench, inquiry)
-    for sensor in inquiry.sensors:
+def check(project: Project) -> Results:
+    """End each job badly and send bad events, then report tasks that succeed, wait on or are skipped."""
+    for tester in project.testers:
+        yield from _job_endings(tester, project)
+        if not tester.never_ready.stalled_at:
+            for site in (site for site in project.defer_calls if site.operator is tester.operator):
+                yield from _resumed_with_bad_events(
+                    tester, site, site.trigger or project.first_trigger(tester)
+                )
+        yield from _crash_becomes_skip(tester, project)
+    for sensor in project.sensors:
         yield from _skip_spreads(sensor)
 
 
-def verdict_line(bench: Bench) -> Location | None:
+def deciding_line(tester: TaskTester) -> Location | None:
     """The method that decides whether the task succeeds."""
-    names = [d.method_name for d in bench.ready.deferrings[-1:] if isinstance(d.method_name, str)]
-    function = method(bench.kind, names[0]) if names else poke_of(bench.task) or method(bench.kind, "execute")
-    return function.at() if function else bench.task.defined_at
+    names = [d.method_name for d in tester.becomes_ready.deferrings[-1:] if isinstance(d.method_name, str)]
+    function = (
+        method(tester.operator, names[0])
+        if names
+        else poke_of(tester.task) or method(tester.operator, "execute")
+    )
+    return function.at() if function else tester.task.defined_at
 
 
-def _job_endings(bench: Bench, inquiry: Inquiry) -> Iterator[Finding]:
-    if bench.ready.task.state is not SUCCESS or bench.never.task.state is SUCCESS:
+def _job_endings(tester: TaskTester, project: Project) -> Iterator[Finding]:
+    if tester.becomes_ready.task.state is not SUCCESS or tester.never_ready.task.state is SUCCESS:
         return  # it fails for another reason, or never waits at all
-    for status, trial in bench.endings.items():
+    for status, trial in tester.bad_job_endings.items():
         if trial.task.state is SUCCESS:
             problem = Message("The task succeeded although its job ended as {status!r}.", status=status)
-            yield FALSE_SUCCESS.finding(status != "unknown", verdict_line(bench), problem, *bench.alike)
+            yield FALSE_SUCCESS.finding(status != "unknown", deciding_line(tester), problem, *tester.task_ids)
         elif status != "unknown" and (trial.task.state not in FINISHED or facts.timed_out(trial.task)):
-            trigger = inquiry.first_trigger(bench)
-            waiter = method(trigger, "run") if trigger else poke_of(bench.task)
+            trigger = project.first_trigger(tester)
+            waiter = method(trigger, "run") if trigger else poke_of(tester.task)
             problem = Message("The wait does not end when the job ends as {status!r}.", status=status)
             yield UNHANDLED_STATUS.warning(
-                waiter.at() if waiter else bench.task.defined_at, problem, *bench.alike
+                waiter.at() if waiter else tester.task.defined_at, problem, *tester.task_ids
             )
 
 
-def _fed_events(bench: Bench, site: Site, trigger: type | None) -> Iterator[Finding]:
-    resume = method(bench.kind, site.method_name or "")
+def _resumed_with_bad_events(tester: TaskTester, site: DeferCall, trigger: type | None) -> Iterator[Finding]:
+    resume = method(tester.operator, site.method_name or "")
     if trigger is None or resume is None or not site.method_name:
         return
-    if bench.never.task.launches and not bench.never.deferrings and not bench.never.failure:
+    if (
+        tester.never_ready.task.launches
+        and not tester.never_ready.deferrings
+        and not tester.never_ready.failure
+    ):
         return  # this task does not defer
     tried: list[Any] = []
     for payload, certain in sorted(
-        _bad_events(trigger, resume, bool(bench.endings)), key=lambda pair: not pair[1]
+        _bad_events(trigger, resume, bool(tester.bad_job_endings)), key=lambda pair: not pair[1]
     ):
-        if payload not in tried and len(tried) < _MOST_FEEDS:
+        if payload not in tried and len(tried) < _MOST_EVENTS_TRIED:
             tried.append(payload)
-            if bench.fed(site.method_name, payload, site.keywords or []).task.state is SUCCESS:
+            if tester.resume_with(site.method_name, payload, site.keywords or []).task.state is SUCCESS:
                 problem = Message(
                     "The task succeeded when it was resumed with the event {event!r}.", event=payload
                 )
-                yield FALSE_SUCCESS.finding(certain, resume.at(), problem, *bench.alike)
+                yield FALSE_SUCCESS.finding(certain, resume.at(), problem, *tester.task_ids)
                 return
 
 
@@ -116,9 +127,9 @@ def _bad_events(trigger: type, resume: Function, statuses_were_tried: bool) -> I
     ]
     payloads = [_literal(function, node) for function, _, node in built]
     reports_trouble = any(map(_means_trouble, payloads)) or any(
-        f.all(ast.Raise) for f in reach_of(trigger, "run")
+        f.all(ast.Raise) for f in methods_with_helpers(trigger, "run")
     )
-    inspects = any(function.all(ast.Compare) for function in resume.reach())
+    inspects = any(function.all(ast.Compare) for function in resume.with_helpers())
     for (function, call, node), payload in zip(built, payloads, strict=True):
         keys = (
             [key for key in payload if _STATUS_KEY.fullmatch(str(key))] if isinstance(payload, dict) else []
@@ -218,8 +229,9 @@ def _skip_spreads(sensor: BaseSensorOperator) -> Results:
         yield Message("{tasks}: {text}", tasks=sensor.task_id, text=problem)
 
 
-def _crash_becomes_skip(bench: Bench, inquiry: Inquiry) -> Iterator[Finding]:
-    task, trigger = bench.task, inquiry.first_trigger(bench)
+def _crash_becomes_skip(tester: TaskTester, project: Project) -> Iterator[Finding]:
+    task = tester.task
+    trigger = project.first_trigger(tester)
     if (
         getattr(task, "soft_fail", False)
         and trigger
@@ -229,4 +241,4 @@ def _crash_becomes_skip(bench: Bench, inquiry: Inquiry) -> Iterator[Finding]:
         problem = Message(
             "With soft_fail, a crash of {trigger} also becomes a skip.", trigger=trigger.__name__
         )
-        yield SOFT_FAIL.warning(task.defined_at, problem, *bench.alike)
+        yield SOFT_FAIL.warning(task.defined_at, problem, *tester.task_ids)

@@ -1,4 +1,4 @@
-"""What the rules may ask about the DAGs under check. Each experiment runs once, when first needed."""
+"""The DAGs under check, and what the rules may ask about them."""
 
 import inspect
 import sys
@@ -8,9 +8,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from deferlab.analysis.checker.bench import Bench, bounded
-from deferlab.analysis.checker.deferrals import Site, sites_of
+from deferlab.analysis.checker.bounded import simulate_bounded
+from deferlab.analysis.checker.deferrals import DeferCall, defer_calls_of
 from deferlab.analysis.checker.source import Function, method, read
+from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.comparison.modes import waits, written_mode
 from deferlab.analysis.variants import only
 from deferlab.engine.settings import Pool, Settings
@@ -25,32 +26,38 @@ from deferlab.world.world import World
 
 Base = TypeVar("Base")
 
-MOST_BENCHES = 30
+MOST_TESTERS = 30
 _MOST_PER_LINE = 3  # a loop may make a thousand tasks, each with its own arguments
 _IDENTITY = ("task_id", "defined_at", "downstream_task_ids", "task_group")
-_STEPS, _STEPS_PER_TASK = 4000, 20
+_STEPS = 4000
+_STEPS_PER_TASK = 20
 _BACKLOG_SECONDS = 6 * 3600
 
 
 def poke_of(task: BaseOperator) -> Function | None:
-    """The user's code that a sensor calls for each poke."""
+    """The user's code that a sensor calls for each poke. None if there is none."""
     if not isinstance(task, BaseSensorOperator):
         return None
     return method(type(task), "poke") or read(getattr(task, "python_callable", None))
 
 
-class Inquiry:
+class Project:
+    """What every rule is given. Each simulation behind a property runs once, when first needed."""
+
     def __init__(
-        self, dags: Sequence[DAG], settings: Settings, world: World | None, absent: list[str]
+        self, dags: Sequence[DAG], settings: Settings, world: World | None, missing_libraries: list[str]
     ) -> None:
-        self.absent = absent  # the libraries that the files import, and that are not installed
-        self.dags, self.settings, self.world, self.release = dags, settings, world, settings.release
+        self.missing_libraries = missing_libraries  # the files import these, but they are not installed
+        self.dags = dags
+        self.settings = settings
+        self.world = world
+        self.release = settings.release
         self.tasks = [task for dag in dags for task in dag.tasks]
         self.sensors = [task for task in self.tasks if isinstance(task, BaseSensorOperator)]
 
     @cached_property
     def groups(self) -> list[list[BaseOperator]]:
-        """The waiting tasks that run the user's own code. Those that are alike go together."""
+        """The waiting tasks that run the user's own code, in groups of tasks that behave alike."""
         groups: dict[object, list[BaseOperator]] = {}
         per_line: Counter[object] = Counter()
         for task in self.tasks:
@@ -70,19 +77,21 @@ class Inquiry:
         return [group for _, group in sorted(ranked, key=lambda pair: pair[0])]
 
     @cached_property
-    def benches(self) -> list[Bench]:
+    def testers(self) -> list[TaskTester]:
+        """A tester for the first task of each group, up to `MOST_TESTERS`."""
         return [
-            Bench(group[0], [task.task_id for task in group], self.settings)
-            for group in self.groups[:MOST_BENCHES]
+            TaskTester(group[0], [task.task_id for task in group], self.settings)
+            for group in self.groups[:MOST_TESTERS]
         ]
 
-    def benches_with(self, trigger: type) -> list[Bench]:
-        """Those whose task really deferred to this trigger first."""
-        return [bench for bench in self.benches if _key(self.first_trigger(bench)) == _key(trigger)]
+    def testers_with(self, trigger: type) -> list[TaskTester]:
+        """The testers whose task, when run, deferred first to this trigger class."""
+        return [tester for tester in self.testers if _key(self.first_trigger(tester)) == _key(trigger)]
 
-    def first_trigger(self, bench: Bench) -> type | None:
-        deferrings = bench.never.deferrings
-        return type(deferrings[0].trigger) if deferrings else self._own_start_trigger(bench.task)
+    def first_trigger(self, tester: TaskTester) -> type | None:
+        """The class of the first trigger that the task waits on, or None if it did not defer."""
+        deferrings = tester.never_ready.deferrings
+        return type(deferrings[0].trigger) if deferrings else self._own_start_trigger(tester.task)
 
     def _own_start_trigger(self, task: BaseOperator) -> type | None:
         if not (task.start_from_trigger and task.start_trigger_args):
@@ -94,24 +103,30 @@ class Inquiry:
     @cached_property
     def operators(self) -> list[type[BaseOperator]]:
         """The user's operator classes: those of the tasks, and any others that their files define."""
-        return _users_own([*map(type, self.tasks)], self._defined(BaseOperator))
+        return _users_classes([*map(type, self.tasks)], self._defined(BaseOperator))
 
     @cached_property
-    def sites(self) -> list[Site]:
-        return [site for operator in self.operators for site in sites_of(operator)]
+    def defer_calls(self) -> list[DeferCall]:
+        """Every place in the source where one of the user's operators defers."""
+        return [site for operator in self.operators for site in defer_calls_of(operator)]
 
     @cached_property
     def deferred_to(self) -> list[type[BaseTrigger]]:
+        """The class of each trigger that a task deferred to in a trial, with repeats."""
         return [
-            type(d.trigger) for bench in self.benches for trial in bench.evidence for d in trial.deferrings
+            type(d.trigger)
+            for tester in self.testers
+            for trial in tester.plain_trials
+            for d in trial.deferrings
         ]
 
     @cached_property
     def triggers(self) -> list[type[BaseTrigger]]:
+        """The user's trigger classes: those that are used, and any others that their files define."""
         used = self.deferred_to
-        named = [*(site.trigger for site in self.sites), *map(self.first_trigger, self.benches)]
+        named = [*(site.trigger for site in self.defer_calls), *map(self.first_trigger, self.testers)]
         given = [kind for kind in (*used, *named) if kind and issubclass(kind, BaseTrigger)]
-        return _users_own(given, self._defined(BaseTrigger))
+        return _users_classes(given, self._defined(BaseTrigger))
 
     def _defined(self, base: type) -> Iterator[Any]:
         for module in modules_of(self.dags).values():
@@ -120,16 +135,20 @@ class Inquiry:
                     yield value
 
     def tasks_of(self, operator: type) -> list[BaseOperator]:
+        """The tasks of exactly this class, without those of its subclasses."""
         return [task for task in self.tasks if type(task) is operator]
 
     @cached_property
     def unknown_pools(self) -> list[str]:
+        """The pools that tasks name but whose size was not given."""
         return list(dict.fromkeys(task.pool for task in self.tasks if task.pool not in self.settings.pools))
 
     @cached_property
     def run(self) -> Run:
-        """All the DAGs together in the user's own world, less any task that would hang the simulation."""
-        hanging = {type(bench.task) for bench in self.benches if any(t.stalled_at for t in bench.evidence)}
+        """One simulation of all the DAGs in the user's own world, without any task that would hang it."""
+        hanging = {
+            type(tester.task) for tester in self.testers if any(t.stalled_at for t in tester.plain_trials)
+        }
         dags = [only(dag, [task for task in dag.tasks if type(task) not in hanging]) for dag in self.dags]
         pools = {**dict.fromkeys(self.unknown_pools, Pool(-1)), **self.settings.pools}
         settings = replace(self.settings, pools=pools)
@@ -139,11 +158,12 @@ class Inquiry:
         return self.simulate(dags, settings, None if hanging else self.world)
 
     def simulate(self, dags: Sequence[DAG], settings: Settings, world: World | None) -> Run:
-        return bounded(dags, settings, world, _STEPS + _STEPS_PER_TASK * len(self.tasks))[0]
+        """A bounded simulation, with a number of steps that grows with the number of tasks."""
+        return simulate_bounded(dags, settings, world, _STEPS + _STEPS_PER_TASK * len(self.tasks))[0]
 
 
 def _arguments(task: BaseOperator) -> tuple[object, ...]:
-    """Equal for tasks that are certain to behave alike."""
+    """A key that is equal only for tasks that are certain to behave alike."""
     given = [
         (name, value or None) if type(value) in (set, dict) else (name, value)
         for name, value in vars(task).items()
@@ -159,11 +179,11 @@ def _has_backlog(dag: DAG, settings: Settings, by_default: bool) -> bool:
 
 
 def _key(kind: type | None) -> object:
-    """A module that a task imports is imported afresh for each simulation."""
+    """Identify a class by name: a module that a task imports is imported again in each simulation."""
     return kind and (kind.__module__, kind.__qualname__)
 
 
-def _users_own(used: list[type[Base]], defined: Iterator[type[Base]]) -> list[type[Base]]:
+def _users_classes(used: list[type[Base]], defined: Iterator[type[Base]]) -> list[type[Base]]:
     found: dict[object, type[Base]] = {}
     for kind in dict.fromkeys([*used, *defined]):
         if is_users(kind):

@@ -6,15 +6,18 @@ import re
 import traceback
 from collections.abc import Iterator
 
-from deferlab.analysis.checker.bench import Trial
+from deferlab import events
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.inquiry import Inquiry, poke_of
-from deferlab.analysis.checker.source import Function, methods, reach_of
+from deferlab.analysis.checker.project import Project, poke_of
+from deferlab.analysis.checker.source import Function, methods, methods_with_helpers
+from deferlab.analysis.checker.task_tester import Trial
+from deferlab.engine.triggerer import RunningTrigger
 from deferlab.machine import loop
 from deferlab.machine.patches.guard import IOBlocked
 from deferlab.machine.usercode import Location, is_user_file, raised_through
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
+from deferlab.world.clients import AsyncClient, Client
 
 BLOCKING_CALL = Rule(
     "blocking-call",
@@ -34,8 +37,15 @@ NEVER_AWAITED = Rule(
     Message("Put await before it. Outside a trigger, use the synchronous form."),
 )
 
+
+def _any_method_of(client: type) -> str:
+    """A pattern for a method of one of deferlab's clients, imported by its public path or from its module."""
+    return rf"(deferlab|{re.escape(client.__module__)})\.{client.__name__}\(\)\.\w+"
+
+
 _BLOCKED = Message("This line blocks the triggerer's event loop.")
 _VERBS = "get|post|put|patch|delete|head|options|request|send|stream"
+# These patterns are matched against `Function.origin`, such as "requests.Session().get".
 _BLOCKS = re.compile(
     "|".join(
         (
@@ -53,7 +63,7 @@ _BLOCKS = re.compile(
             r"(ftplib\.FTP\w*|smtplib\.SMTP\w*|paramiko\.(client\.)?SSHClient)\(\)\.(?!set_|load_)(open_sftp\(\)\.)?\w+",
             r"redis\.(client\.)?(Redis|StrictRedis|from_url)\(\)\.\w+",
             r"google\.cloud\..*(?<!Async)Client\(\)\.(.*\.)?(exists|result|reload|query|get_\w+|list_\w+)",
-            r"deferlab\.(standard\.clients\.)?Client\(\)\.\w+",
+            _any_method_of(Client),
         )
     )
 )
@@ -63,34 +73,37 @@ _ASKS_A_SERVICE = re.compile(
     r"(get|fetch|list|describe|status|query|check|exists|poll|head|request|wait|download|execute|connect)\w*"
 )
 _COROUTINES = re.compile(
-    r"(asyncio|anyio)\.(.*\.)?(sleep|to_thread|wait_for|run_sync)|deferlab\.(standard\.clients\.)?AsyncClient\(\)\.\w+"
+    rf"(asyncio|anyio)\.(.*\.)?(sleep|to_thread|wait_for|run_sync)|{_any_method_of(AsyncClient)}"
 )
 
 
-def check(inquiry: Inquiry) -> Results:
+def check(project: Project) -> Results:
+    """Report calls that block the loop, loops that never await, and coroutines that are never awaited."""
     on_the_loop = [
-        f for trigger in inquiry.triggers for f in reach_of(trigger, "__init__", "run", "cleanup", "on_kill")
+        f
+        for trigger in project.triggers
+        for f in methods_with_helpers(trigger, "__init__", "run", "cleanup", "on_kill")
     ]
-    on_workers = [f for operator in inquiry.operators for f in methods(operator)]
-    on_workers += filter(None, (poke_of(group[0]) for group in inquiry.groups))
+    on_workers = [f for operator in project.operators for f in methods(operator)]
+    on_workers += filter(None, (poke_of(group[0]) for group in project.groups))
     unawaited = [finding for function in (*on_the_loop, *on_workers) for finding in _never_awaited(function)]
     yield from unawaited
     for function in on_the_loop:
-        yield from _known_calls(function, inquiry.absent)
-    for task in inquiry.run.tasks:
+        yield from _known_calls(function, project.missing_libraries)
+    for task in project.run.tasks:
         yield from _stalls(task)
-    for bench in inquiry.benches:
-        for trial in bench.evidence:
+    for tester in project.testers:
+        for trial in tester.plain_trials:
             yield from _stalls(trial.task)
-            if at := _blocking_io(trial.refusal):
-                yield BLOCKING_CALL.error(at, _BLOCKED, *bench.alike)
+            if at := _blocking_io(trial.forbidden_error):
+                yield BLOCKING_CALL.error(at, _BLOCKED, *tester.task_ids)
             if trial.stalled_at and trial.task.state == "deferred" and not unawaited:
                 yield from _busy_loop(trial, on_the_loop)
 
 
 def _stalls(task: TaskRun) -> Iterator[Finding]:
     for at in dict.fromkeys(
-        event.value.location for event in task.events_of("blocked") if event.value.seconds
+        event.value.location for event in task.events_of(events.BLOCKED) if event.value.seconds
     ):
         if at:
             yield BLOCKING_CALL.error(at, _BLOCKED, task.task_id)
@@ -103,13 +116,15 @@ def _is_awaited(function: Function, call: ast.Call) -> bool:
     )
 
 
-def _known_calls(function: Function, absent: list[str]) -> Iterator[Finding]:
+def _known_calls(function: Function, missing_libraries: list[str]) -> Iterator[Finding]:
     for call in function.calls:
         origin = function.origin(call.func)
         if _BLOCKS.fullmatch(origin) and not any(ast.unparse(given) == "0" for given in call.args[:1]):
             yield BLOCKING_CALL.error(function.at(call), _BLOCKED)
         elif (
-            _is_suspect(origin, absent) and not _handed_to_await(function, call) and not function.callee(call)
+            _is_suspect(origin, missing_libraries)
+            and not _handed_to_await(function, call)
+            and not function.callee(call)
         ):
             problem = Message(
                 "{call} looks like a synchronous call to a service.", call=f"{ast.unparse(call.func)}()"
@@ -117,9 +132,9 @@ def _known_calls(function: Function, absent: list[str]) -> Iterator[Finding]:
             yield BLOCKING_CALL.warning(function.at(call), problem)
 
 
-def _is_suspect(origin: str, absent: list[str]) -> bool:
-    """A hook's method, or a question put to a library that could not be run."""
-    unknown = origin.startswith(tuple(f"{name}." for name in absent))
+def _is_suspect(origin: str, missing_libraries: list[str]) -> bool:
+    """Whether it is a hook's method, or looks like a request through a library that is not installed."""
+    unknown = origin.startswith(tuple(f"{name}." for name in missing_libraries))
     return bool(_HOOK_CALL.fullmatch(origin) or (unknown and _ASKS_A_SERVICE.fullmatch(origin)))
 
 
@@ -134,28 +149,28 @@ def _handed_to_await(function: Function, call: ast.Call) -> bool:
     )
 
 
-def _blocking_io(refusal: BaseException | None) -> Location | None:
+def _blocking_io(forbidden_error: BaseException | None) -> Location | None:
     """The user's line, if the guard stopped a connection or a process that was made on the loop itself."""
-    if not isinstance(refusal, IOBlocked):
+    if not isinstance(forbidden_error, IOBlocked):
         return None
-    codes = [frame.f_code for frame, _ in traceback.walk_tb(refusal.__traceback__)]
+    codes = [frame.f_code for frame, _ in traceback.walk_tb(forbidden_error.__traceback__)]
     users = [position for position, code in enumerate(codes) if is_user_file(code.co_filename)]
     asynchronous = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
     if (
         not users
         or not codes[users[0]].co_flags & asynchronous
-        or not codes[0].co_qualname.startswith("RunningTrigger")
+        or not codes[0].co_qualname.startswith(RunningTrigger.__name__)
     ):
         return None
     in_thread = any(code.co_filename == loop.__file__ for code in codes)
     in_async_library = any(code.co_flags & asynchronous for code in codes[users[-1] + 1 :])
-    only_a_file = any(code.co_name == "_inspect_file" for code in codes)
-    return None if in_thread or in_async_library or only_a_file else raised_through(refusal)[-1]
+    return None if in_thread or in_async_library else raised_through(forbidden_error)[-1]
 
 
 def _busy_loop(trial: Trial, functions: list[Function]) -> Iterator[Finding]:
-    """The watchdog stopped it anywhere in the loop: blame the loop, which is the same line each time."""
-    stalled, problem = trial.stalled_at, Message("This loop goes round without awaiting anything.")
+    """Report the ``while`` line, since the line at which the watchdog stopped the loop varies."""
+    stalled = trial.stalled_at
+    problem = Message("This loop goes round without awaiting anything.")
     assert stalled
     loops = [(function, node) for function in functions for node in function.all(ast.While)]
     inside = [

@@ -1,0 +1,214 @@
+"""Run one waiting task apart from its DAG, in worlds built to test it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from deferlab import events
+from deferlab.analysis import facts
+from deferlab.analysis.checker.bounded import MANY_STEPS, STEPS, simulate_bounded
+from deferlab.analysis.checker.instruments import DEFERRING, LOOK, Deferring, DiskWatch, Feed, Probe
+from deferlab.analysis.comparison.modes import waits
+from deferlab.analysis.variants import only, with_changes, without_limits
+from deferlab.engine.settings import Settings
+from deferlab.engine.transitions import TRIGGERER
+from deferlab.events import Event
+from deferlab.machine.usercode import Failure, Location
+from deferlab.results.record import TaskRun
+from deferlab.run import Run
+from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.states import DEFERRED, RUNNING, TriggerRule
+from deferlab.standard.branching import SkipMixin
+from deferlab.world.world import World
+
+_MOST_UPSTREAM_TASKS = 20
+_USUAL_DELAY = 600  # virtual seconds until a condition is made to hold
+_FOR_EVER = "3650d"
+_MOST_STAGES = 3  # a wait may ask for a second file only once it has the first
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One simulation of the task, in one world."""
+
+    run: Run
+    task: TaskRun
+    forbidden_error: BaseException | None  # real I/O, or something else that deferlab stopped
+
+    @property
+    def began(self) -> float:
+        """When the wait began, in seconds: its first deferral, or else its first start on a worker."""
+        return facts.first_time_in(self.task, DEFERRED) or facts.first_time_in(self.task, RUNNING) or 0
+
+    @property
+    def deferrings(self) -> list[Deferring]:
+        """Each call of `defer`, as the user's code made it."""
+        return [event.value for event in self.task.events_of(DEFERRING)]
+
+    def phases(self, name: events.TriggerPhase) -> list[Event[tuple[events.TriggerPhase, int]]]:
+        """The events of its triggers that have this phase."""
+        return [event for event in self.task.events_of(events.TRIGGER) if event.value[0] == name]
+
+    @property
+    def first_wait(self) -> float | None:
+        """Seconds that the first trigger ran before it fired or failed. None if it did neither."""
+        ends: list[Event[object]] = [
+            *self.phases("event"),
+            *(e for e in self.task.events_of(events.ERROR) if e.actor == TRIGGERER),
+        ]
+        return min(end.at for end in ends) - self.phases("start")[0].at if ends else None
+
+    def calls(self, *actions: str) -> list[Event[events.Call]]:
+        """Its calls to simulated services that have one of these actions."""
+        return [event for event in self.task.events_of(events.CALL) if event.value.action in actions]
+
+    @property
+    def files_sought(self) -> dict[tuple[str | None, str], None]:
+        """The local files that it did not find and the remote ones it asked for: (service, path) keys."""
+        local = [(None, event.value.path) for event in self.task.events_of(LOOK) if not event.value.found]
+        remote = [(event.value.service, str(event.value.detail)) for event in self.calls("exists")]
+        return dict.fromkeys([*local, *remote])
+
+    @property
+    def trigger_failure(self) -> Failure | None:
+        """The first error of one of its triggers, or None."""
+        return next((e.value for e in self.task.events_of(events.ERROR) if e.actor == TRIGGERER), None)
+
+    @property
+    def failure(self) -> Failure | None:
+        """The trigger's error if there is one, since that is the cause; or else the task's."""
+        return self.trigger_failure or self.task.failure
+
+    @property
+    def stalled_at(self) -> Location | None:
+        """The line at which the watchdog stopped code that ran without waiting, or None."""
+        note = self.run.stop_note
+        return (note.location or self.task.location) if note and note.code == "stall_seconds" else None
+
+
+class TaskTester:
+    """Runs one task in several worlds. Each named trial is run once, when a rule first asks for it.
+
+    The upstream tasks that neither wait nor branch run first, so that their XComs exist. `task_ids` names
+    all the tasks that behave like this one, and to which its findings apply.
+    """
+
+    def __init__(self, task: BaseOperator, task_ids: list[str], settings: Settings) -> None:
+        self.task = task
+        self.task_ids = task_ids
+        self.operator = type(task)
+        upstream = task.get_flat_relative_ids(upstream=True)
+        ancestors = (
+            [other for other in task.dag.topological_sort() if other.task_id in upstream] if upstream else []
+        )
+        included = [other for other in ancestors if not waits(other) and not isinstance(other, SkipMixin)]
+        self._omits_upstream_tasks = len(included[-_MOST_UPSTREAM_TASKS:]) < len(ancestors)
+        dag = only(task.dag, [*included[-_MOST_UPSTREAM_TASKS:], task], in_a_row=True)
+        self._dags, self._settings = without_limits([dag], replace(settings, until=None, triggerers=1))
+        self._probed = type(
+            self.operator.__name__, (Probe, self.operator), {"__module__": self.operator.__module__}
+        )
+        self.trials: list[Trial] = []
+
+    def run(self, world: World, steps: int = STEPS, **attributes: Any) -> Trial:
+        """Simulate the task with no retries and no limit on slots, with `attributes` set on it."""
+
+        def change(task: BaseOperator) -> dict[str, Any]:
+            common = {"retries": 0, "trigger_rule": TriggerRule.ALL_DONE, "execution_timeout": None}
+            if task.task_id != self.task.task_id:
+                return common
+            task.__class__ = self._probed
+            spans_deferral = self._settings.release.execution_timeout_spans_deferral
+            return (
+                common
+                | ({} if spans_deferral else {"execution_timeout": task.execution_timeout})
+                | attributes
+            )
+
+        dags = with_changes(
+            self._dags, change, dagrun_timeout=None, schedule=self.task.dag.schedule, end_date=None
+        )
+        run, budget = simulate_bounded(dags, self._settings, world, steps, DiskWatch())
+        if not run.runs:  # its schedule gives no run
+            run, budget = simulate_bounded(
+                with_changes(dags, lambda _: {}, schedule=None), self._settings, world, steps, DiskWatch()
+            )
+        task = run.runs[0][self.task.task_id]
+        return Trial(run, task, budget.deployment.tis[task.index].forbidden_error)
+
+    def _kept(self, trial: Trial) -> Trial:
+        self.trials.append(trial)
+        return trial
+
+    def world(self, *, delay: float | None = None, outcome: str = "success") -> World:
+        """A world in which jobs end, and the files sought so far arrive, `delay` seconds into the wait.
+
+        With no `delay`, that never happens.
+        """
+        world = World().job(takes=_FOR_EVER if delay is None else delay, outcome=outcome)
+        wanted = {} if delay is None else {file: None for trial in self.trials for file in trial.files_sought}
+        for service, path in wanted:
+            world.file_arrives(path, self.never_ready.began + delay if delay else 0, on=service)
+        return world
+
+    @cached_property
+    def never_ready(self) -> Trial:
+        """The trial in which no file arrives and no job ends."""
+        return self._kept(self.run(self.world()))
+
+    @cached_property
+    def never_ready_for_long(self) -> Trial:
+        """Like `never_ready` but far longer, to reach a deadline that the task keeps itself."""
+        return self._kept(self.run(self.world(), MANY_STEPS))
+
+    @property
+    def delay(self) -> float:
+        """Seconds after which the task is surely waiting, and well before it gives up."""
+        ended = self.never_ready.task.ended_at or self.never_ready.run.duration
+        return max(3, min(_USUAL_DELAY, (ended - self.never_ready.began) / 3))
+
+    @cached_property
+    def becomes_ready(self) -> Trial:
+        """The trial in which the condition comes true during the wait; `never_ready` if it cannot."""
+        trial = self.never_ready
+        for _ in range(_MOST_STAGES):
+            if trial.stalled_at or not (trial.files_sought or trial.calls("status")):
+                break
+            known = {file for earlier in self.trials for file in earlier.files_sought}
+            trial = self._kept(self.run(self.world(delay=self.delay)))
+            if trial.files_sought.keys() <= known:
+                break
+        return trial
+
+    @cached_property
+    def bad_job_endings(self) -> dict[str, Trial]:
+        """By status, the trials in which its job fails, is cancelled or gets an unknown status."""
+        outcomes = (
+            ("failed", "cancelled", "unknown")
+            if self.never_ready.calls("status") and not self.never_ready.stalled_at
+            else ()
+        )
+        return {name: self.run(self.world(delay=self.delay, outcome=name)) for name in outcomes}
+
+    def resume_with(self, method_name: str, payload: Any, keywords: list[str]) -> Trial:
+        """A trial in which the task resumes at that method with `payload` as its event."""
+        reached = [deferring.method_name for deferring in self.never_ready.deferrings[:1]] == [method_name]
+        feed = Feed(method_name, payload, None if reached else keywords)
+        return self.run(self.world(), deferlab_feed=feed, start_from_trigger=False)
+
+    @property
+    def plain_trials(self) -> list[Trial]:
+        """The trials in which only the world was scripted, and the task was left as it is."""
+        return (
+            [self.never_ready]
+            if self.becomes_ready is self.never_ready
+            else [self.never_ready, self.becomes_ready]
+        )
+
+    @property
+    def has_real_inputs(self) -> bool:
+        """Whether every upstream task really ran and succeeded, so the task saw what it would in its DAG."""
+        others = [task for task in self.never_ready.run if task is not self.never_ready.task]
+        return not self._omits_upstream_tasks and all(
+            task.state == "success" and not task.assumed for task in others
+        )
