@@ -6,6 +6,7 @@ from datetime import datetime
 from deferlab import events
 from deferlab.engine.slots import Limit
 from deferlab.events import Event, Kind, Value
+from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.run import Run
 from deferlab.sdk.operator import BaseOperator
@@ -30,6 +31,17 @@ def operator_of(run: Run, task: TaskRun) -> BaseOperator:
 def dag_run_of(run: Run, task: TaskRun) -> DagRunRecord:
     """The DAG run that this task instance belongs to."""
     return next(one for one in run.runs if (one.dag_id, one.run_id) == (task.dag_id, task.run_id))
+
+
+def first_run_of(task: BaseOperator, run: Run) -> TaskRun:
+    """The task's instance in its DAG's first run.
+
+    :raises DeferlabError: if the DAG had no run.
+    """
+    found = next((each for each in run if (each.dag_id, each.task_id) == (task.dag_id, task.task_id)), None)
+    if found is None:
+        raise DeferlabError(Message("The DAG of task {task} had no run.", task=task.task_id))
+    return found
 
 
 def events_until(task: TaskRun, kind: Kind[Value], at: float) -> list[Event[Value]]:

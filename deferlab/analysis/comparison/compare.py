@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Unpack
 from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.comparison.differences import difference
-from deferlab.analysis.comparison.lateness import Lateness, Stopwatch
+from deferlab.analysis.comparison.lateness import Lateness, LatenessMeter
 from deferlab.analysis.comparison.modes import (
     DEFERRED,
     MODES,
@@ -260,11 +260,11 @@ def _grouped(messages: Iterable[tuple[str, Message]]) -> tuple[Message, ...]:
 
 def _delays(run: Run, waiting: Mapping[str, list[TaskRun]], mode: str) -> tuple[Lateness, ...]:
     poking, deferring = ({facts.key_of(task): task for task in waiting[other]} for other in (POKE, DEFERRED))
-    stopwatch = Stopwatch(run)
+    meter = LatenessMeter(run)
     delays = []
     for task in waiting[mode]:
         key = facts.key_of(task)
-        if delay := stopwatch.lateness(task, poking.get(key, task), deferring.get(key, task)):
+        if delay := meter.lateness(task, poking.get(key, task), deferring.get(key, task)):
             delays.append(delay)
     return tuple(delays)
 

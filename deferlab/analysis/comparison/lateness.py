@@ -23,7 +23,7 @@ class Lateness(NamedTuple):
     is_bound: bool  # the condition came true at some unknown time after the last poke that said no
 
 
-class Stopwatch:
+class LatenessMeter:
     """Measures the lateness of the tasks of one run."""
 
     def __init__(self, run: Run) -> None:

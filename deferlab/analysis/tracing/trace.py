@@ -10,6 +10,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from deferlab import standard
+from deferlab.analysis.facts import first_run_of
 from deferlab.analysis.tracing.listings import Listing, Statement, listing_of
 from deferlab.analysis.tracing.values import describe
 from deferlab.engine.deployment import Deployment
@@ -20,7 +21,6 @@ from deferlab.events import STATE, TRY, Event
 from deferlab.machine.clock import TICKS
 from deferlab.machine.owner import OWNER
 from deferlab.machine.usercode import is_user_file
-from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
@@ -97,7 +97,7 @@ class Line:
         return self.ended[0] - self.at if self.ended else 0
 
 
-class Happening(NamedTuple):
+class TracedEvent(NamedTuple):
     """An event of the task, placed among its lines."""
 
     event: Event[object]
@@ -127,13 +127,13 @@ class Trace:
         """The part that was left out, or None if the trace is complete."""
         return next((line for line in self.lines if isinstance(line, Cut)), None)
 
-    def in_order(self) -> list[Line | Happening | Cut]:
+    def in_order(self) -> list[Line | TracedEvent | Cut]:
         """The lines among the task's events. Of the events in a cut, only tries and states are kept."""
         cut = self.cut
         index = self.task.index
         hidden = range(cut.position, cut.resumes_position) if cut else ()
         events = [
-            Happening(Event(ticks / TICKS, task, kind, actor, value), position)
+            TracedEvent(Event(ticks / TICKS, task, kind, actor, value), position)
             for position, (ticks, task, kind, actor, value) in enumerate(self.run.history.raw)
             if task == index and (position not in hidden or kind in (STATE, TRY))
         ]
@@ -169,17 +169,6 @@ def trace(
     resumes = (ending.lines[0].at, ending.lines[0].position) if ending.lines else _last_change(run, traced)
     cut = Cut(most_lines, *(head[-1].ended or (head[-1].at, head[-1].position)), *resumes)
     return Trace(run, traced, (*head, cut, *ending.lines))
-
-
-def first_run_of(task: BaseOperator, run: Run) -> TaskRun:
-    """The task's instance in its DAG's first run.
-
-    :raises DeferlabError: if the DAG had no run.
-    """
-    found = next((each for each in run if (each.dag_id, each.task_id) == (task.dag_id, task.task_id)), None)
-    if found is None:
-        raise DeferlabError(Message("The DAG of task {task} had no run.", task=task.task_id))
-    return found
 
 
 def _last_change(run: Run, task: TaskRun) -> tuple[float, int]:

@@ -4,8 +4,8 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Unpack
 
-from deferlab.analysis.comparison.lateness import Stopwatch
-from deferlab.analysis.tracing.trace import first_run_of
+from deferlab.analysis.comparison.lateness import LatenessMeter
+from deferlab.analysis.facts import first_run_of
 from deferlab.durations import Duration, seconds
 from deferlab.locales import _
 from deferlab.messages import DeferlabError, Message
@@ -116,7 +116,7 @@ def _like(scenario: Scenario, task: TaskName) -> Experiment:
     noticed += [event.at for event in ran.events_of("trigger") if event.value[0] == "event"]
     began = next((span.start for span in ran.spans if span.state in ("running", "deferred")), 0)
     arrival = int(noticed[0] - began) if noticed else None
-    if (late := Stopwatch(run).lateness(ran, ran, ran)) and not late.is_bound and noticed:
+    if (late := LatenessMeter(run).lateness(ran, ran, ran)) and not late.is_bound and noticed:
         arrival = max(0, round((ran.ended_at or 0) - late.seconds - began))  # the run knows the true moment
     return Experiment(
         sensor.dag_id, sensor.task_id, settings, arguments, arrival, sensor.soft_fail, ran.assumed

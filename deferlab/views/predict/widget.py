@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from string import ascii_uppercase
 from typing import Unpack
 
-from deferlab.analysis.tracing.trace import first_run_of
+from deferlab.analysis.facts import first_run_of
 from deferlab.locales import _
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options

@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from deferlab.analysis.tracing.trace import first_run_of
+from deferlab.analysis.facts import first_run_of
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options
 from deferlab.sdk.operator import BaseOperator

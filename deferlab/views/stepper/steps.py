@@ -4,7 +4,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import timedelta
 
-from deferlab.analysis.tracing.trace import Cut, Happening, Line, Trace
+from deferlab.analysis.tracing.trace import Cut, Line, Trace, TracedEvent
 from deferlab.durations import format_duration
 from deferlab.engine.transitions import SCHEDULER, WORKER
 from deferlab.events import Event
@@ -58,11 +58,11 @@ def walk(trace: Trace) -> Walk:
         steps.append(
             Step(trace.run.duration, "", last.state, last.try_number, last.operators, ending, None, "gap")
         )
-    logged = [item for item in items if isinstance(item, Happening) and item.event.kind == "log"]
+    logged = [item for item in items if isinstance(item, TracedEvent) and item.event.kind == "log"]
     return Walk(steps, _share_out_log(trace, steps, logged))
 
 
-def _steps(trace: Trace, items: list[Line | Happening | Cut]) -> list[Step]:
+def _steps(trace: Trace, items: list[Line | TracedEvent | Cut]) -> list[Step]:
     steps: list[Step] = []
     state, try_number, operators, hidden_until, in_a_row = NONE, 0, 0, 0, 0
 
@@ -138,7 +138,7 @@ def _unfinished(trace: Trace) -> Message | None:
     return note.message if note else Message("The simulation ends here, with the task unfinished.")
 
 
-def _share_out_log(trace: Trace, steps: list[Step], logged: list[Happening]) -> list[tuple[str, str]]:
+def _share_out_log(trace: Trace, steps: list[Step], logged: list[TracedEvent]) -> list[tuple[str, str]]:
     """Give each step the lines written by its end; a flood keeps only its last few."""
     positions = [item.position for item in logged]
     log: list[tuple[str, str]] = []

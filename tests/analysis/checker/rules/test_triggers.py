@@ -47,6 +47,13 @@ CASES = {
         {STATUS: 'Client("spark").status(self.job_id)'},
         "blocking-call error Client(",
     ),
+    "synchronous client that only the source shows": (
+        "JOB",
+        before_run(
+            '    async def cleanup(self):\n        if self is None:\n            Client("s3").put("x")'
+        ),
+        "blocking-call error Client(",
+    ),
     "real connection": (
         "FILE",
         {LOOK: "while not self.ask():"}
