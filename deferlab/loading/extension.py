@@ -18,7 +18,18 @@ atexit.register(_loaded.close)
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """In this kernel ``airflow`` is deferlab, and ``datetime.now()`` in a cell is the simulation's start."""
+    """Set a notebook's kernel up for deferlab. IPython calls this for ``%load_ext deferlab``.
+
+    From then on ``import airflow`` gives deferlab's classes, ``datetime.now()`` in a cell is the simulation's
+    start, edited modules are imported afresh, and deferlab's own errors are shown without a traceback.
+
+    :param shell: the running IPython shell.
+
+    Example::
+
+        %load_ext deferlab
+        from airflow.sdk import DAG
+    """
     _loaded.close()
     _loaded.enter_context(airflow_imports())
     _loaded.enter_context(calendar_at(START, also_for=_READ_FOR_THE_USER))
@@ -29,6 +40,14 @@ def load_ipython_extension(shell: Any) -> None:
 
 
 def unload_ipython_extension(shell: Any) -> None:
+    """Undo ``%load_ext deferlab``, so that the kernel has the real clock and any real Airflow again.
+
+    :param shell: the running IPython shell.
+
+    Example::
+
+        %unload_ext deferlab
+    """
     _loaded.close()
     shell.set_custom_exc((), None)
 

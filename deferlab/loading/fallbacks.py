@@ -10,11 +10,15 @@ _IMPORTING = {dis.opmap["IMPORT_NAME"], dis.opmap["IMPORT_FROM"]}
 
 
 def is_importing(frame: FrameType) -> bool:
+    """Whether the frame is in the middle of an ``import`` statement."""
     return frame.f_code.co_code[frame.f_lasti] in _IMPORTING
 
 
 def has_fallback(frame: FrameType) -> bool:
-    """Such code asks which Airflow it is on, and must get that release's answer."""
+    """Whether the frame is importing inside a ``try`` that expects an `ImportError`.
+
+    Such code is testing which Airflow it runs on, so a name from another release must fail to import.
+    """
     if not frame.f_code.co_exceptiontable or not is_importing(frame):
         return False
     linecache.checkcache(file := frame.f_code.co_filename)

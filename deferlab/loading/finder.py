@@ -26,6 +26,8 @@ old_imports: dict[tuple[str, str], tuple[Note, object]] = {}
 
 
 class AirflowModule(ModuleType):
+    """A module under ``airflow`` that has no file. Each name is looked up when it is asked for."""
+
     def __call__(self, *args: object, **kwargs: object) -> NoReturn:
         """In a provider, a function cannot be told from a module until it is called."""
         notes.refuse(self.__name__)
@@ -38,11 +40,11 @@ class _Finder(MetaPathFinder, Loader):
         root = name.partition(".")[0]
         if root not in ROOTS and (root != "asgiref" or PathFinder.find_spec(root)):
             return None
-        asker = _asker(sys._getframe(1))
+        caller = _caller_outside_importlib(sys._getframe(1))
         if not recorded_names.ever_existed(name) or (
-            has_fallback(asker) and not recorded_names.exists(runtime.release(), name)
+            has_fallback(caller) and not recorded_names.exists(runtime.release(), name)
         ):
-            if not is_importing(asker):
+            if not is_importing(caller):
                 return None
             message = Message("Airflow has no module {path}, or none that deferlab knows.", path=name)
             raise ModuleNotFoundError(message, name=name)
@@ -58,18 +60,20 @@ class _Finder(MetaPathFinder, Loader):
 FINDER = _Finder()
 
 
-def _asker(frame: FrameType) -> FrameType:
+def _caller_outside_importlib(frame: FrameType) -> FrameType:
     while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back
     return frame
 
 
 def _look_up(path: str, name: str) -> Any:
+    """The ``__getattr__`` of the module `path`."""
     if name == "__all__":
         names = recorded_names.names_ever_in(path)
         return sorted(name for name in names if export_of(path, name) and name[0] != "_")
-    asker = _asker(sys._getframe(1))
-    importing, by_user = is_importing(asker), is_user_file(asker.f_code.co_filename)
+    caller = _caller_outside_importlib(sys._getframe(1))
+    importing = is_importing(caller)
+    by_user = is_user_file(caller.f_code.co_filename)
     # Tools that probe every module must not find that a provider has whatever they ask for.
     probing = recorded_names.is_unrecorded(path) and (
         name[0] == "_" or not (importing or by_user or name[0].isupper())
@@ -82,16 +86,18 @@ def _look_up(path: str, name: str) -> Any:
                 )
             )
         raise AttributeError(f"module {path!r} has no attribute {name!r}")
-    if not recorded_names.exists(runtime.release(), path, name) and has_fallback(asker):
+    if not recorded_names.exists(runtime.release(), path, name) and has_fallback(caller):
         raise ModuleNotFoundError(f"No module named {path!r}", name=path)
     found = find(path, name)
     if by_user and not isinstance(found, AirflowModule):
-        _remember(path, name, found)
+        _note_old_import(path, name, found)
     return found
 
 
-def _remember(path: str, name: str, found: object) -> None:
-    status, spelling = recorded_names.import_status(path, name), f'"from {path} import {name}"'
+def _note_old_import(path: str, name: str, found: object) -> None:
+    """If Airflow 3 deprecates or lacks this import, make a note: for the running task, or to keep."""
+    status = recorded_names.import_status(path, name)
+    spelling = f'"from {path} import {name}"'
     if status == "current" or (location := notes.here()) is None:
         return
     if status == "removed":

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def import_roots(path: Path) -> list[Path]:
-    """The folder itself; and for a project with a ``dags`` folder, that, its ``plugins`` and its root."""
+    """The folders to add to ``sys.path``: that of `path`, and a project's ``dags``, ``plugins`` and root."""
     folder = path if path.is_dir() else path.parent
     dags = next((parent for parent in (folder, *folder.parents) if parent.name == "dags"), folder / "dags")
     roots = [dags, folder, dags.parent / "plugins", dags.parent] if dags.is_dir() else [folder]

@@ -16,7 +16,7 @@ Modules = dict[str, ModuleType]
 
 
 def old_imports_used_by(dag: DAG) -> list[Note]:
-    """Those in the DAG's own file or cell, in helper modules, and those of the classes of its tasks."""
+    """Notes on the Airflow 2 imports in the DAG's file or cell, in its helpers, and of its tasks' classes."""
     classes = {base for kind in set(map(type, dag.tasks)) for base in kind.__mro__[:2]}
     files = {
         dag.fileloc,
@@ -32,20 +32,33 @@ def old_imports_used_by(dag: DAG) -> list[Note]:
 
 @contextmanager
 def airflow_imports(folders: Iterable[str] = (), modules: Modules | None = None) -> Iterator[Modules]:
-    """Inside the block, ``airflow`` is deferlab, even if the real one is installed and imported.
+    """Inside this ``with`` block, ``import airflow`` gives deferlab's classes, even if Airflow is installed.
 
-    Modules that were built on the real one are imported afresh. The user's modules that are first imported
-    inside are forgotten afterwards, since they hold deferlab's classes: the dict that this gives is then
-    filled with them.
+    Use it in a test that imports your own operators. Modules that were built on the real Airflow are imported
+    afresh inside, and come back afterwards. Your modules that are first imported inside are forgotten
+    afterwards, since they hold deferlab's classes; the dict that ``as`` gives is then filled with them.
+
+    :param folders: more folders to import from, inside the block.
+    :param modules: such a dict from an earlier block, to use the same modules again.
+
+    Example::
+
+        from deferlab import airflow_imports
+
+        with airflow_imports():
+            from airflow.sdk import DAG
+        print(DAG.__module__)  # deferlab.sdk.dag
     """
-    outermost, modules = FINDER not in sys.meta_path, modules or {}
+    outermost = FINDER not in sys.meta_path
+    modules = modules or {}
     real = {name for name in sys.modules if name.startswith(ROOTS) and name.partition(".")[0] in ROOTS}
-    in_the_way = _with_dependents(real, set(sys.modules)) if outermost and real else set()
-    displaced = _take_out(in_the_way | (modules.keys() & sys.modules.keys()))
-    before, added = set(sys.modules), [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
+    built_on_real = _with_dependents(real, set(sys.modules)) if outermost and real else set()
+    displaced = _remove_modules(built_on_real | (modules.keys() & sys.modules.keys()))
+    before = set(sys.modules)
+    added = [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
     if outermost:
         sys.meta_path.insert(0, FINDER)
-    _put_in(modules)
+    _add_modules(modules)
     sys.path += added
     importlib.invalidate_caches()
     users: Modules = {}
@@ -54,18 +67,19 @@ def airflow_imports(folders: Iterable[str] = (), modules: Modules | None = None)
     finally:
         new = sys.modules.keys() - before
         made_up = {name for name in new if isinstance(sys.modules[name], AirflowModule)}
-        theirs = {name for name in new - made_up if name in displaced or _is_users(sys.modules[name])}
-        users |= _take_out(theirs | _holding_our_classes(new - made_up))
+        users_own = {name for name in new - made_up if name in displaced or _is_users(sys.modules[name])}
+        users |= _remove_modules(users_own | _holding_our_classes(new - made_up))
         sys.path[:] = [folder for folder in sys.path if folder not in added]
         if outermost:
             for name in made_up:
                 del sys.modules[name]
             sys.meta_path.remove(FINDER)
-        _put_in(displaced)
+        _add_modules(displaced)
 
 
 def namespace_of(module: object) -> dict[str, object]:
-    return vars(module) if type(module) is ModuleType else {}  # a lazy module would load at a touch
+    """A plain module's globals; an empty dict for anything else that ``sys.modules`` may hold."""
+    return vars(module) if type(module) is ModuleType else {}  # reading a lazy module would load it
 
 
 def _origins(name: str) -> Iterator[str]:
@@ -96,7 +110,7 @@ def _holding_our_classes(names: set[str]) -> set[str]:
     }
 
 
-def _take_out(names: set[str]) -> Modules:
+def _remove_modules(names: set[str]) -> Modules:
     taken = {name: sys.modules.pop(name) for name in names}
     for name, module in taken.items():
         package, _, child = name.rpartition(".")
@@ -105,7 +119,7 @@ def _take_out(names: set[str]) -> Modules:
     return taken
 
 
-def _put_in(modules: Modules) -> None:
+def _add_modules(modules: Modules) -> None:
     sys.modules.update(modules)
     for name, module in modules.items():
         package, _, child = name.rpartition(".")
@@ -120,9 +134,10 @@ def _is_users(module: ModuleType) -> bool:
 
 
 def modules_of(dags: Iterable[DAG]) -> Modules:
+    """The user's modules that were imported when these DAGs' files were read."""
     return {name: module for dag in dags for name, module in dag.modules.items()}
 
 
 def imports_for(dags: Sequence[DAG]) -> AbstractContextManager[Modules]:
-    """What these DAGs' files could import when they were read."""
+    """A block in which tasks can import what these DAGs' files could when they were read."""
     return airflow_imports([folder for dag in dags for folder in dag.folders], modules_of(dags))

@@ -1,4 +1,4 @@
-"""What a name imported from Airflow gives: deferlab's class, a stand-in, or a refusal put off until use."""
+"""What a name imported from Airflow gives: deferlab's class, a stand-in, or one that is refused when used."""
 
 import importlib
 import re
@@ -10,13 +10,14 @@ from deferlab.loading.unsupported import unsupported
 
 _TASK_MODULES = ("operators", "sensors", "transfers")
 _CORE = ("airflow.sdk", "airflow.providers.standard", "airflow.providers.common.compat", "airflow.decorators")
-# No duration can stand in for choosing a branch or for running other tasks.
-_CHOOSERS = ("Branch", "ShortCircuit", "SubDag")
-# With the triggers that exist to watch for an asset.
-_OF_ASSETS = re.compile("asset|dataset|FileDeleteTrigger", re.IGNORECASE)
+# Operators that decide which tasks run. A stand-in only takes time, so these are refused.
+_CONTROL_FLOW = ("Branch", "ShortCircuit", "SubDag")
+# FileDeleteTrigger is among them because its only use is to watch for an asset.
+_ASSET_NAMES = re.compile("asset|dataset|FileDeleteTrigger", re.IGNORECASE)
 
 
 def export_of(path: str, name: str) -> Export | None:
+    """The row of `EXPORTS` that applies to ``from path import name``; None if there is none."""
     if export := EXPORTS.get(f"{path}:{name}"):
         return export
     if _is_module(path, name) or (
@@ -33,7 +34,7 @@ def _is_module(path: str, name: str) -> bool:
 
 
 def find(path: str, name: str) -> Any:
-    """`name` is known to exist in `path`."""
+    """The object for ``from path import name``. The caller has checked that some release has that name."""
     if export := export_of(path, name):
         return export.load()
     if _is_module(path, name):
@@ -45,8 +46,8 @@ def find(path: str, name: str) -> Any:
     if _holds_notifiers(path):  # making one only names a callback, which is refused if it is ever called
         return lambda *args, **kwargs: unsupported(path, name)
     if not _is_providers_task(path, name):
-        of_assets = not is_unrecorded(path) and _OF_ASSETS.search(f"{path}.{name}")
-        return unsupported(path, name, "assets" if of_assets else "")
+        is_about_assets = not is_unrecorded(path) and _ASSET_NAMES.search(f"{path}.{name}")
+        return unsupported(path, name, "assets" if is_about_assets else "")
     from deferlab.standard.stand_ins import always_deferring, stand_in
 
     if name.endswith("Async"):
@@ -63,6 +64,6 @@ def _holds_notifiers(path: str) -> bool:
 def _is_providers_task(path: str, name: str) -> bool:
     if path.startswith(_CORE) or not any(part in _TASK_MODULES for part in path.split(".")):
         return False
-    if any(word in name for word in _CHOOSERS):
+    if any(word in name for word in _CONTROL_FLOW):
         return False
     return name.removesuffix("Async").endswith(("Operator", "Sensor", "Transfer"))

@@ -11,14 +11,18 @@ from deferlab.sdk.exceptions import AirflowException
 
 
 class _Unsupported(ABCMeta):
-    """A class, so that it also serves in annotations and as a base class, even beside a trigger."""
+    """The metaclass of a placeholder. Being a class, a placeholder works in annotations and as a base.
+
+    It derives from ABCMeta so that a class can inherit from both a placeholder and a trigger.
+    """
 
     _feature: str
 
     def __call__(cls, *args: object, **kwargs: object) -> NoReturn:
         notes.refuse(cls._feature)
 
-    __str__ = __format__ = __fspath__ = __add__ = __radd__ = __call__  # it stood for a constant
+    # The real name may be a constant, so using it as text is refused too.
+    __str__ = __format__ = __fspath__ = __add__ = __radd__ = __call__
 
     def __getattr__(cls, name: str) -> Any:
         if name.startswith("_") or not is_user_file(sys._getframe(1).f_code.co_filename):
@@ -28,7 +32,10 @@ class _Unsupported(ABCMeta):
 
 @cache
 def unsupported(path: str, name: str, area: str = "") -> type:
-    """Exceptions are real ones, since code needs them to catch and to raise."""
+    """A placeholder for ``path.name``. `area`, such as "assets", names the feature in the refusal.
+
+    An exception or a warning becomes a working class, since code needs to catch and raise those.
+    """
     if name.endswith("Warning"):
         return type(name, (DeprecationWarning,), {})
     if path.endswith("exceptions") or name.endswith(("Error", "Exception")):

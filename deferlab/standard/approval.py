@@ -68,7 +68,8 @@ def request_input(
             Message("request_input works in @task and PythonOperator, not in {kind}.", kind=task.task_type)
         )
     question = Question(options, _listed(defaults), multiple, dict(params or {}))
-    key, replay = subject if key is None else key, task._replay_of_answers or Replay({})
+    key = subject if key is None else key
+    replay = task._replay_of_answers or Replay({})
     if (answer := replay.take(key)) is None:
         answered = [[*pair] for pair in replay.answers.items()]
         _ask(question, context, notifiers, timeout, "resume_with_input", key=key, answered=answered)
@@ -76,6 +77,12 @@ def request_input(
 
 
 class HITLOperator(BaseOperator):
+    """Ask a person to choose among `options`, and return the answer. HITL is "human in the loop".
+
+    The task is `awaiting_input` meanwhile. At `response_timeout` it takes `defaults`, or fails if there are
+    none.
+    """
+
     template_fields: Sequence[str] = ("subject", "body")
 
     def __init__(
@@ -94,10 +101,16 @@ class HITLOperator(BaseOperator):
     ) -> None:
         super().__init__(**kwargs)
         if self.execution_timeout and not response_timeout:  # its meaning before response_timeout existed
-            response_timeout, self.execution_timeout = self.execution_timeout, None
-        self.subject, self.options, self.body, self.multiple = subject, options, body, multiple
-        self.defaults, self.response_timeout = _listed(defaults), response_timeout
-        self.notifiers, self.assigned_users = as_list(notifiers), assigned_users
+            response_timeout = self.execution_timeout
+            self.execution_timeout = None
+        self.subject = subject
+        self.options = options
+        self.body = body
+        self.multiple = multiple
+        self.defaults = _listed(defaults)
+        self.response_timeout = response_timeout
+        self.notifiers = as_list(notifiers)
+        self.assigned_users = assigned_users
         self.__form = dict(params or {})
         self.params = param_values(self.__form)  # the person has yet to fill them in, so no schema applies
         self._as_hitl_question()  # bad arguments stop the load
@@ -106,9 +119,11 @@ class HITLOperator(BaseOperator):
         return Question(self.options, self.defaults, self.multiple, self.__form)
 
     def execute(self, context: Context) -> None:
+        """Ask the question, which ends this execution."""
         _ask(self._as_hitl_question(), context, self.notifiers, self.response_timeout, "execute_complete")
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> Any:
+        """Resume with the answer, which becomes the task's result."""
         answer = answer_in(event)
         del answer["timedout"]
         return answer
@@ -121,6 +136,7 @@ class HITLOperator(BaseOperator):
         options: list[str] | None = None,
         params_input: dict[str, Any] | None = None,
     ) -> str:
+        """The address of the question's page in Airflow's UI, for a notifier to send."""
         ti = context["ti"]
         query = {
             **({"_options": as_list(options)} if options else {}),
@@ -132,7 +148,10 @@ class HITLOperator(BaseOperator):
 
 
 class ApprovalOperator(HITLOperator, SkipMixin):
-    APPROVE, REJECT = "Approve", "Reject"
+    """Ask a person to approve or reject. Rejecting skips what follows, or fails with `fail_on_reject`."""
+
+    APPROVE = "Approve"
+    REJECT = "Reject"
 
     def __init__(
         self, *, ignore_downstream_trigger_rules: bool = False, fail_on_reject: bool = False, **kwargs: Any
@@ -142,6 +161,7 @@ class ApprovalOperator(HITLOperator, SkipMixin):
         self.fail_on_reject = fail_on_reject
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> Any:
+        """Resume with the answer, and act on a rejection."""
         answer = super().execute_complete(context, event)
         if answer["chosen_options"][0] == self.REJECT:
             if self.fail_on_reject:
@@ -151,6 +171,8 @@ class ApprovalOperator(HITLOperator, SkipMixin):
 
 
 class HITLBranchOperator(HITLOperator, SkipMixin):
+    """Let a person choose the branch. Each option is a task id, or `options_mapping` gives it one."""
+
     def __init__(self, *, options_mapping: dict[str, str] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.options_mapping = options_mapping or {}
@@ -159,11 +181,14 @@ class HITLBranchOperator(HITLOperator, SkipMixin):
                 raise ValueError(objection)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> Any:
+        """Resume with the answer, and skip the branches not chosen."""
         chosen = super().execute_complete(context, event)["chosen_options"]
         return self.do_branch(context, [self.options_mapping.get(option, option) for option in chosen])
 
 
 class HITLEntryOperator(HITLOperator):
+    """Ask a person to fill in the form `params`. By default the only option is "OK"."""
+
     OK = "OK"
 
     def __init__(self, **kwargs: Any) -> None:

@@ -1,4 +1,4 @@
-"""BashOperator and BashSensor, on the pretend shell."""
+"""BashOperator and BashSensor, which run their commands in the simulated shell."""
 
 import os
 import time
@@ -47,6 +47,30 @@ def _run(task: "BashOperator | BashSensor", context: Context) -> Outcome:
 
 
 class BashOperator(BaseOperator):
+    """Run a Bash command in a simulated shell, and return its last line of output.
+
+    Nothing is really executed. The shell knows commands such as ``sleep``, ``echo``, ``exit``, ``touch`` and
+    ``test``. Any other is taken to succeed, and the task is marked as assumed; `World.takes` sets its
+    duration.
+
+    :param bash_command: the command, or the name of a ``.sh`` or ``.bash`` file. Templated.
+    :param env: the command's environment variables, in place of the worker's. Templated.
+    :param append_env: add `env` to the worker's variables instead.
+    :param output_encoding: accepted, and not used.
+    :param skip_on_exit_code: the exit status, or several, that skip the task. Any other but 0 fails it.
+    :param cwd: the folder to run in; by default a new, empty one. Templated.
+    :param output_processor: a function that turns the last line into the task's result.
+    :param kwargs: those of `BaseOperator`, such as `task_id` and `retries`.
+
+    Example::
+
+        from deferlab import DAG, BashOperator, simulate
+
+        with DAG("demo") as demo:
+            BashOperator(task_id="export", bash_command="sleep 10m; echo done")
+        print(simulate(demo)["export"].return_value)  # done
+    """
+
     template_fields: Sequence[str] = ("bash_command", "env", "cwd")
     template_ext: Sequence[str] = (".sh", ".bash")
 
@@ -64,10 +88,15 @@ class BashOperator(BaseOperator):
     ) -> None:
         super().__init__(**kwargs)
         self.output_encoding = output_encoding
-        self.bash_command, self.env, self.append_env, self.cwd = bash_command, env, append_env, cwd
-        self.skip_on_exit_code, self.output_processor = skip_on_exit_code, output_processor
+        self.bash_command = bash_command
+        self.env = env
+        self.append_env = append_env
+        self.cwd = cwd
+        self.skip_on_exit_code = skip_on_exit_code
+        self.output_processor = output_processor
 
     def execute(self, context: Context) -> Any:
+        """Run the command. Its exit status decides whether the task succeeds, is skipped or fails."""
         status, last_line, unknown = _run(self, context)
         if unknown:
             time.sleep(current_deployment().services.duration_of(self, default=0))
@@ -81,10 +110,31 @@ class BashOperator(BaseOperator):
             )
         if not self.output_processor:
             return last_line
-        return None if unknown else self.output_processor(last_line)  # it would choke on made-up output
+        return None if unknown else self.output_processor(last_line)  # no real output to process
 
 
 class BashSensor(BaseSensorOperator, SkipsInAirflow2):
+    """Wait until a Bash command exits with 0. It runs in the simulated shell, as in `BashOperator`.
+
+    A command that the shell does not know succeeds at once, or after the time given with `World.takes`.
+
+    :param bash_command: the command to run at each poke. Templated.
+    :param env: the command's environment variables, in place of the worker's. Templated.
+    :param output_encoding: accepted, and not used.
+    :param retry_exit_code: the one exit status that means "not yet". Any other but 0 then fails the task,
+        with no retry. By default all of them mean "not yet".
+    :param kwargs: those of `BaseSensorOperator`, such as `poke_interval`, `timeout` and `mode`.
+
+    Example::
+
+        from deferlab import DAG, BashSensor, World, simulate
+
+        with DAG("demo") as demo:
+            BashSensor(task_id="wait", bash_command="test -f /data/ready")
+        run = simulate(demo, world=World().file_arrives("/data/ready", at="1h"))
+        print(run["wait"].ended_at // 3600)  # 1.0
+    """
+
     template_fields: Sequence[str] = ("bash_command", "env")
 
     def __init__(
@@ -98,9 +148,12 @@ class BashSensor(BaseSensorOperator, SkipsInAirflow2):
     ) -> None:
         super().__init__(**kwargs)
         self.output_encoding = output_encoding
-        self.bash_command, self.env, self.retry_exit_code = bash_command, env, retry_exit_code
+        self.bash_command = bash_command
+        self.env = env
+        self.retry_exit_code = retry_exit_code
 
     def poke(self, context: Context) -> bool:
+        """Run the command once, and say whether it exited with 0."""
         status, _, unknown = _run(self, context)
         if unknown and not current_deployment().services.has_waited(self, default=0):
             return False

@@ -14,6 +14,21 @@ from deferlab.world.deployment import current_deployment
 
 
 class EmptyOperator(BaseOperator):
+    """A task that does nothing, to join or group others.
+
+    The scheduler marks it as succeeded without a worker, unless it has a callback to run.
+
+    :param kwargs: those of `BaseOperator`, such as `task_id` and `retries`.
+
+    Example::
+
+        from deferlab import DAG, EmptyOperator, simulate
+
+        with DAG("demo") as demo:
+            EmptyOperator(task_id="start") >> EmptyOperator(task_id="end")
+        print(simulate(demo)["end"].launches)  # 0
+    """
+
     inherits_from_empty_operator = True
 
     def execute(self, context: Context) -> None:
@@ -36,6 +51,8 @@ def _skip_as_airflow_2(
 
 
 class SkipMixin:
+    """Lets an operator skip tasks that are downstream of it."""
+
     def skip(self, *args: Any, **kwargs: Any) -> None:
         """``skip(ti, tasks)``, or Airflow 2's ``skip(dag_run, execution_date, tasks)``."""
         (_skip_as_airflow_2 if len(args) + len(kwargs) > 2 else _skip)(*args, **kwargs)
@@ -44,12 +61,19 @@ class SkipMixin:
         _skip(ti, ti.task.get_flat_relatives() if everything else ti.task.downstream_list)
 
     def do_branch(self, context: Context, branches_to_execute: str | Iterable[str] | None) -> Any:
+        """Follow the branches named and skip the others. Returns `branches_to_execute`."""
         context["task"].log.info("Branch into %s", branches_to_execute)
         self.skip_all_except(context["ti"], branches_to_execute)
         return branches_to_execute
 
     def skip_all_except(self, ti: Any, branch_task_ids: str | Iterable[str] | None) -> None:
-        dag, choice = ti.task.dag, branch_task_ids
+        """Skip each task directly downstream, unless it is chosen or is downstream of one that is.
+
+        :param branch_task_ids: ids of tasks or task groups; None chooses nothing.
+        :raises AirflowException: if the DAG has no such id.
+        """
+        dag = ti.task.dag
+        choice = branch_task_ids
         followed: set[str] = set()
         for name in choice if isinstance(choice, Iterable) and not isinstance(choice, str) else [choice]:
             if name in dag.task_group_dict:
@@ -66,12 +90,17 @@ class SkipMixin:
 
 
 class SkipsInAirflow2:
-    """There every sensor is a SkipMixin. This is not one, so a subclass may add it on either side."""
+    """Gives a stock sensor the methods of `SkipMixin`, which every sensor has in Airflow 2.
+
+    It does not inherit from `SkipMixin`, so a user's subclass can list that before or after the sensor.
+    """
 
     def skip(self, *args: Any, **kwargs: Any) -> None:
+        """`SkipMixin.skip`, noted as something that only Airflow 2 allows here."""
         self.__as_mixin("skip").skip(*args, **kwargs)
 
     def skip_all_except(self, ti: Any, branch_task_ids: str | Iterable[str] | None) -> None:
+        """`SkipMixin.skip_all_except`, noted as something that only Airflow 2 allows here."""
         self.__as_mixin("skip_all_except").skip_all_except(ti, branch_task_ids)
 
     def __as_mixin(self, method: str) -> SkipMixin:
@@ -81,17 +110,37 @@ class SkipsInAirflow2:
 
 
 class BaseBranchOperator(BaseOperator, SkipMixin):
+    """The base of an operator that chooses which tasks run next. Override `choose_branch`."""
+
     def choose_branch(self, context: Context) -> str | Iterable[str] | None:
+        """The ids of the tasks or task groups to follow; None to follow nothing."""
         raise NotImplementedError
 
     def execute(self, context: Context) -> Any:
+        """Choose, and skip the branches not chosen."""
         return self.do_branch(context, self.choose_branch(context))
 
 
 class LatestOnlyOperator(BaseBranchOperator):
-    """Skips what follows it, unless this run is the schedule's latest or a manual one."""
+    """Skip the tasks directly downstream in a scheduled run, if the schedule's next run is already due.
+
+    Use it for work that a backlog of old runs should not repeat. A manual run skips nothing.
+
+    :param kwargs: those of `BaseOperator`, such as `task_id` and `retries`.
+
+    Example::
+
+        from datetime import datetime
+        from deferlab import DAG, EmptyOperator, LatestOnlyOperator, simulate
+
+        with DAG("demo", schedule="@daily", start_date=datetime(2025, 12, 30), catchup=True) as demo:
+            LatestOnlyOperator(task_id="latest") >> EmptyOperator(task_id="publish")
+        run = simulate(demo)  # it is 1 January 2026, and the first run is that of 30 December
+        print(run["publish"].state)  # skipped
+    """
 
     def choose_branch(self, context: Context) -> list[str]:
+        """Every task directly downstream, or none if a later run is due."""
         run = context["dag_run"]
         schedule = current_deployment().planner.series[self.dag_id].timetable.schedule
         if run.run_type == "scheduled" and schedule and timezone.utcnow() > schedule.after(run.run_after):

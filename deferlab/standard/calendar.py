@@ -18,7 +18,7 @@ Bound = dt.datetime | dt.time | None
 WeekDay = IntEnum("WeekDay", "MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY SUNDAY")
 
 
-def week_days(days: Any) -> set[int]:
+def _week_days(days: Any) -> set[int]:
     listed = days if isinstance(days, Iterable) and not isinstance(days, str) else [days]
     return {WeekDay[day.upper()] if isinstance(day, str) else WeekDay(day) for day in listed}
 
@@ -29,13 +29,15 @@ def _date_of_run(context: Context) -> dt.datetime:
 
 
 def _old_flag(task: BaseOperator, name: str, value: bool | None) -> bool:
-    """One of Airflow 2's names for `use_task_logical_date`."""
+    """Read an argument that is an Airflow 2 name for `use_task_logical_date`, and note it if it was given."""
     if value is not None and task.has_dag():
         task.dag.note_old_spelling(f"{name}=...")
     return bool(value)
 
 
 class DayOfWeekSensor(BaseSensorOperator, SkipsInAirflow2):
+    """Wait for a `week_day`, or for one of several: today's in UTC, or that of the run's logical date."""
+
     def __init__(
         self,
         *,
@@ -45,12 +47,14 @@ class DayOfWeekSensor(BaseSensorOperator, SkipsInAirflow2):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.week_day, self._week_day_num = week_day, week_days(week_day)
+        self.week_day = week_day
+        self._week_day_num = _week_days(week_day)
         self.use_task_logical_date = (
             _old_flag(self, "use_task_execution_day", use_task_execution_day) or use_task_logical_date
         )
 
     def poke(self, context: Context) -> bool:
+        """Whether the day is one of those wanted."""
         today = _date_of_run(context) if self.use_task_logical_date else timezone.utcnow()
         self.log.info(
             "Poking until weekday is in %s, Today is %s", sorted(map(int, self._week_day_num)), f"{today:%A}"
@@ -83,9 +87,12 @@ class _BranchOnDate(BaseBranchOperator):
 
 
 class BranchDayOfWeekOperator(_BranchOnDate):
+    """Follow one branch on the days in `week_day`, and the other on the rest."""
+
     def __init__(self, *, week_day: Any, use_task_execution_day: bool | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.week_day, self._week_day_num = week_day, week_days(week_day)
+        self.week_day = week_day
+        self._week_day_num = _week_days(week_day)
         if _old_flag(self, "use_task_execution_day", use_task_execution_day):
             self.use_task_logical_date = True
 
@@ -95,6 +102,11 @@ class BranchDayOfWeekOperator(_BranchOnDate):
 
 
 class BranchDateTimeOperator(_BranchOnDate):
+    """Follow one branch from `target_lower` to `target_upper` inclusive, and the other at any other time.
+
+    A bound is a datetime, a time of day, or None for no bound.
+    """
+
     def __init__(
         self,
         *,
@@ -108,7 +120,8 @@ class BranchDateTimeOperator(_BranchOnDate):
             self.use_task_logical_date = True
         if target_lower is None and target_upper is None:
             raise AirflowException(Message("Give target_lower, target_upper or both."))
-        self.target_lower, self.target_upper = target_lower, target_upper
+        self.target_lower = target_lower
+        self.target_upper = target_upper
 
     def _branches_to_true_at(self, now: dt.datetime) -> bool:
         bounds = (self.target_lower, self.target_upper)

@@ -20,7 +20,7 @@ _CONFIGURATION = {
 
 
 class _Configuration:
-    """``conf``: a few defaults, under any ``AIRFLOW__SECTION__KEY`` of the environment."""
+    """A few defaults, which ``AIRFLOW__SECTION__KEY`` in the environment overrides. Others are refused."""
 
     def _find(self, section: str, key: str) -> str | None:
         variable = f"AIRFLOW__{section}__{key}".upper()

@@ -33,7 +33,7 @@ _UNSET: Any = object()
 
 
 class DagRunAlreadyExists(AirflowException):
-    pass
+    """The DAG to be triggered already has a run with that id or logical date."""
 
 
 def _runs(
@@ -46,6 +46,8 @@ def _runs(
 
 
 class DagStateTrigger(BaseTrigger):
+    """Fires when every run named by `run_ids`, or else by `execution_dates`, is in one of `states`."""
+
     def __init__(
         self,
         dag_id: str,
@@ -55,15 +57,20 @@ class DagStateTrigger(BaseTrigger):
         poll_interval: float = 5.0,
     ) -> None:
         super().__init__()
-        self.dag_id, self.states, self.poll_interval = dag_id, list(map(str, states)), poll_interval
-        self.run_ids, self.execution_dates = run_ids, execution_dates
+        self.dag_id = dag_id
+        self.states = list(map(str, states))
+        self.poll_interval = poll_interval
+        self.run_ids = run_ids
+        self.execution_dates = execution_dates
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
+        """Give Airflow's path of this class, and the arguments that build it again."""
         names = ("dag_id", "states", "poll_interval", "run_ids", "execution_dates")
         arguments = {name: getattr(self, name) for name in names}
         return "airflow.providers.standard.triggers.external_task.DagStateTrigger", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
+        """Check until the runs have those states, then yield the state of each."""
         run_ids, dates = self.run_ids or [], [] if self.run_ids else self.execution_dates or []
         while True:
             runs = _runs(self.dag_id, run_ids, dates)
@@ -82,7 +89,10 @@ def _moment(value: datetime | str | None) -> datetime | None:
 
 
 class TriggerDagRunOperator(HasNewerArguments):
-    """If the other DAG is not among those simulated, this is a stand-in."""
+    """Start a run of the DAG `trigger_dag_id`; with `wait_for_completion`, wait for it to end.
+
+    If that DAG is not among those simulated, no run starts, and the task is marked as assumed.
+    """
 
     template_fields: Sequence[str] = (
         *("trigger_dag_id", "trigger_run_id", "logical_date", "conf"),
@@ -117,17 +127,23 @@ class TriggerDagRunOperator(HasNewerArguments):
             logical_date = execution_date
             if self.has_dag():
                 self.dag.note_old_spelling("TriggerDagRunOperator(execution_date=...)")
-        self.trigger_dag_id, self.trigger_run_id, self.conf = trigger_dag_id, trigger_run_id, conf
+        self.trigger_dag_id = trigger_dag_id
+        self.trigger_run_id = trigger_run_id
+        self.conf = conf
         self.__dated_now = logical_date is _UNSET and self.run_after is None
         self.logical_date = None if logical_date is _UNSET else logical_date
-        self.reset_dag_run, self.skip_when_already_exists = reset_dag_run, skip_when_already_exists
-        self.wait_for_completion, self.poke_interval = wait_for_completion, poke_interval
-        self.deferrable = self._defer = deferrable  # the second is its name in 2.11
+        self.reset_dag_run = reset_dag_run
+        self.skip_when_already_exists = skip_when_already_exists
+        self.wait_for_completion = wait_for_completion
+        self.poke_interval = poke_interval
+        self.deferrable = deferrable
+        self._defer = deferrable  # its name in 2.11
         self.allowed_states = [str(DagRunState(state)) for state in allowed_states or ["success"]]
         failed_states = ["failed"] if failed_states is None else failed_states
         self.failed_states = [str(DagRunState(state)) for state in failed_states]
 
     def execute(self, context: Context) -> None:
+        """Start the run, then return, poll for its end, or defer."""
         series = current_deployment().planner.series.get(self.trigger_dag_id)
         if series is None:
             self.__stand_in()
@@ -158,6 +174,7 @@ class TriggerDagRunOperator(HasNewerArguments):
             wait_out(self, seconds, self.poke_interval, deferrable=self.deferrable)
 
     def __trigger(self, series: Series) -> str:
+        """Create the run, now or when it is due, and give its id."""
         deployment = current_deployment()
         release = deployment.release
         now = deployment.date_at(deployment.clock.now)
@@ -178,13 +195,12 @@ class TriggerDagRunOperator(HasNewerArguments):
         for run in _runs(series.dag.dag_id, [run_id]) or _runs(
             series.dag.dag_id, dates=[date] if date else []
         ):
-            return self.__meet_existing(run, run_id)
-        start = end = date
+            return self.__handle_existing_run(run, run_id)
+        start = date
+        end = date
         if date:
-            schedule, when = (
-                series.timetable.schedule,
-                date if release.runs_are_known_by_logical_date else run_after,
-            )
+            schedule = series.timetable.schedule
+            when = date if release.runs_are_known_by_logical_date else run_after
             start, end = schedule.interval_at(when) if schedule else (when, when)
         self.log.info("Triggering Dag Run. trigger_dag_id=%s", self.trigger_dag_id)
         plan = RunPlan(DagRunType.MANUAL, date, run_after, end, start)
@@ -203,7 +219,7 @@ class TriggerDagRunOperator(HasNewerArguments):
             create()
         return run_id
 
-    def __meet_existing(self, run: DagRun, run_id: str) -> str:
+    def __handle_existing_run(self, run: DagRun, run_id: str) -> str:
         release = runtime.release()
         if self.reset_dag_run:
             if run.run_id != run_id and not release.reset_finds_run_by_date:
@@ -229,6 +245,7 @@ class TriggerDagRunOperator(HasNewerArguments):
         raise (DagRunAlreadyExists if release.existing_run_is_retried else AirflowFailException)(message)
 
     def execute_complete(self, context: Context, event: Any = None) -> None:
+        """Resume after the trigger has fired, and fail if the run ended in one of the `failed_states`."""
         if event:
             _, found = event
             self.__conclude(found[found["run_ids"][0]])

@@ -20,37 +20,64 @@ from deferlab.world.deployment import current_deployment
 
 
 class AirflowExternalTaskSensorException(AirflowException):
-    pass
+    """The base of the errors of `ExternalTaskSensor`."""
 
 
 class DuplicateStateError(AirflowExternalTaskSensorException):
-    pass
+    """A state is named twice among the allowed, skipped and failed states."""
 
 
 class ExternalDagNotFoundError(AirflowExternalTaskSensorException):
-    pass
+    """The watched DAG does not exist. Here so that code can import it; deferlab never raises it."""
 
 
 class ExternalTaskNotFoundError(AirflowExternalTaskSensorException):
-    pass
+    """The watched task does not exist. Here so that code can import it; deferlab never raises it."""
 
 
 class ExternalTaskFailedError(AirflowExternalTaskSensorException):
-    pass
+    """A watched task is in one of the `failed_states`."""
 
 
 class ExternalTaskGroupFailedError(AirflowExternalTaskSensorException):
-    pass
+    """A task of the watched group is in one of the `failed_states`."""
 
 
 class ExternalDagFailedError(AirflowExternalTaskSensorException):
-    pass
+    """The watched run is in one of the `failed_states`, or a deferred sensor's trigger reported a failure."""
 
 
 class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
-    """Watches the run of another DAG that has exactly the same logical date, less `execution_delta`.
+    """Wait for a run of another DAG, or for some of its tasks. Give both DAGs to `simulate`.
 
-    The methods with one underscore have Airflow's names, because people override them.
+    It watches the run whose logical date is exactly that of its own run. If the two schedules differ, give
+    `execution_delta` or `execution_date_fn`, or it waits for a run that never comes.
+
+    :param external_dag_id: the other DAG. Templated, like the next three.
+    :param external_task_id: one task to watch. With none of these three, it watches the whole run.
+    :param external_task_ids: several tasks to watch.
+    :param external_task_group_id: a task group to watch.
+    :param allowed_states: the states that end the wait; by default only success.
+    :param skipped_states: the states that skip this sensor.
+    :param failed_states: the states that fail this sensor. By default none, so it waits on after a failure.
+    :param execution_delta: how much earlier the other run's logical date is.
+    :param execution_date_fn: in place of that, a function from this run's logical date to one date or a list.
+    :param check_existence: fail if the DAG or task does not exist. It has an effect only in Airflow 2.11.
+    :param poll_interval: seconds between the trigger's checks. In Airflow 3, another name for
+        `poke_interval`.
+    :param deferrable: wait in the triggerer, and hold no worker slot.
+    :param kwargs: those of `BaseSensorOperator`, such as `poke_interval`, `timeout` and `mode`.
+
+    Example::
+
+        from datetime import datetime
+        from deferlab import DAG, BashOperator, ExternalTaskSensor, simulate
+
+        with DAG("export", schedule="@daily", start_date=datetime(2026, 1, 1)) as export:
+            BashOperator(task_id="dump", bash_command="sleep 1h")
+        with DAG("report", schedule="@daily", start_date=datetime(2026, 1, 1)) as report:
+            ExternalTaskSensor(task_id="wait", external_dag_id="export", external_task_id="dump")
+        print(simulate(export, report)["wait"].ended_at // 3600)  # 1.0
     """
 
     template_fields: Sequence[str] = (
@@ -59,11 +86,12 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         "external_task_ids",
         "external_task_group_id",
     )
+    # Members with one underscore have Airflow's names, because users override them.
     external_dates_filter: str | None = None
     _has_checked_existence = False
-    __looked_around = False
+    __has_recorded_search = False
     __poll_interval = 2.0
-    __displaced_poke_interval: float | None = None
+    __poke_interval_before: float | None = None
 
     def __init__(
         self,
@@ -93,13 +121,17 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
             external_task_group_id=external_task_group_id,
         )
         _at_most_one(execution_delta=execution_delta, execution_date_fn=execution_date_fn)
-        self.external_dag_id, self.external_task_id = external_dag_id, external_task_id
+        self.external_dag_id = external_dag_id
+        self.external_task_id = external_task_id
         self.external_task_ids = [external_task_id] if external_task_id else list(external_task_ids or ())
         self.external_task_group_id = external_task_group_id
         self.allowed_states = list(allowed_states or ["success"])
-        self.skipped_states, self.failed_states = list(skipped_states or ()), list(failed_states or ())
-        self.execution_delta, self.execution_date_fn = execution_delta, execution_date_fn
-        self.check_existence, self.deferrable = check_existence, deferrable
+        self.skipped_states = list(skipped_states or ())
+        self.failed_states = list(failed_states or ())
+        self.execution_delta = execution_delta
+        self.execution_date_fn = execution_date_fn
+        self.check_existence = check_existence
+        self.deferrable = deferrable
         states = [*self.allowed_states, *self.skipped_states, *self.failed_states]
         kind = TaskInstanceState if self.external_task_ids or external_task_group_id else DagRunState
         repeats = len(set(states)) < len(states)
@@ -119,7 +151,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
     def poll_interval(self, seconds: float) -> None:
         self.__poll_interval = seconds
         if runtime.release().poll_interval_is_poke_interval:
-            self.__displaced_poke_interval = vars(self).get("poke_interval")
+            self.__poke_interval_before = vars(self).get("poke_interval")
             self.poke_interval = seconds
 
     def _get_logical_date(self, context: Context) -> datetime:
@@ -154,15 +186,18 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         return ",".join(date.isoformat() for date in dttm_filter)
 
     def get_count(self, dttm_filter: Sequence[datetime], session: Any, states: Collection[str]) -> NoReturn:
+        """Refused: in Airflow 2 it queries the database."""
         notes.refuse("ExternalTaskSensor.get_count")
 
     def get_external_task_group_task_ids(self, session: Any, dttm_filter: Sequence[datetime]) -> NoReturn:
+        """Refused: in Airflow 2 it queries the database."""
         notes.refuse("ExternalTaskSensor.get_external_task_group_task_ids")
 
     def _poke_af3(self, context: Context, dttm_filter: Sequence[datetime]) -> bool:
         return self.__check(dttm_filter, type(self))
 
     def __watcher(self, dates: Sequence[datetime]) -> WorkflowTrigger:
+        """The trigger to defer to. `poke` makes one too, as a description of what to check."""
         allowed, failed, skipped = (
             [state or "none" for state in states or ()]
             for states in (self.allowed_states, self.failed_states, self.skipped_states)
@@ -179,7 +214,8 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         )
 
     def execute(self, context: Context) -> None:
-        release, displaced = runtime.release(), self.__displaced_poke_interval
+        """Poke in a loop, or defer without a first poke."""
+        release, displaced = runtime.release(), self.__poke_interval_before
         by_poll_interval = self.poke_interval == self.__poll_interval
         if displaced is not None and by_poll_interval and not release.poll_interval_is_poke_interval:
             self.poke_interval = displaced  # it was built in a cell, before the release was known
@@ -201,14 +237,15 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
             raise AirflowException(f"The external DAG {self.external_dag_id} does not exist.")
         if missing := [name for name in self.external_task_ids or () if not other.has_task(name)]:
             raise AirflowException(f"The external task {missing[0]} does not exist.")
-        if lacking := lacks_group(other, self.external_task_group_id):
-            raise AirflowException(lacking)
+        if missing_group := lacks_group(other, self.external_task_group_id):
+            raise AirflowException(missing_group)
         self._has_checked_existence = True
 
     def __look_around(self, context: Context, dates: Sequence[datetime]) -> None:
-        if self.__looked_around:
+        """Once in each execution: record which runs are sought, and note if the result will mislead."""
+        if self.__has_recorded_search:
             return
-        self.__looked_around = True
+        self.__has_recorded_search = True
         if not context["ti"].reschedule_count:
             task_ids = tuple(self.external_task_ids or ())
             runtime.record(events.SEEKS, Sought(self.external_dag_id, task_ids, tuple(dates)))
@@ -234,6 +271,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         return bool(plan and plan.logical_date in dates)
 
     def poke(self, context: Context, session: Any = None) -> bool:
+        """Whether all that it watches is in an allowed state. A failed or skipped state raises."""
         if len(set(self.external_task_ids or ())) < len(self.external_task_ids or ()):
             raise ValueError(Message("external_task_ids names a task twice."))
         release, dates = runtime.release(), self._get_dttm_filter(context)
@@ -274,6 +312,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
             self.__give_up("skipped")
 
     def execute_complete(self, context: Context, event: dict[str, str]) -> None:
+        """Resume after the trigger has fired, and fail or skip if it says so."""
         if event["status"] != "success":
             self.__give_up(event["status"])
 
@@ -297,8 +336,10 @@ class ExternalTaskMarker(EmptyOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.external_dag_id, self.external_task_id = external_dag_id, external_task_id
-        self.logical_date = self.execution_date = logical_date or execution_date
+        self.external_dag_id = external_dag_id
+        self.external_task_id = external_task_id
+        self.logical_date = logical_date or execution_date
+        self.execution_date = self.logical_date
         self.recursion_depth = recursion_depth
 
 

@@ -27,13 +27,39 @@ def _disk() -> Disk:
 
 
 class FileTrigger(BaseTrigger):
+    """A trigger that fires once a file exists. The event's payload is True.
+
+    :param filepath: a path or a glob pattern. A folder counts once it holds a file.
+    :param recursive: let ``**`` in the pattern match any depth of folders.
+    :param poke_interval: seconds between two checks.
+
+    Example::
+
+        from deferlab import DAG, BaseOperator, FileTrigger, World, simulate
+
+        class WaitForOrders(BaseOperator):
+            def execute(self, context):
+                self.defer(trigger=FileTrigger("/data/orders.csv"), method_name="resume")
+
+            def resume(self, context, event):
+                return event
+
+        with DAG("demo") as demo:
+            WaitForOrders(task_id="wait")
+        run = simulate(demo, world=World().file_arrives("/data/orders.csv", at="1h"))
+        print(run["wait"].return_value)  # True
+    """
+
     def __init__(
         self, filepath: str, recursive: bool = False, poke_interval: float = 5.0, **kwargs: Any
     ) -> None:
         super().__init__()
-        self.filepath, self.recursive, self.poke_interval = filepath, recursive, poke_interval
+        self.filepath = filepath
+        self.recursive = recursive
+        self.poke_interval = poke_interval
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
+        """Give Airflow's path of this class, and the arguments that build it again."""
         arguments = {
             "filepath": self.filepath,
             "recursive": self.recursive,
@@ -42,6 +68,7 @@ class FileTrigger(BaseTrigger):
         return _FILE_TRIGGER, arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
+        """Check until the file exists, then yield one event."""
         while not _disk().has_file(self.filepath, self.recursive):
             await asyncio.sleep(self.poke_interval)
         self.log.info("Found File %s", self.filepath)
@@ -49,6 +76,27 @@ class FileTrigger(BaseTrigger):
 
 
 class FileSensor(BaseSensorOperator, SkipsInAirflow2):
+    """Wait for a file. `World.file_arrives` makes one appear; files on the real disk count too.
+
+    :param filepath: a path or a glob pattern. Templated. A folder counts once it holds a file.
+    :param fs_conn_id: the connection whose extra ``path`` is put before a relative `filepath`. deferlab reads
+        it from the environment variable ``AIRFLOW_CONN_<ID>``, as JSON, and does without it if that is unset.
+    :param recursive: let ``**`` in the pattern match any depth of folders.
+    :param deferrable: poke once, and then wait in the triggerer.
+    :param start_from_trigger: with `deferrable`, go straight to the triggerer, without that first poke.
+    :param trigger_kwargs: accepted, and not used.
+    :param kwargs: those of `BaseSensorOperator`, such as `poke_interval`, `timeout` and `mode`.
+
+    Example::
+
+        from deferlab import DAG, FileSensor, World, simulate
+
+        with DAG("demo") as demo:
+            FileSensor(task_id="wait", filepath="/data/orders.csv", poke_interval=300, mode="reschedule")
+        run = simulate(demo, world=World().file_arrives("/data/orders.csv", at="2h"))
+        print(run["wait"].ended_at // 3600)  # 2.0
+    """
+
     template_fields: Sequence[str] = ("filepath", "fs_conn_id")
 
     def __init__(
@@ -63,8 +111,10 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.filepath, self.fs_conn_id = filepath, fs_conn_id
-        self.recursive, self.deferrable = recursive, deferrable
+        self.filepath = filepath
+        self.fs_conn_id = fs_conn_id
+        self.recursive = recursive
+        self.deferrable = deferrable
         self.__read_connection()
         if deferrable and start_from_trigger:
             self.start_from_trigger = True
@@ -82,6 +132,7 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
         self.__folder = (json.loads(extra) if isinstance(extra, str) else extra).get("path", "")
 
     def render_template_fields(self, context: Context, jinja_env: object = None) -> None:
+        """Render the fields. `fs_conn_id` is one of them only in the standard provider's class."""
         if not runtime.release().has_standard_provider and self.template_fields is FileSensor.template_fields:
             self.template_fields = ("filepath",)
         written = self.fs_conn_id
@@ -91,6 +142,7 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
 
     @cached_property
     def path(self) -> str:
+        """What it looks for: `filepath`, under the connection's folder."""
         return os.path.join(self.__folder, self.filepath)
 
     def __trigger(self) -> FileTrigger:
@@ -107,11 +159,13 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
             notes.note("leniency" if self.fs_conn_id == "fs_default" else "assumed", "fs-connection", message)
 
     def poke(self, context: Context) -> bool:
+        """Whether the file is there now."""
         self.__note_connection()
         self.log.info("Poking for file %s", self.path)
         return _disk().has_file(self.path, self.recursive)
 
     def execute(self, context: Context) -> None:
+        """Poke in a loop, or poke once and defer."""
         if not self.deferrable:
             super().execute(context)
         elif not self.poke(context):
@@ -119,6 +173,7 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
             self.defer(trigger=self.__trigger(), method_name="execute_complete", timeout=timeout)
 
     def execute_complete(self, context: Context, event: bool | None = None) -> None:
+        """Resume after the trigger has fired."""
         self.__note_connection()
         if not event:
             raise AirflowException(f"{self.task_id} task failed as {self.filepath} not found.")

@@ -1,6 +1,7 @@
-"""Airflow 2.11 has its own stock operators, older than those of the standard provider. One class plays both.
+"""Arguments that the standard provider's operators take, and Airflow 2.11's own operators do not.
 
-A file is parsed for one release. A DAG built in a cell learns its release only when a task runs.
+deferlab has one class for both. A file is parsed for a known release, so the arguments are judged at once. A
+DAG built in a cell learns its release only when a task runs, so there they are judged in `pre_execute`.
 """
 
 from typing import Any, ClassVar
@@ -15,14 +16,14 @@ from deferlab.sdk.runtime import Context
 
 
 class HasNewerArguments(BaseOperator):
-    """Takes the arguments that 2.11's class lacks, and keeps each as an attribute.
+    """Takes the arguments in `_newer_arguments`, and keeps each as an attribute.
 
-    They are in no signature, because `default_args` would fill them in unseen. 2.11 refuses one that is
-    written out, but passes over one in `default_args`.
+    2.11 refuses such an argument in the call, but ignores it in `default_args`. They are kept out of the
+    signature, because `default_args` fills a signature in, and the two cases could then not be told apart.
     """
 
     _newer_arguments: ClassVar[dict[str, Any]] = {}  # with their defaults
-    _airflow_2_takes_them = False
+    _airflow_2_has_newer_arguments = False
 
     def __init__(self, **kwargs: Any) -> None:
         written = {name: kwargs.pop(name) for name in self._newer_arguments if name in kwargs}
@@ -40,25 +41,29 @@ class HasNewerArguments(BaseOperator):
         }
         for name, value in (self._newer_arguments | inherited | written).items():
             setattr(self, name, value)
-        self.__written = () if self._airflow_2_takes_them else tuple(written)
-        self.__inherited = () if self._airflow_2_takes_them else tuple(filter(inherited.get, inherited))
-        self.__settled = False
-        if self.has_dag() and (note := self.__settle()) and note not in self.dag.notes:
+        self.__written = () if self._airflow_2_has_newer_arguments else tuple(written)
+        self.__inherited = (
+            () if self._airflow_2_has_newer_arguments else tuple(filter(inherited.get, inherited))
+        )
+        self.__release_applied = False
+        if self.has_dag() and (note := self.__apply_release()) and note not in self.dag.notes:
             self.dag.notes.append(note)
 
     def pre_execute(self, context: Context) -> None:
-        if note := self.__settle():
+        """Judge the arguments, if the release was not known when the task was built."""
+        if note := self.__apply_release():
             notes.add(note)
         super().pre_execute(context)
 
     def _plays_airflow_2_class(self) -> bool:
-        """A task that names a newer argument can only mean the provider's class."""
+        """Whether to behave as 2.11's own class. A task given a newer argument must mean the provider's."""
         return not runtime.release().has_standard_provider and not self.__written
 
-    def __settle(self) -> Note | None:
-        if self.__settled or runtime.release().has_standard_provider:
+    def __apply_release(self) -> Note | None:
+        """Once, on a release without the provider: undo what `default_args` set, and give any note."""
+        if self.__release_applied or runtime.release().has_standard_provider:
             return None
-        self.__settled = True
+        self.__release_applied = True
         stock = next(kind for kind in type(self).__mro__ if "_newer_arguments" in vars(kind)).__name__
         if self.__written:
             message = Message(

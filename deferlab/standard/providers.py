@@ -19,7 +19,7 @@ from deferlab.world.deployment import current_deployment
 
 
 def _note_service(task: BaseOperator) -> None:
-    """Called where the service is used, not in a hook that a subclass might replace."""
+    """Mark the task as assumed. Called from `execute` or `poke`, since a subclass may replace a hook."""
     script = current_deployment().services.script
     if script.arrivals or script.jobs or script.durations:  # the user knows how to describe the world
         message = Message(
@@ -42,11 +42,16 @@ def _note_service(task: BaseOperator) -> None:
 
 
 class BigQueryInsertJobTrigger(BaseTrigger):
+    """Fires when a job on the service "bigquery" has ended."""
+
     def __init__(self, job_id: str, poll_interval: float, cancel_on_kill: bool) -> None:
         super().__init__()
-        self.job_id, self.poll_interval, self.cancel_on_kill = job_id, poll_interval, cancel_on_kill
+        self.job_id = job_id
+        self.poll_interval = poll_interval
+        self.cancel_on_kill = cancel_on_kill
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
+        """Give Airflow's path of this class, and the arguments that build it again."""
         arguments = {
             "job_id": self.job_id,
             "poll_interval": self.poll_interval,
@@ -55,11 +60,13 @@ class BigQueryInsertJobTrigger(BaseTrigger):
         return "airflow.providers.google.cloud.triggers.bigquery.BigQueryInsertJobTrigger", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
+        """Poll until the job ends, then yield its status."""
         while (status := await AsyncClient("bigquery").status(self.job_id)) == "running":
             await asyncio.sleep(self.poll_interval)
         yield TriggerEvent({"status": status, "job_id": self.job_id})
 
     async def on_kill(self) -> None:
+        """Cancel the job when a user ends the task."""
         if self.cancel_on_kill:
             await AsyncClient("bigquery").cancel(self.job_id)
 
@@ -80,10 +87,13 @@ class BigQueryInsertJobOperator(ProviderOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.configuration, self.deferrable = configuration, deferrable
-        self.poll_interval, self.cancel_on_kill = poll_interval, cancel_on_kill
+        self.configuration = configuration
+        self.deferrable = deferrable
+        self.poll_interval = poll_interval
+        self.cancel_on_kill = cancel_on_kill
 
     def execute(self, context: Context) -> str:
+        """Submit the job, then poll for its end or defer."""
         _note_service(self)
         bigquery = Client("bigquery")
         self.job_id = job_id = bigquery.submit(self.task_id)
@@ -96,11 +106,13 @@ class BigQueryInsertJobOperator(ProviderOperator):
         return self.execute_complete(context, {"status": status, "job_id": job_id})
 
     def execute_complete(self, context: Context, event: dict[str, str]) -> str:
+        """Return the job's id, or fail unless the job succeeded."""
         if event["status"] != "success":
             raise AirflowException(f"BigQuery job {event['job_id']} ended as {event['status']}")
         return event["job_id"]
 
     def on_kill(self) -> None:
+        """Cancel the job when the task is killed on its worker."""
         if self.job_id and self.cancel_on_kill:
             Client("bigquery").cancel(self.job_id)
 
@@ -109,15 +121,20 @@ BigQueryInsertJobOperatorAsync = always_deferring(BigQueryInsertJobOperator)
 
 
 class SFTPTrigger(BaseTrigger):
+    """Fires when a path exists on the service "sftp"."""
+
     def __init__(self, path: str, poke_interval: float) -> None:
         super().__init__()
-        self.path, self.poke_interval = path, poke_interval
+        self.path = path
+        self.poke_interval = poke_interval
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
+        """Give Airflow's path of this class, and the arguments that build it again."""
         arguments = {"path": self.path, "poke_interval": self.poke_interval}
         return "airflow.providers.sftp.triggers.sftp.SFTPTrigger", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
+        """Poll until the path exists, then yield one event."""
         while not await AsyncClient("sftp").exists(self.path):
             await asyncio.sleep(self.poke_interval)
         yield TriggerEvent({"status": "success"})
@@ -130,9 +147,11 @@ class SFTPSensor(ProviderOperator, BaseSensorOperator):
 
     def __init__(self, *, path: str, deferrable: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.path, self.deferrable = path, deferrable
+        self.path = path
+        self.deferrable = deferrable
 
     def poke(self, context: Context) -> bool:
+        """Whether the path is there now."""
         if not vars(self).get("_stand_in_noted"):
             self._stand_in_noted = True
             _note_service(self)
@@ -140,6 +159,7 @@ class SFTPSensor(ProviderOperator, BaseSensorOperator):
         return bool(Client("sftp").exists(self.path))
 
     def execute(self, context: Context) -> None:
+        """Poke in a loop, or defer without a first poke."""
         if not self.deferrable:
             super().execute(context)
         else:
@@ -150,6 +170,7 @@ class SFTPSensor(ProviderOperator, BaseSensorOperator):
             )
 
     def execute_complete(self, context: Context, event: Any = None) -> None:
+        """Resume after the trigger has fired."""
         self.log.info("%s completed successfully.", self.task_id)
 
 
@@ -161,13 +182,15 @@ class HttpSensor(StandInSensor):
 
     def __init__(self, *, endpoint: str, response_check: Any = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.endpoint, self.response_check = endpoint, response_check
+        self.endpoint = endpoint
+        self.response_check = response_check
 
     @property
     def _stand_in_path(self) -> str:  # type: ignore[override]
         return self.endpoint
 
     def execute(self, context: Context) -> Any:
+        """Wait as any stand-in does, but never defer with a `response_check`."""
         if self.deferrable and self.response_check:
             message = Message("HttpSensor does not defer when it has a response_check: it keeps poking.")
             notes.note("warning", "cannot-defer", message)
@@ -176,25 +199,33 @@ class HttpSensor(StandInSensor):
 
 
 def _work(task: BaseOperator) -> None:
+    """Mark the task as assumed, and sleep for as long as `World.takes` says that it takes."""
     _note_service(task)
     time.sleep(current_deployment().services.duration_of(task, default=0))
 
 
 class EmailOperator(ProviderOperator):
+    """Sends a mail's recipients and subject to the service "smtp"."""
+
     template_fields: Sequence[str] = ("to", "subject", "html_content")
 
     def __init__(
         self, *, to: str | list[str], subject: str = "", html_content: str = "", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.to, self.subject, self.html_content = to, subject, html_content
+        self.to = to
+        self.subject = subject
+        self.html_content = html_content
 
     def execute(self, context: Context) -> None:
+        """Send the mail. A retry sends it again."""
         _work(self)
         Client("smtp").send({"to": self.to, "subject": self.subject})
 
 
 class SQLExecuteQueryOperator(ProviderOperator):
+    """Sends its SQL to the service "sql". No database runs it, so it returns nothing."""
+
     template_fields: Sequence[str] = ("sql",)
     template_ext: Sequence[str] = (".sql",)
 
@@ -203,6 +234,7 @@ class SQLExecuteQueryOperator(ProviderOperator):
         self.sql = sql
 
     def execute(self, context: Context) -> None:
+        """Send the SQL. A retry sends it again."""
         self.log.info("Executing: %s", self.sql)
         _work(self)
         Client("sql").send(self.sql)
@@ -217,10 +249,12 @@ class SFTPToGCSOperator(ProviderOperator):
         self, *, source_path: str, destination_bucket: str, destination_path: str | None = None, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.source_path, self.destination_bucket = source_path, destination_bucket
+        self.source_path = source_path
+        self.destination_bucket = destination_bucket
         self.destination_path = destination_path
 
     def execute(self, context: Context) -> None:
+        """Copy the file, or fail if it has not arrived."""
         _note_service(self)
         if not Client("sftp").exists(self.source_path):
             raise FileNotFoundError(2, "No such file", self.source_path)

@@ -39,7 +39,7 @@ def _asked_for(
 
 
 def call_with_context(function: Callable[..., Any], args: Sequence[Any], offered: Mapping[str, Any]) -> Any:
-    """Pass those keywords that the function asks for."""
+    """Call `function` with `args`, and with those of the `offered` keywords that its signature names."""
     return function(*args, **_asked_for(function, args, offered))
 
 
@@ -71,6 +71,32 @@ class _CallsPython(BaseOperator):
 
 
 class PythonOperator(_CallsPython):
+    """Call a Python function. What it returns is the task's result, which is stored as an XCom.
+
+    The function also gets any part of the context that it names as an argument, such as `ds` or `ti`. Inside
+    it, ``time.sleep`` passes virtual time. `task` makes the same task from a decorated function.
+
+    :param python_callable: the function itself, without ``()``.
+    :param op_args: its positional arguments. Templated.
+    :param op_kwargs: its keyword arguments. Templated.
+    :param templates_dict: values to render, which it gets as the argument `templates_dict`.
+    :param templates_exts: endings, such as ``".sql"``, that mark a templated value as the name of a file to
+        read.
+    :param show_return_value_in_logs: whether to write the result to the task's log.
+    :param kwargs: those of `BaseOperator`, such as `task_id` and `retries`.
+
+    Example::
+
+        from deferlab import DAG, PythonOperator, simulate
+
+        def report(table, ds):
+            return f"{table} for {ds}"
+
+        with DAG("demo") as demo:
+            PythonOperator(task_id="report", python_callable=report, op_args=["orders"])
+        print(simulate(demo)["report"].return_value)  # orders for 2026-01-01
+    """
+
     _replay_of_answers: Replay | None = None
 
     def __init__(
@@ -82,12 +108,15 @@ class PythonOperator(_CallsPython):
         self.show_return_value_in_logs = show_return_value_in_logs
 
     def determine_kwargs(self, context: Context) -> Mapping[str, Any]:
+        """The part of `context` that the function's signature asks for."""
         return _asked_for(self.python_callable, self.op_args, context)
 
     def execute_callable(self) -> Any:
+        """Call the function. A subclass can override this to do something around the call."""
         return self.python_callable(*self.op_args, **self.op_kwargs)
 
     def execute(self, context: Context) -> Any:
+        """Call the function, and return its result."""
         self.op_kwargs = self.determine_kwargs(self._context_with_op_kwargs(context))
         result = self.execute_callable()
         if inspect.iscoroutine(result):
@@ -105,23 +134,83 @@ class PythonOperator(_CallsPython):
 
 
 class PythonSensor(_CallsPython, BaseSensorOperator, SkipsInAirflow2):
+    """Wait until a Python function returns something true.
+
+    The function also gets any part of the context that it names as an argument.
+
+    :param python_callable: called at each poke. It can return a `PokeReturnValue` to store an XCom as well.
+    :param op_args: its positional arguments. Templated.
+    :param op_kwargs: its keyword arguments. Templated.
+    :param templates_dict: values to render, which it gets as the argument `templates_dict`.
+    :param kwargs: those of `BaseSensorOperator`, such as `poke_interval`, `timeout` and `mode`.
+
+    Example::
+
+        from deferlab import DAG, Client, PythonSensor, World, simulate
+
+        def report_is_ready():
+            return Client("api").exists("/report")
+
+        with DAG("demo") as demo:
+            PythonSensor(task_id="wait", python_callable=report_is_ready, mode="reschedule")
+        run = simulate(demo, world=World().file_arrives("/report", at="1h", on="api"))
+        print(run["wait"].ended_at // 3600)  # 1.0
+    """
+
     def poke(self, context: Context) -> PokeReturnValue | bool:
+        """Call the function once."""
         self.log.info("Poking callable: %s", getattr(self.python_callable, "__name__", "callable"))
         answer = call_with_context(self.python_callable, self.op_args, self._context_with_op_kwargs(context))
         return answer if isinstance(answer, PokeReturnValue) else bool(answer)
 
 
 class BranchPythonOperator(BaseBranchOperator, PythonOperator):
+    """Let a Python function choose which tasks run next. The others directly downstream are skipped.
+
+    :param python_callable: returns the id of a task or task group, a list of ids, or None to skip them all.
+    :param kwargs: the other arguments of `PythonOperator`.
+
+    Example::
+
+        from deferlab import DAG, BranchPythonOperator, EmptyOperator, simulate
+
+        with DAG("demo") as demo:
+            choose = BranchPythonOperator(task_id="choose", python_callable=lambda: "small")
+            choose >> [EmptyOperator(task_id="small"), EmptyOperator(task_id="large")]
+        print(simulate(demo)["large"].state)  # skipped
+    """
+
     def choose_branch(self, context: Context) -> Any:
+        """Call the function, which names the branches."""
         return PythonOperator.execute(self, context)
 
 
 class ShortCircuitOperator(PythonOperator, SkipMixin):
+    """Skip what is downstream if a Python function returns something false.
+
+    It asks once. To wait for a condition, use `PythonSensor`.
+
+    :param python_callable: returns whether to go on.
+    :param ignore_downstream_trigger_rules: skip every task downstream. If False, only those directly
+        downstream are skipped, and the rest follow their own trigger rules.
+    :param kwargs: the other arguments of `PythonOperator`.
+
+    Example::
+
+        from deferlab import DAG, EmptyOperator, ShortCircuitOperator, simulate
+
+        with DAG("demo") as demo:
+            any_rows = ShortCircuitOperator(task_id="any_rows", python_callable=lambda: False)
+            any_rows >> EmptyOperator(task_id="load")
+        print(simulate(demo)["load"].state)  # skipped
+    """
+
     def __init__(self, *, ignore_downstream_trigger_rules: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.ignore_downstream_trigger_rules = ignore_downstream_trigger_rules
 
     def execute(self, context: Context) -> Any:
+        """Call the function, and skip what follows if its result is false."""
         condition = super().execute(context)
         self.log.info("Condition result is %s", condition)
         if not condition:

@@ -23,30 +23,35 @@ from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
 from deferlab.world.clients import AsyncClient, Client
 from deferlab.world.deployment import current_deployment
 
-_OPERATORS_OWN = {*OPTION_DEFAULTS, "task_id", "dag", "task_group", "default_args"}
-_SENSORS_OWN = _OPERATORS_OWN | {
+_OPERATOR_ARGUMENTS = {*OPTION_DEFAULTS, "task_id", "dag", "task_group", "default_args"}
+_SENSOR_ARGUMENTS = _OPERATOR_ARGUMENTS | {
     *("poke_interval", "timeout", "mode", "exponential_backoff", "max_wait"),
     *("soft_fail", "silent_fail", "never_fail"),
 }
-# What providers call the time between two looks at a job.
+# The names that providers give to the time between two polls of a job.
 _INTERVALS = ("poll_interval", "polling_interval", "poke_interval", "polling_period_seconds", "waiter_delay")
 _WORK_SECONDS = 60
 _WAIT_SECONDS = 300
 
 
-def _limit(task: BaseOperator) -> float:
+def _shortest_timeout(task: BaseOperator) -> float:
     limits = [limit.total_seconds() for limit in (task.execution_timeout, task.dag.dagrun_timeout) if limit]
     return min([*limits, task.timeout if isinstance(task, BaseSensorOperator) else math.inf])
 
 
 def default_duration(task: BaseOperator) -> float:
-    """Long enough to show how the task waits, and short enough that a guess does not time it out."""
+    """A stand-in's seconds if no world gives them: enough to show how it waits, too few to time it out."""
     if not isinstance(task, BaseSensorOperator):
-        return min(_WORK_SECONDS, _limit(task) / 4)
-    return min(_WAIT_SECONDS, _limit(task) / 4) if task.poke_interval <= _limit(task) / 2 else 0
+        return min(_WORK_SECONDS, _shortest_timeout(task) / 4)
+    return (
+        min(_WAIT_SECONDS, _shortest_timeout(task) / 4)
+        if task.poke_interval <= _shortest_timeout(task) / 2
+        else 0
+    )
 
 
 def note_stand_in(task: BaseOperator, seconds: float) -> None:
+    """Mark the running task as assumed, and say how to set its duration."""
     values = {"operator": task.task_type, "time": format_duration(seconds), "task": task.task_id}
     if isinstance(task, BaseSensorOperator):
         message = Message(
@@ -64,17 +69,25 @@ def note_stand_in(task: BaseOperator, seconds: float) -> None:
 
 
 class StandInTrigger(BaseTrigger):
-    """Looks every `interval` seconds whether `ready_at`, in seconds of the simulation, has come."""
+    """Fires at the first poll at or after `ready_at`, or sooner if `path` arrives on `service`.
+
+    `ready_at` is in seconds from the simulation's start, and `interval` is the seconds between polls.
+    """
 
     def __init__(self, ready_at: float, interval: float, service: str | None = None, path: str = "") -> None:
         super().__init__()
-        self.ready_at, self.interval, self.service, self.path = ready_at, interval, service, path
+        self.ready_at = ready_at
+        self.interval = interval
+        self.service = service
+        self.path = path
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
+        """Give the path of this class, and the arguments that build it again."""
         arguments = {name: getattr(self, name) for name in ("ready_at", "interval", "service", "path")}
         return f"{__name__}.StandInTrigger", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
+        """Poll the service if there is one. Otherwise sleep once, until the last poll."""
         clock = current_deployment().clock
         if self.service:
             while not await AsyncClient(self.service).exists(self.path) and clock.now < self.ready_at:
@@ -100,7 +113,7 @@ class ProviderOperator(BaseOperator):
     """Keeps the provider's own arguments, such as connection ids, without acting on them."""
 
     def __init__(self, **kwargs: Any) -> None:
-        ours = _SENSORS_OWN if isinstance(self, BaseSensorOperator) else _OPERATORS_OWN
+        ours = _SENSOR_ARGUMENTS if isinstance(self, BaseSensorOperator) else _OPERATOR_ARGUMENTS
         super().__init__(**{name: value for name, value in kwargs.items() if name in ours})
         self._provider_arguments = {name: value for name, value in kwargs.items() if name not in ours}
         vars(self).update(self._provider_arguments | vars(self))
@@ -117,11 +130,14 @@ class ProviderOperator(BaseOperator):
 
 
 class StandInOperator(ProviderOperator):
+    """Replaces a provider's operator: it takes some time, succeeds and returns nothing."""
+
     def __init__(self, *, deferrable: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.deferrable = deferrable
 
     def execute(self, context: Context) -> None:
+        """Wait for the assumed duration, on the worker or in the triggerer."""
         seconds = current_deployment().services.duration_of(self, default_duration(self))
         note_stand_in(self, seconds)
         given = [self._provider_arguments.get(name) for name in _INTERVALS]
@@ -133,11 +149,14 @@ class StandInOperator(ProviderOperator):
 
 
 class StandInSensor(ProviderOperator, BaseSensorOperator):
-    """With a `_stand_in_service`, each look is a call to it, which the world can slow down or refuse."""
+    """Replaces a provider's sensor: its condition holds from some time after its run began.
+
+    If a subclass sets `_stand_in_service`, each poke calls that service, which a world can slow down or stop.
+    """
 
     _stand_in_service: str | None = None
     _stand_in_path = ""
-    deferrable: bool | None  # None: there is no such switch
+    deferrable: bool | None  # None: the real class has no such argument
 
     def __init__(self, *, deferrable: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -154,12 +173,14 @@ class StandInSensor(ProviderOperator, BaseSensorOperator):
         return began + seconds
 
     def poke(self, context: Context) -> bool:
+        """Whether the assumed time has come, or the service has the path."""
         ready_at = self._stand_in_ready_at()
         self.log.info("Poking: %s", self._stand_in_path or self.task_type)
         found = self._stand_in_service and Client(self._stand_in_service).exists(self._stand_in_path)
         return bool(found) or current_deployment().clock.now >= ready_at
 
     def execute(self, context: Context) -> Any:
+        """Poke in a loop, or poke once and defer."""
         if not self.deferrable:
             return super().execute(context)
         if not self.poke(context):
@@ -174,6 +195,7 @@ class StandInSensor(ProviderOperator, BaseSensorOperator):
         return None
 
     def execute_complete(self, context: Context, event: Any = None) -> None:
+        """Resume after the trigger has fired."""
         self.log.info("%s completed successfully.", self.task_id)
 
 
@@ -191,12 +213,13 @@ class AssetEventSensor(StandInSensor):
 
 @cache
 def stand_in(name: str, is_sensor: bool) -> type[BaseOperator]:
+    """A stand-in class with the name of a provider's class. The same name always gives the same class."""
     return type(name, (StandInSensor if is_sensor else StandInOperator,), {})
 
 
 @cache
 def always_deferring(kind: type[BaseOperator]) -> type[BaseOperator]:
-    """The ``...Async`` twin of an operator."""
+    """The ``...Async`` form of an operator: a subclass that sets ``deferrable=True``."""
 
     def initialise(self: BaseOperator, **kwargs: Any) -> None:
         kwargs["deferrable"] = True

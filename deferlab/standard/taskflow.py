@@ -58,22 +58,26 @@ def _returns_mapping(function: Function) -> bool:
 
 
 class _Decorated:
-    """Calling it adds to the DAG; the function itself stays available as `function`."""
+    """A function under ``@task`` or ``@task_group``. A call adds to the DAG. `function` is the original."""
 
     def __init__(self, function: Function, add: Function, options: dict[str, Any]) -> None:
         update_wrapper(self, function)
-        self.function, self._add, self._options = function, add, options
+        self.function = function
+        self._add = add
+        self._options = options
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._add(self.function, dict(self._options), args, kwargs)
 
     def override(self, **options: Any) -> "_Decorated":
+        """A copy with other options, as in ``load.override(task_id="load_eu")()``."""
         return _Decorated(self.function, self._add, self._options | options)
 
     def expand(self, *args: object, **kwargs: object) -> NoReturn:
         notes.refuse("dynamic task mapping (partial, expand)")
 
-    partial = expand_kwargs = expand
+    partial = expand
+    expand_kwargs = expand
 
 
 def _decorator(add: Function, function: Function | None = None, /, **options: Any) -> Any:
@@ -101,8 +105,12 @@ def _add_task(
     kwargs = {
         key: defaults[key] for key in signature.parameters if key in defaults and key not in bound
     } | kwargs
-    chooses = issubclass(kind, SkipMixin | _DecoratedBash)
-    if issubclass(kind, PythonOperator) and not chooses and options.get("multiple_outputs") is None:
+    never_splits_result = issubclass(kind, SkipMixin | _DecoratedBash)
+    if (
+        issubclass(kind, PythonOperator)
+        and not never_splits_result
+        and options.get("multiple_outputs") is None
+    ):
         options["multiple_outputs"] = _returns_mapping(function)
     return kind(task_id=name, python_callable=function, op_args=args, op_kwargs=kwargs, **options).output
 
@@ -115,7 +123,41 @@ def _add_group(function: Function, options: dict[str, Any], args: Any, kwargs: A
 
 
 class _TaskDecorators:
-    __call__ = python = staticmethod(partial(_decorator, partial(_add_task, PythonOperator)))
+    """``@task``: turn a function into a task.
+
+    Calling the decorated function inside a DAG adds the task, and runs nothing yet. The call gives a
+    reference to the task's result: pass that to another task, and the other runs afterwards and gets the
+    value.
+
+    ``@task.sensor``, ``@task.branch``, ``@task.short_circuit`` and ``@task.bash`` do the same for
+    `PythonSensor`, `BranchPythonOperator`, `ShortCircuitOperator` and `BashOperator`.
+    ``@task.run_if(condition)`` or ``@task.skip_if(condition)``, written above one of them, skips the task by
+    a function of the context.
+
+    :param task_id: by default the function's name, with a suffix such as ``__1`` if that is taken.
+    :param multiple_outputs: store each key of a returned dict as an XCom of its own. By default it is on if
+        the function is annotated as returning a dict.
+    :param options: any other argument of the operator, such as `retries`.
+
+    Example::
+
+        from deferlab import DAG, simulate, task
+
+        @task
+        def count():
+            return 21
+
+        @task(retries=2)
+        def double(number):
+            return 2 * number
+
+        with DAG("demo") as demo:
+            double(count())
+        print(simulate(demo)["double"].return_value)  # 42
+    """
+
+    python = staticmethod(partial(_decorator, partial(_add_task, PythonOperator)))
+    __call__ = python
     sensor = staticmethod(partial(_decorator, partial(_add_task, PythonSensor)))
     branch = staticmethod(partial(_decorator, partial(_add_task, BranchPythonOperator)))
     short_circuit = staticmethod(partial(_decorator, partial(_add_task, ShortCircuitOperator)))
@@ -134,10 +176,13 @@ class _TaskDecorators:
 
     @staticmethod
     def run_if(condition: Function, skip_message: str | None = None) -> Function:
+        """Skip the decorated task unless ``condition(context)`` is true when it starts."""
         return _TaskDecorators.skip_if(lambda context: not condition(context), skip_message)
 
     @staticmethod
     def skip_if(condition: Function, skip_message: str | None = None) -> Function:
+        """Skip the decorated task if ``condition(context)`` is true when it starts."""
+
         def decorate(decorated: _Decorated) -> _Decorated:
             earlier = decorated._options.get("pre_execute")
 
@@ -156,6 +201,27 @@ task = _TaskDecorators()
 
 
 def task_group(function: Function | str | None = None, /, **options: Any) -> Any:
+    """``@task_group``: turn a function into a `TaskGroup` of the tasks that it makes.
+
+    Calling the decorated function inside a DAG adds the group. The call gives what the function returns, or
+    the group if that is None.
+
+    :param function: the function, or the group's id. The id is by default the function's name.
+    :param options: the arguments of `TaskGroup`, such as `group_id` and `default_args`.
+
+    Example::
+
+        from deferlab import DAG, EmptyOperator, task_group
+
+        @task_group
+        def extract():
+            EmptyOperator(task_id="orders")
+            EmptyOperator(task_id="prices")
+
+        with DAG("demo") as demo:
+            extract() >> EmptyOperator(task_id="load")
+        print(*demo.task_dict)  # extract.orders extract.prices load
+    """
     if isinstance(function, str):
         return _decorator(_add_group, group_id=function, **options)
     return _decorator(_add_group, function, **options)
@@ -168,6 +234,7 @@ class DagParam(Shared):
         self.name = name
 
     def resolve(self, context: Context) -> Any:
+        """The parameter's value in the running task."""
         return context["params"][self.name]
 
     def __str__(self) -> str:
@@ -175,6 +242,27 @@ class DagParam(Shared):
 
 
 def dag(dag_id: Function | str = "", **options: Any) -> Any:
+    """``@dag``: turn a function into one that builds a `DAG` of the tasks that it makes.
+
+    There is no DAG until the decorated function is called. Its arguments become the DAG's `params`.
+
+    :param dag_id: by default the function's name.
+    :param options: the other arguments of `DAG`, such as `schedule`.
+
+    Example::
+
+        from deferlab import dag, simulate, task
+
+        @dag(schedule=None)
+        def orders(region="eu"):
+            @task
+            def load_region(name):
+                return f"loaded {name}"
+
+            load_region(region)
+
+        print(simulate(orders())["load_region"].return_value)  # loaded eu
+    """
     if callable(dag_id):
         return dag(**options)(dag_id)
 

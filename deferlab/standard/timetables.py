@@ -17,16 +17,22 @@ class _Explicit(Schedule):
 
 
 class CronDataIntervalTimetable(_Explicit):
+    """A run at each tick of `cron`. It covers the time since the tick before, and is dated at that one."""
+
     def __init__(self, cron: str, timezone: Any) -> None:
         super().__init__(cron, timezone, intervals=True)
 
 
 class DeltaDataIntervalTimetable(_Explicit):
+    """A run every `delta`. It covers the `delta` that has just ended, and is dated at its start."""
+
     def __init__(self, delta: Delta) -> None:
         super().__init__(delta, intervals=True)
 
 
 class CronTriggerTimetable(_Explicit):
+    """A run at each tick of `cron`. Its data interval is the `interval` before the tick, by default empty."""
+
     def __init__(
         self,
         cron: str,
@@ -39,25 +45,33 @@ class CronTriggerTimetable(_Explicit):
 
 
 class DeltaTriggerTimetable(_Explicit):
+    """A run every `delta`. Its data interval is the `interval` before it, by default empty."""
+
     def __init__(self, delta: Delta, *, interval: Delta = timedelta()) -> None:
         super().__init__(delta, lag=interval)
 
 
 class MultipleCronTriggerTimetable(CronTriggerTimetable):
+    """A run at each tick of any of several cron expressions."""
+
     def __init__(self, cron: str, *more: str, **options: Any) -> None:
         super().__init__(cron, **options)
         self._each = [CronTriggerTimetable(each, **options) for each in (cron, *more)]
 
     def after(self, moment: datetime) -> datetime:
+        """The first tick of any of the expressions after `moment`."""
         return min(each.after(moment) for each in self._each)
 
     def next_run(self, last: RunPlan | None, now: datetime, bounds: Bounds) -> RunPlan | None:
+        """The earliest next run of any expression; without catchup, the latest that is already due."""
         plans = [plan for each in self._each if (plan := each.next_run(last, now, bounds))]
         due = [plan for plan in plans if plan.logical_date and plan.logical_date <= now]
         return max(due) if due and not bounds.catchup else min(plans, default=None)
 
 
 class EventsTimetable(_Explicit):
+    """A run at each of the `event_dates`. The other arguments are accepted, and not used."""
+
     def __init__(
         self,
         event_dates: Iterable[datetime],
@@ -69,12 +83,15 @@ class EventsTimetable(_Explicit):
         self._dates = sorted(map(plain_utc, event_dates))
 
     def after(self, moment: datetime) -> datetime:
+        """The first date after `moment`; the last possible datetime if there is none."""
         return next((date for date in self._dates if date > moment), datetime.max.replace(tzinfo=UTC))
 
     def before(self, moment: datetime) -> datetime:
+        """The last date before `moment`; `moment` itself if there is none."""
         return max((date for date in self._dates if date < moment), default=moment)
 
     def next_run(self, last: RunPlan | None, now: datetime, bounds: Bounds) -> RunPlan | None:
+        """The run for the first date after `last` that `bounds` allow; None when they are used up."""
         floors = [floor for floor in (bounds.earliest, None if bounds.catchup else now) if floor]
         for date in self._dates:
             if all(date >= floor for floor in floors) and not (last and date <= last.run_after):
@@ -82,4 +99,5 @@ class EventsTimetable(_Explicit):
         return None
 
     def interval_at(self, when: datetime) -> tuple[datetime, datetime]:
+        """The data interval of a manual run, which is empty."""
         return when, when

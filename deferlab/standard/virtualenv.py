@@ -12,7 +12,7 @@ from deferlab.sdk.runtime import Context
 from deferlab.standard.branching import BaseBranchOperator
 from deferlab.standard.python import PythonOperator
 
-_OF_THE_INTERPRETER = {
+_INTERPRETER_ARGUMENTS = {
     *("python", "python_version", "requirements", "system_site_packages", "pip_install_options"),
     *("index_urls", "index_urls_from_connection_ids", "venv_cache_path", "serializer", "use_dill"),
     *("expect_airflow", "expect_pendulum", "skip_on_exit_code", "env_vars", "inherit_env"),
@@ -31,11 +31,16 @@ def _without_its_module(function: Callable[..., Any], **names: Any) -> Callable[
 
 
 class PythonVirtualenvOperator(PythonOperator):
+    """Calls a function without the globals of its file. No environment is built, and nothing is installed."""
+
     def __init__(self, *, string_args: Any = None, **kwargs: Any) -> None:
-        super().__init__(**{name: value for name, value in kwargs.items() if name not in _OF_THE_INTERPRETER})
+        super().__init__(
+            **{name: value for name, value in kwargs.items() if name not in _INTERPRETER_ARGUMENTS}
+        )
         self.string_args = string_args or []
 
     def execute_callable(self) -> Any:
+        """Call the function. If it needs a module that is not installed, assume a result."""
         message = Message("This function ran in deferlab's own Python, not in the environment that it names.")
         notes.note("assumed", "other-interpreter", message)
         arguments = [*map(str, self.string_args)]
@@ -58,16 +63,19 @@ class PythonVirtualenvOperator(PythonOperator):
 
 
 class ExternalPythonOperator(PythonVirtualenvOperator):
-    pass
+    """In Airflow it uses an existing interpreter. Here it is the same as `PythonVirtualenvOperator`."""
 
 
 class BranchPythonVirtualenvOperator(BaseBranchOperator, PythonVirtualenvOperator):
+    """A `PythonVirtualenvOperator` whose function chooses which tasks run next."""
+
     def choose_branch(self, context: Context) -> Any:
+        """Call the function, which names the branches."""
         return PythonOperator.execute(self, context)
 
 
 class BranchExternalPythonOperator(BranchPythonVirtualenvOperator):
-    pass
+    """An `ExternalPythonOperator` whose function chooses which tasks run next."""
 
 
 # The operator behind ``@task.virtualenv`` and each decorator like it.

@@ -1,4 +1,4 @@
-"""One look at the runs of another DAG, and the trigger that repeats it."""
+"""Check the states in another DAG's runs: once for `ExternalTaskSensor`, and repeatedly in its trigger."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection
@@ -17,19 +17,20 @@ _DAY = 86_400
 
 
 def lacks_group(dag: DAG, group_id: str | None) -> Message | None:
+    """The error message if `group_id` is given and the DAG has no such task group; otherwise None."""
     if not group_id or group_id in dag.task_group_dict:
         return None
     return Message("The DAG {dag} has no task group {group!r}.", dag=dag.dag_id, group=group_id)
 
 
 def _states_in_run(watcher: "WorkflowTrigger", key: datetime | str) -> list[str]:
-    """`key` is the run's logical date or its id."""
+    """The states of what is watched in one run, or "absent". `key` is the run's logical date or its id."""
     series = current_deployment().planner.series.get(watcher.external_dag_id)
     if series is None:
         return ["absent"]
-    lacking = lacks_group(series.dag, watcher.external_task_group_id)
-    if lacking and runtime.release().missing_external_group_is_error:
-        raise AirflowRuntimeError(lacking)
+    missing_group = lacks_group(series.dag, watcher.external_task_group_id)
+    if missing_group and runtime.release().missing_external_group_is_error:
+        raise AirflowRuntimeError(missing_group)
     run = run_with_id(series.dag.dag_id, key) if isinstance(key, str) else series.by_date.get(key)
     if run is None:
         return ["absent"]
@@ -42,7 +43,7 @@ def _states_in_run(watcher: "WorkflowTrigger", key: datetime | str) -> list[str]
     return [run.tis[task_id].state if task_id in run.tis else "absent" for task_id in task_ids]
 
 
-class Look(NamedTuple):
+class RunCounts(NamedTuple):
     """How many of the watched runs have failed or been skipped, and whether all are as allowed."""
 
     failed: int
@@ -50,17 +51,22 @@ class Look(NamedTuple):
     done: bool
 
 
-def look_through(watcher: "WorkflowTrigger") -> Look:
-    failed, skipped, done = 0, 0, True
+def look_through(watcher: "WorkflowTrigger") -> RunCounts:
+    """Check each run that `watcher` names, once."""
+    failed = 0
+    skipped = 0
+    done = True
     for key in watcher.run_ids or watcher.logical_dates or watcher.execution_dates or ():
         states = _states_in_run(watcher, key)
         failed += not set(watcher.failed_states or ()).isdisjoint(states)
         skipped += not set(watcher.skipped_states or ()).isdisjoint(states)
         done = done and set(watcher.allowed_states or ()).issuperset(states)
-    return Look(failed, skipped, done)
+    return RunCounts(failed, skipped, done)
 
 
 class WorkflowTrigger(BaseTrigger):
+    """The trigger of `ExternalTaskSensor`. Its payload's "status" is "success", "failed" or "skipped"."""
+
     def __init__(
         self,
         external_dag_id: str,
@@ -77,13 +83,20 @@ class WorkflowTrigger(BaseTrigger):
         **kwargs: Any,
     ) -> None:
         super().__init__()
-        self.external_dag_id, self.run_ids = external_dag_id, run_ids
-        self.execution_dates, self.logical_dates = execution_dates, logical_dates
-        self.external_task_ids, self.external_task_group_id = external_task_ids, external_task_group_id
-        self.failed_states, self.skipped_states = failed_states, skipped_states
-        self.allowed_states, self.poke_interval, self.soft_fail = allowed_states, poke_interval, soft_fail
+        self.external_dag_id = external_dag_id
+        self.run_ids = run_ids
+        self.execution_dates = execution_dates
+        self.logical_dates = logical_dates
+        self.external_task_ids = external_task_ids
+        self.external_task_group_id = external_task_group_id
+        self.failed_states = failed_states
+        self.skipped_states = skipped_states
+        self.allowed_states = allowed_states
+        self.poke_interval = poke_interval
+        self.soft_fail = soft_fail
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
+        """Give Airflow's path of this class, and the arguments that build it again."""
         names = (
             *("external_dag_id", "run_ids", "execution_dates", "logical_dates"),
             *("external_task_ids", "external_task_group_id"),
@@ -93,7 +106,8 @@ class WorkflowTrigger(BaseTrigger):
         return "airflow.providers.standard.triggers.external_task.WorkflowTrigger", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
+        """Check until the watched runs reach an allowed, failed or skipped state."""
         given = self.external_dag_id in current_deployment().dags
         while not any(look := look_through(self)):
-            await asyncio.sleep(self.poke_interval if given else _DAY)  # no look can find a DAG not given
+            await asyncio.sleep(self.poke_interval if given else _DAY)  # a DAG not given never appears
         yield TriggerEvent({"status": "failed" if look.failed else "skipped" if look.skipped else "success"})

@@ -40,6 +40,7 @@ class _Service:
         return self._call("status", job_id, lambda services: services.status(job_id))
 
     def cancel(self, job_id: str) -> Any:
+        """Cancel a job. One that has already ended keeps its status."""
         return self._call("cancel", job_id, lambda services: services.end(job_id, "cancelled"))
 
     def _call(self, action: str, detail: Any, act: Callable[[Services], Any]) -> Any:
@@ -62,7 +63,27 @@ class _Service:
 
 
 class Client(_Service):
-    """Blocks while it waits for the answer, like ``requests``."""
+    """A client for a simulated service, for use in a task. Each call blocks, as with ``requests``.
+
+    The calls are `exists`, `put`, `send`, `submit`, `status` and `cancel`. Each takes virtual time, is listed
+    in `Run.calls`, and raises `ConnectionError` while the service is down. In a trigger, use `AsyncClient`:
+    a blocking call there holds up every other trigger.
+
+    :param service: any name, such as "spark" or "sftp". A `World` scripts the service by that name.
+
+    Example::
+
+        from deferlab import DAG, Client, PythonOperator, World, simulate
+
+        def submit_and_ask():
+            spark = Client("spark")
+            return spark.status(spark.submit("train"))
+
+        with DAG("demo") as demo:
+            PythonOperator(task_id="train", python_callable=submit_and_ask)
+        run = simulate(demo, world=World().job("train", takes="3h"))
+        print(run["train"].return_value)  # running
+    """
 
     def _call(self, action: str, detail: Any, act: Callable[[Services], Any]) -> Any:
         seconds, finish = self._begin(action, detail, act)
@@ -71,7 +92,26 @@ class Client(_Service):
 
 
 class AsyncClient(_Service):
-    """The same calls, to be awaited, like ``aiohttp``."""
+    """A client for a simulated service, for a trigger or other async code. Each call is awaited.
+
+    It has the same calls as `Client`. While one waits for its answer, other triggers run.
+
+    :param service: any name, such as "spark" or "sftp". A `World` scripts the service by that name.
+
+    Example::
+
+        import asyncio
+        from deferlab import DAG, AsyncClient, PythonOperator, World, simulate
+
+        async def wait_for_report():
+            while not await AsyncClient("api").exists("/report"):
+                await asyncio.sleep(60)
+
+        with DAG("demo") as demo:
+            PythonOperator(task_id="wait", python_callable=wait_for_report)
+        run = simulate(demo, world=World().file_arrives("/report", at="1h", on="api"))
+        print(run["wait"].ended_at // 3600)  # 1.0
+    """
 
     async def _call(self, action: str, detail: Any, act: Callable[[Services], Any]) -> Any:
         seconds, finish = self._begin(action, detail, act)

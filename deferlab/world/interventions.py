@@ -1,9 +1,10 @@
 """What people and accidents do to a task from outside."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from deferlab.durations import format_duration
 from deferlab.engine import settings
+from deferlab.engine.deployment import Deployment
 from deferlab.engine.execution import serialization
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import SCHEDULER, USER
@@ -26,11 +27,9 @@ from deferlab.sdk.states import (
 from deferlab.world.deployment import deployment_of
 from deferlab.world.questions import Question
 
-if TYPE_CHECKING:
-    from deferlab.engine.deployment import Deployment
-
 
 def _reopen(ti: TaskInstance) -> None:
+    """Queue the task's run again if it had ended."""
     if ti.run.state in (DagRunState.SUCCESS, DagRunState.FAILED):
         ti.deployment.run_queue.enqueue(ti.run)
 
@@ -67,13 +66,15 @@ def remove(ti: TaskInstance) -> None:
 
 
 def restore(ti: TaskInstance) -> None:
+    """The task is back in the DAG file. A run that has ended leaves it removed."""
     if ti.state is REMOVED and ti.run.ended_at is None:
         ti.move(NONE, SCHEDULER)
 
 
 def answer(ti: TaskInstance, chosen: list[str], filled: dict[str, Any]) -> None:
-    """An answer that Airflow would turn down changes nothing, and leaves a warning."""
-    deployment, now = ti.deployment, ti.deployment.clock.now
+    """Resume the task with a person's answer. One that Airflow would turn down only leaves a warning."""
+    deployment = ti.deployment
+    now = ti.deployment.clock.now
     question = deployment_of(ti).questions.get(ti)
     question = question or Question(chosen, None, True, filled)  # the task raised TaskAwaitingInput itself
     objection = question.objection_to(chosen, filled)
@@ -103,8 +104,8 @@ def lose_worker(ti: TaskInstance) -> None:
         deployment.scheduler.request_check(ti, ti.due)
 
 
-def set_workers(deployment: "Deployment", *, up: bool) -> None:
-    """With no worker listening, tasks stay queued."""
+def set_workers(deployment: Deployment, *, up: bool) -> None:
+    """Stop or start the workers' taking of tasks. On starting, they take every task that is queued."""
     deployment.scheduler.workers_up = up
     for ti in deployment.tis:
         if up and ti.state is QUEUED and not ti.execution:

@@ -13,19 +13,21 @@ Answer = dict[str, Any]
 
 
 class HITLTriggerEventError(Exception):
-    pass
+    """A question to a person ended without an answer."""
 
 
 class HITLTimeoutError(HITLTriggerEventError):
-    pass
+    """Nobody answered in time, and the question has no defaults."""
 
 
 class HITLRejectException(AirflowException):
-    pass
+    """A person rejected an `ApprovalOperator` that has `fail_on_reject`."""
 
 
 @dataclass
 class Question:
+    """What a person is asked. Making one raises `ValueError` if the options or defaults are not valid."""
+
     options: list[str]
     defaults: list[str] | None
     multiple: bool
@@ -38,6 +40,7 @@ class Question:
             raise ValueError(objection)
 
     def objection_to(self, chosen: list[str], filled: Answer | None = None) -> Message | None:
+        """Why Airflow would turn this answer down; None if it would accept it."""
         if not set(chosen) <= set(self.options):
             return Message(
                 "{chosen} is not among the options {options}.", chosen=chosen, options=self.options
@@ -54,6 +57,7 @@ class Question:
         return None
 
     def answer(self, chosen: list[str], at: datetime, user: dict[str, str] | None, filled: Answer) -> Answer:
+        """The event that the task resumes with. `user` is None when a timeout took the defaults."""
         return {
             "chosen_options": chosen,
             "params_input": param_values(self.form) | filled,
@@ -64,6 +68,10 @@ class Question:
 
 
 def answer_in(event: Mapping[str, Any]) -> Answer:
+    """The answer's own fields, out of the event that a task resumes with.
+
+    :raises HITLTimeoutError: if the event says that nobody answered.
+    """
     if "error" in event:
         raise HITLTimeoutError(Message("Nobody answered in time, and the question has no defaults."))
     names = ("chosen_options", "params_input", "responded_at", "responded_by_user", "timedout")
@@ -74,10 +82,15 @@ class Replay:
     """The answers of this try, by key, for a callable that runs again from its start."""
 
     def __init__(self, answers: dict[str, Answer], latest: str | None = None) -> None:
-        self.answers, self._latest = answers, latest
+        self.answers = answers
+        self._latest = latest
         self._read: set[str] = set()
 
     def take(self, key: str) -> Answer | None:
+        """The answer to that question; None if it has yet to be asked.
+
+        :raises ValueError: if this execution has already taken it.
+        """
         if key in self._read:
             raise ValueError(Message("{key!r} was asked twice. Give each question its own key=.", key=key))
         if key not in self.answers:
@@ -87,6 +100,7 @@ class Replay:
         return self.answers[key]
 
     def check_latest_was_read(self) -> None:
+        """Raise if the callable ran again without asking the question that was just answered."""
         if self._latest is not None and self._latest not in self._read:
             raise RuntimeError(
                 Message(

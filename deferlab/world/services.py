@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from deferlab import events
 from deferlab.engine.deployment import Deployment
@@ -13,10 +13,14 @@ from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk.operator import BaseOperator
 
-DEFAULT_LATENCY = 0.05
+DEFAULT_LATENCY = 0.05  # seconds for one call
+
+_Entry = TypeVar("_Entry")
 
 
 class JobScript(NamedTuple):
+    """How one submission of a job goes. The defaults are for a job that no world describes."""
+
     seconds: float = 7200
     outcome: str = "success"
 
@@ -39,7 +43,7 @@ class Script:
     durations: dict[str, float] = field(default_factory=dict)
 
 
-def _named(table: dict[str, Any], *names: str) -> Any:
+def _latest_match(table: dict[str, _Entry], *names: str) -> _Entry | None:
     """The latest entry whose pattern matches one of the names."""
     return next(
         (table[key] for key in reversed(table) if any(fnmatchcase(name, key) for name in names)), None
@@ -47,8 +51,11 @@ def _named(table: dict[str, Any], *names: str) -> Any:
 
 
 class Services:
+    """The files and jobs of every service. These methods take no time: the clients add the latency."""
+
     def __init__(self, deployment: Deployment) -> None:
-        self._deployment, self._clock = deployment, deployment.clock
+        self._deployment = deployment
+        self._clock = deployment.clock
         self.script = Script()
         self._statuses: dict[str, str] = {}
         self._submissions: dict[str, int] = {}
@@ -64,16 +71,19 @@ class Services:
         )
 
     def exists(self, service: str, path: str) -> bool:
-        return (service, path) in self._written or self.script.arrivals.get(
-            (service, path), math.inf
-        ) <= self._clock.now
+        """Whether the path has arrived on that service by now, or a task has put it there."""
+        key = (service, path)
+        return key in self._written or self.script.arrivals.get(key, math.inf) <= self._clock.now
 
     def put(self, service: str, path: str) -> None:
+        """Make the path exist on that service from now on."""
         self._written.add((service, path))
 
     def submit(self, service: str, name: str) -> str:
-        count = self._submissions[name] = self._submissions.get(name, 0) + 1
-        scripts = _named(self.script.jobs, name, service)
+        """Start a job that ends as the script says, and give its id, such as "train-1"."""
+        count = self._submissions.get(name, 0) + 1
+        self._submissions[name] = count
+        scripts = _latest_match(self.script.jobs, name, service)
         if not scripts:
             message = Message(
                 "No world describes the job {name}. It is assumed to succeed in 2 hours.", name=name
@@ -86,11 +96,16 @@ class Services:
         return job_id
 
     def status(self, job_id: str) -> str:
+        """The job's status now.
+
+        :raises LookupError: if no job has that id.
+        """
         if job_id not in self._statuses:
             raise LookupError(Message("The service knows no job {job_id!r}.", job_id=job_id))
         return self._statuses[job_id]
 
     def end(self, job_id: str, outcome: str) -> None:
+        """Give a running job its last status. One that has ended keeps its own."""
         if self.status(job_id) == "running":
             self._set(job_id, outcome)
 
@@ -100,10 +115,12 @@ class Services:
 
     def duration_of(self, task: BaseOperator, default: float) -> float:
         """How long the user said that a task takes, when deferlab cannot run it."""
-        given = _named(self.script.durations, task.task_id, f"{task.dag_id}.{task.task_id}", task.task_type)
+        given = _latest_match(
+            self.script.durations, task.task_id, f"{task.dag_id}.{task.task_id}", task.task_type
+        )
         return default if given is None else float(given)
 
     def has_waited(self, task: BaseOperator, default: float) -> bool:
-        """For a sensor that deferlab cannot run: its condition holds that long after its run began."""
+        """Whether the duration given for a sensor that deferlab cannot run has passed since its run began."""
         began: float = running_ti().run.started_at or 0
         return self._clock.now >= began + self.duration_of(task, default)

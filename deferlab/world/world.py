@@ -12,6 +12,7 @@ from deferlab.durations import Duration, seconds
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import DeferlabError, Message
+from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.arguments import as_list
 from deferlab.sdk.states import FAILED, SUCCESS, TaskInstanceState
 from deferlab.world import interventions
@@ -22,9 +23,22 @@ _RESTART_SECONDS = 5
 
 
 class World(Shared):
-    """Each method adds to the script and returns the world. Times count from the simulation's start.
+    """A script of what happens outside the DAG: files arrive, jobs end, and parts of Airflow fail.
 
-    A world holds no state of a run, so one world serves any number of simulations.
+    It takes no arguments. Each method adds to the script and returns the world, so calls can be chained. A
+    world keeps nothing from a run, so one world serves any number of simulations.
+
+    Times count from the simulation's start. A time or a duration is a number of seconds, a timedelta, or text
+    such as ``"1h30m"``. A method that names a task acts on it in its DAG's latest run.
+
+    Example::
+
+        from deferlab import DAG, FileSensor, World, simulate
+
+        with DAG("demo") as demo:
+            FileSensor(task_id="wait", filepath="/data/orders.csv", deferrable=True)
+        world = World().restart_triggerer(at="1h").file_arrives("/data/orders.csv", at="2h")
+        print(simulate(demo, world=world)["wait"].state)  # success
     """
 
     def __init__(self) -> None:
@@ -34,25 +48,53 @@ class World(Shared):
         self._task_ids: list[str] = []
 
     def file_arrives(self, path: str, at: Duration, *, on: str | None = None, text: str = "data\n") -> Self:
-        """On the local disk, or `on` a service such as "sftp"."""
+        """Make a file appear. Nothing is written to the real disk.
+
+        :param path: the file. If it is a local folder, a file named ``arrived`` appears inside it.
+        :param at: when it happens.
+        :param on: a service, such as "sftp", on which it appears. By default it is on the simulated disk.
+        :param text: what a file on the simulated disk holds.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().file_arrives("/data/orders.csv", at="90m").file_arrives("/out/a.csv", "2h",
+            on="sftp")
+        """
         if on:
-            arrivals, key = self._script.arrivals, (on, str(path))
+            arrivals = self._script.arrivals
+            key = (on, str(path))
             arrivals[key] = min(seconds(at), arrivals.get(key, math.inf))
             self.arrivals.setdefault(f"{on}:{path}", seconds(at))
-            return self.at(at, lambda deployment: _record(deployment, f"{on}:{path}"))
+            return self.at(at, lambda deployment: _record_arrival(deployment, f"{on}:{path}"))
 
         if not os.path.basename(path) or os.path.isdir(path):
             path = os.path.join(path, "arrived")  # a sensor takes a folder only once it holds a file
 
         def arrive(deployment: WorldDeployment) -> None:
             deployment.disk.write(path, text)
-            _record(deployment, str(path))
+            _record_arrival(deployment, str(path))
 
         self.arrivals.setdefault(str(path), seconds(at))
         return self.at(at, arrive)
 
     def job(self, name: str = "*", *, takes: Duration = "2h", outcome: str = "success") -> Self:
-        """How a job, or every job of a service, goes. Call it again to script the next submission."""
+        """Say how a job goes once `Client.submit` starts it.
+
+        Call it again with the same name to script the next submission; the last call holds for any after
+        that.
+
+        :param name: the job's name, or a service for all of its jobs. ``*`` matches any text.
+        :param takes: how long the job runs.
+        :param outcome: its status then: "success", "failed" or "cancelled".
+
+        Example::
+
+            from deferlab import World
+
+            world = World().job("train", takes="10m", outcome="failed").job("train", takes="3h")
+        """
         if outcome == "running":
             raise _invalid("outcome", outcome, "success, failed, cancelled")
         self._script.jobs.setdefault(name, []).append(JobScript(seconds(takes), outcome))
@@ -61,57 +103,228 @@ class World(Shared):
     def slow(
         self, service: str, latency: Duration, *, at: Duration = 0, until: Duration | None = None
     ) -> Self:
+        """Make each call to a service take longer than the usual 0.05 seconds.
+
+        :param service: the name given to `Client` or `AsyncClient`.
+        :param latency: how long a call takes.
+        :param at: when that begins.
+        :param until: when it ends, counted from the simulation's start; by default never.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().slow("api", "30s", at="1h", until="2h")
+        """
         return self._add_window(service, at, until, seconds(latency))
 
     def down(self, service: str, *, at: Duration = 0, until: Duration | None = None) -> Self:
+        """Make each call to a service raise `ConnectionError`.
+
+        :param service: the name given to `Client` or `AsyncClient`.
+        :param at: when that begins.
+        :param until: when it ends, counted from the simulation's start; by default never.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().down("sftp", at="1h", until="90m")
+        """
         return self._add_window(service, at, until, None)
 
     def takes(self, task: str, duration: Duration) -> Self:
-        """The duration of an assumed task, by task id or operator name; ``*`` matches any text."""
+        """Give a duration to a task that deferlab cannot run: a stand-in, or an unknown Bash command.
+
+        :param task: a task id, ``dag_id.task_id``, or the name of an operator. ``*`` matches any text.
+        :param duration: how long it works. For a sensor, how long after its run began the condition holds.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().takes("S3KeySensor", "2h").takes("load_*", "10m")
+        """
         self._script.durations[task] = seconds(duration)
         return self
 
     def set_variable(self, key: str, value: str, at: Duration) -> Self:
+        """Set an Airflow Variable while the simulation runs.
+
+        :param key: the Variable's name.
+        :param value: its new value, which is stored as text.
+        :param at: when it happens.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().set_variable("export_done", "yes", at="45m")
+        """
         return self.at(at, lambda deployment: deployment.installation.variables.update({key: str(value)}))
 
     def stop_triggerer(self, at: Duration, number: int = 0) -> Self:
+        """Shut a triggerer down cleanly: its triggers are cancelled, and their `cleanup` runs.
+
+        :param at: when it happens.
+        :param number: which triggerer, counted from 0.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().stop_triggerer(at="1h")
+        """
         return self.at(at, lambda deployment: deployment.trigger_table.stop_triggerer(number))
 
     def kill_triggerer(self, at: Duration, number: int = 0) -> Self:
+        """Crash a triggerer. No `cleanup` runs, and 30 seconds pass before another takes over its triggers.
+
+        :param at: when it happens.
+        :param number: which triggerer, counted from 0.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().kill_triggerer(at="1h").start_triggerer(at="65m")
+        """
         return self.at(at, lambda deployment: deployment.trigger_table.kill_triggerer(number))
 
     def start_triggerer(self, at: Duration, number: int = 0) -> Self:
+        """Start a triggerer. A trigger that it takes over runs again from the beginning.
+
+        :param at: when it happens.
+        :param number: which triggerer, counted from 0.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().stop_triggerer(at="1h").start_triggerer(at="2h")
+        """
         return self.at(at, lambda deployment: deployment.trigger_table.start_triggerer(number))
 
     def restart_triggerer(self, at: Duration, number: int = 0) -> Self:
+        """Shut a triggerer down cleanly, and start it again 5 seconds later.
+
+        :param at: when it is shut down.
+        :param number: which triggerer, counted from 0.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().restart_triggerer(at="1h")
+        """
         return self.stop_triggerer(at, number).start_triggerer(seconds(at) + _RESTART_SECONDS, number)
 
     def stop_workers(self, at: Duration, until: Duration | None = None) -> Self:
-        """No worker takes new tasks, so they stay queued."""
+        """Let no worker take a new task, so that tasks stay queued. Those already running go on.
+
+        :param at: when that begins.
+        :param until: when it ends, counted from the simulation's start; by default never.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().stop_workers(at="1h", until="65m")
+        """
         self.at(at, partial(interventions.set_workers, up=False))
         return self if until is None else self.at(until, partial(interventions.set_workers, up=True))
 
     def lose_worker(self, task: str, at: Duration) -> Self:
+        """Take away the machine that runs a task. The scheduler notices after 300 seconds of silence.
+
+        :param task: a task id, or ``dag_id.task_id``.
+        :param at: when it happens.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().lose_worker("wait", at="30m")
+        """
         return self._on_task(task, at, interventions.lose_worker)
 
     def clear(self, task: str, at: Duration) -> Self:
+        """Clear a task, as a user does in Airflow's UI: it starts a new try, with all its retries.
+
+        :param task: a task id, or ``dag_id.task_id``.
+        :param at: when it happens.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().clear("wait", at="30m")
+        """
         return self._on_task(task, at, interventions.clear)
 
     def mark(self, task: str, state: str, at: Duration) -> Self:
+        """Mark a task as succeeded or failed, as a user does in Airflow's UI. No retry follows.
+
+        :param task: a task id, or ``dag_id.task_id``.
+        :param state: "success" or "failed".
+        :param at: when it happens.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().mark("wait", "success", at="30m")
+        """
         if state not in (SUCCESS, FAILED):
             raise _invalid("state", state, "success, failed")
         return self._on_task(task, at, partial(interventions.mark, state=TaskInstanceState(state)))
 
     def remove(self, task: str, at: Duration) -> Self:
+        """Take a task out of its DAG file while a run is under way. Its state becomes `removed`.
+
+        :param task: a task id, or ``dag_id.task_id``.
+        :param at: when it happens.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().remove("wait", at="30m")
+        """
         return self._on_task(task, at, interventions.remove)
 
     def restore(self, task: str, at: Duration) -> Self:
+        """Put a removed task back in its DAG file. It is scheduled again if its run has not ended.
+
+        :param task: a task id, or ``dag_id.task_id``.
+        :param at: when it happens.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().remove("wait", at="30m").restore("wait", at="40m")
+        """
         return self._on_task(task, at, interventions.restore)
 
     def answer(
         self, task: str, option: str | list[str], at: Duration, *, params: dict[str, Any] | None = None
     ) -> Self:
-        """A person picks one option or several of a task that is awaiting input, and fills in `params`."""
+        """Answer, as a person, a task that is `awaiting_input`.
+
+        An answer that Airflow would turn down has no effect, and the task gets a warning.
+
+        :param task: a task id, or ``dag_id.task_id``.
+        :param option: the option chosen, or a list of several.
+        :param at: when it happens.
+        :param params: values for the fields of the question's form.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().answer("review", "Approve", at="3h")
+        """
         if not (chosen := as_list(option)) or not all(isinstance(each, str) for each in chosen):
             raise _invalid("option", option, Message("give the text of an option, or a list of them"))
         try:
@@ -121,6 +334,18 @@ class World(Shared):
         return self._on_task(task, at, partial(interventions.answer, chosen=chosen, filled=filled))
 
     def at(self, at: Duration, action: Callable[[WorldDeployment], object]) -> Self:
+        """Call a function at some time, outside any task. The methods that make something happen use this.
+
+        :param at: when to call it.
+        :param action: it is given the running deployment, whose attributes may change between releases of
+            deferlab.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().at("1h", lambda deployment: deployment.disk.remove("/data/lock"))
+        """
         self._timed.append((seconds(at), action))
         return self
 
@@ -143,6 +368,10 @@ class World(Shared):
         return self.at(at, find_and_act)
 
     def install(self, deployment: WorldDeployment) -> None:
+        """Put the script on a deployment's clock. `simulate` calls this; you do not need to.
+
+        :raises DeferlabError: if the script names a task that no DAG has.
+        """
         for task in self._task_ids:
             if not any(_task_id_in(dag, task) for dag in deployment.dags.values()):
                 raise DeferlabError(Message("The world names a task {task!r} that no DAG has.", task=task))
@@ -157,11 +386,11 @@ def _invalid(name: str, value: object, reason: object) -> DeferlabError:
     )
 
 
-def _task_id_in(dag: Any, name: str) -> str | None:
+def _task_id_in(dag: DAG, name: str) -> str | None:
     return next(
         (task_id for task_id in (name, name.removeprefix(f"{dag.dag_id}.")) if dag.has_task(task_id)), None
     )
 
 
-def _record(deployment: WorldDeployment, what: str) -> None:
+def _record_arrival(deployment: WorldDeployment, what: str) -> None:
     deployment.record(events.ARRIVAL, "world", what)

@@ -23,7 +23,8 @@ INTERNAL = ("._", ".example_dags", ".sdk.api", ".openlineage", ".coordinators", 
 
 
 def modules():
-    root, found = Path(airflow.__file__).parent, {"airflow"}
+    root = Path(airflow.__file__).parent
+    found = {"airflow"}
     for package in PACKAGES.split():
         for file in [*root.glob(f"{package}.py"), *root.glob(f"{package}/**/*.py")]:
             found.add(".".join(file.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__"))

@@ -83,7 +83,8 @@ def test_a_project_loads_with_its_packages_and_plugins(write, tmp_path):
         write(ONE_DAG.format(name.replace("/", "-")), name)
     write("", "env/pyvenv.cfg")
     write("old/\ndraft_.*  # not yet", "dags/.airflowignore")
-    path, modules = list(sys.path), set(sys.modules)
+    path = list(sys.path)
+    modules = set(sys.modules)
 
     assert [dag.dag_id for dag in load(inner)] == ["from_plugins_x"]
     for folder in (tmp_path, tmp_path / "dags"):

@@ -61,7 +61,8 @@ def test_methods_of_the_providers_class_are_not_called_on_2_11(body):
 
 @pytest.mark.parametrize("method", ["get_count", "_check_for_existence"])
 def test_an_override_that_needs_a_database_is_refused_where_it_would_be_called(method):
-    body, arguments = {method: lambda self, *args: 0}, {**WATCHES, "check_existence": True}
+    body = {method: lambda self, *args: 0}
+    arguments = {**WATCHES, "check_existence": True}
     assert run_of(ExternalTaskSensor, body, "3.4", **arguments)["t"].state == "success"
     run = run_of(ExternalTaskSensor, body, "2.11", **arguments)
     assert run["t"].state == "failed"

@@ -10,14 +10,16 @@ XCOM_RETURN_KEY = "return_value"
 
 
 def days_ago(n: int, hour: int = 0, minute: int = 0, second: int = 0, microsecond: int = 0) -> datetime:
+    """Midnight UTC, or the time given, `n` days before today."""
     today = timezone.utcnow().replace(hour=hour, minute=minute, second=second, microsecond=microsecond)
     return today - timedelta(days=n)
 
 
 def apply_defaults(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Every operator gets its `default_args` without it."""
+    """Return `function` unchanged: every operator gets its `default_args` without this decorator."""
     return function
 
 
 def is_venv_installed() -> bool:
+    """Always True, so that a DAG file goes on to define its virtualenv tasks."""
     return True

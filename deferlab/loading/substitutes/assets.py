@@ -25,8 +25,10 @@ class Asset:
     ) -> None:
         if watchers:
             notes.refuse("assets (Asset(watchers=...))")
-        self.name, self.uri = str(name or uri), str(uri or name)
-        self.group, self.extra = group, extra or {}
+        self.name = str(name or uri)
+        self.uri = str(uri or name)
+        self.group = group
+        self.extra = extra or {}
 
     def __and__(self, other: object) -> NoReturn:
         notes.refuse("assets (Asset & Asset)")
@@ -36,6 +38,7 @@ class Asset:
 
     @staticmethod
     def ref(**reference: str) -> NoReturn:
+        """Refused: a reference to an asset serves only to schedule on it."""
         notes.refuse("assets (Asset.ref)")
 
     def __repr__(self) -> str:
@@ -54,6 +57,6 @@ class BaseEventTrigger(BaseTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class TimeBound:
-    """DataIntervalEnd and its kin, which tell AssetEventSensor what events count."""
+    """`DataIntervalEnd`, `RunStart` and the like, which tell `AssetEventSensor` which events count."""
 
     offset: timedelta = timedelta()

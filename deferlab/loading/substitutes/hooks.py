@@ -14,6 +14,8 @@ class BaseHook(LoggingMixin):
 
     @classmethod
     def get_connection(cls, conn_id: str) -> NoReturn:
+        """Refused: deferlab has no connections."""
         notes.refuse(f"get_connection({conn_id!r})")
 
-    get_hook = aget_connection = get_connection
+    get_hook = get_connection
+    aget_connection = get_connection

@@ -6,7 +6,7 @@ from typing import NoReturn, Self
 
 from deferlab.machine import notes
 
-_TOUCH_THE_STORE = {
+_METHODS_THAT_DO_IO = {
     *("open", "read_text", "read_bytes", "read_block", "write_text", "write_bytes", "touch", "mkdir"),
     *("exists", "is_file", "is_dir", "stat", "size", "checksum", "ukey", "sign", "samefile", "fs"),
     *("iterdir", "glob", "rglob", "walk", "unlink", "rmdir", "rename", "replace"),
@@ -15,7 +15,7 @@ _TOUCH_THE_STORE = {
 
 
 class ObjectStoragePath:
-    """The arithmetic of paths, with no store behind it."""
+    """A path such as ``s3://conn@bucket/key``, with no store behind it."""
 
     def __init__(
         self, path: object, *more: object, protocol: str = "", conn_id: str | None = None, **options: object
@@ -23,36 +23,43 @@ class ObjectStoragePath:
         scheme, _, rest = str(path).partition("://") if "://" in str(path) else ("", "", str(path))
         host, slash, key = rest.partition("/")
         user, _, host = host.rpartition("@") if scheme else ("", "", host)
-        self.protocol, self.conn_id = protocol or scheme, conn_id or user or None
+        self.protocol = protocol or scheme
+        self.conn_id = conn_id or user or None
         self.path = str(PurePosixPath(host + slash + key, *map(str, more)))
         self.bucket, _, self.key = self.path.partition("/")
         if not self.key and self.bucket and self.protocol:
             self.path += "/"
         pure = PurePosixPath(self.key if self.protocol else self.path)
-        self.name, self.stem, self.suffix = pure.name, pure.stem, pure.suffix
+        self.name = pure.name
+        self.stem = pure.stem
+        self.suffix = pure.suffix
 
     def _at(self, path: object, *more: object) -> Self:
         return type(self)(path, *more, protocol=self.protocol, conn_id=self.conn_id)
 
     def joinpath(self, *more: object) -> Self:
+        """This path with more parts added, as ``/`` does."""
         return self._at(self.path, *more)
 
     __truediv__ = joinpath
 
     @property
     def parent(self) -> Self:
+        """This path without its last part."""
         return self._at(posixpath.dirname(self.path))
 
     def with_name(self, name: str) -> Self:
+        """This path with another last part."""
         return self.parent / name
 
     def with_suffix(self, suffix: str) -> Self:
+        """This path with another ending, such as ".json"."""
         return self._at(PurePosixPath(self.path).with_suffix(suffix))
 
     def __getattr__(self, name: str) -> NoReturn:
         if name == "serialize":
             notes.refuse("ObjectStoragePath (XCom)")
-        if name in _TOUCH_THE_STORE:
+        if name in _METHODS_THAT_DO_IO:
             notes.refuse(f"ObjectStoragePath.{name}")
         raise AttributeError(name)
 

@@ -10,6 +10,8 @@ from deferlab.standard.python import call_with_context
 
 
 def poke_mode_only(sensor: type[BaseSensorOperator]) -> type[BaseSensorOperator]:
+    """A class decorator: the sensor raises `ValueError` if it is given any mode but "poke"."""
+
     def set_mode(self: BaseSensorOperator, mode: str) -> None:
         if mode != "poke":
             raise ValueError(Message("{sensor} works in poke mode only.", sensor=sensor.__name__))
@@ -21,6 +23,7 @@ def poke_mode_only(sensor: type[BaseSensorOperator]) -> type[BaseSensorOperator]
 def determine_kwargs(
     func: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Mapping[str, Any]:
+    """Those of `kwargs` that the signature of `func` asks for. It does not call `func`."""
     wanted: Mapping[str, Any] = call_with_context(wraps(func)(lambda *_, **wanted: wanted), args, kwargs)
     return wanted
 

@@ -9,4 +9,5 @@ class _ParsingContext(NamedTuple):
 
 
 def get_parsing_context() -> _ParsingContext:
+    """Which task the file is parsed for. Both ids are None, since deferlab parses for all at once."""
     return _ParsingContext()

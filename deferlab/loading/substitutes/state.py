@@ -4,7 +4,7 @@ from deferlab.sdk.states import FAILED, FINISHED, NONE, SKIPPED, SUCCESS, UPSTRE
 
 
 class State:
-    """Airflow's older namespace for the same values."""
+    """Airflow's older home for the values of `TaskInstanceState`, and for some sets of them."""
 
     task_states = (None, *list(TaskInstanceState)[1:])
     finished = FINISHED

@@ -1,4 +1,4 @@
-"""The commands that the pretend shell knows. Any other is recorded, and taken to succeed."""
+"""The commands that the simulated shell knows. Any other is recorded, and taken to succeed."""
 
 import operator
 import os
@@ -27,11 +27,11 @@ _SLEEP_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 class Exit(Exception):
-    """Carries the exit status."""
+    """Ends the shell or subshell. Its argument is the exit status."""
 
 
 class Jump(Exception):
-    """Carries "break" or "continue"."""
+    """Leaves a round of a loop. Its argument is "break" or "continue"."""
 
 
 class Session:
@@ -39,20 +39,25 @@ class Session:
 
     def __init__(self, env: dict[str, str], inherits: bool, folder: str, disk: Disk) -> None:
         self.variables: dict[str, str | None] = {**env, "?": "0"}
-        self.folder, self._inherits, self._disk = folder, inherits, disk
+        self.folder = folder
+        self._inherits = inherits
+        self._disk = disk
         self.flags: set[str] = set()
         self.write: Callable[[str], object] = lambda text: None
         self.write_error: Callable[[str], object] = self.write
         self.output_of: Callable[[Session, str], str] = lambda session, script: ""
-        self.unknown: list[str] = []  # shared with its subshells
+        self.unknown: list[str] = []  # commands and $variables that were assumed; subshells share it
 
     def subshell(self) -> Self:
+        """A copy whose variables, flags and folder can change without affecting this one."""
         child = copy(self)
-        child.variables, child.flags = dict(self.variables), set(self.flags)
+        child.variables = dict(self.variables)
+        child.flags = set(self.flags)
         return child
 
     @property
     def expander(self) -> Expander:
+        """Expands words with this shell's variables."""
         return Expander(self._variable, lambda script: self.output_of(self, script))
 
     def _variable(self, name: str, may_be_unset: bool) -> str | None:
@@ -65,20 +70,23 @@ class Session:
         return None
 
     def assume(self, command: str) -> int:
+        """Record a command that cannot be simulated, and give the status of success."""
         self.unknown.append(command)
         return 0
 
     def run(self, words: list[str]) -> int:
-        doubts, before = len(self.unknown), (self.write, self.write_error)
+        """Run one simple command, given as words not yet expanded, and give its exit status."""
+        unknown_before = len(self.unknown)
+        before = (self.write, self.write_error)
         try:
             words = self._redirect(words)
             if words[:1] == ["export"] or all(map(_ASSIGNMENT.fullmatch, words)):
                 return self._assign(words)
             if words[0] == "[[":
-                holds = self._holds_all(words[1:-1])
-                return 0 if len(self.unknown) > doubts else int(not holds)
+                holds = self._double_bracket_test(words[1:-1])
+                return 0 if len(self.unknown) > unknown_before else int(not holds)
             fields = [field for word in words for field in self.expander.fields(word, self.folder)]
-            if len(self.unknown) > doubts and fields[:1] != ["echo"]:
+            if len(self.unknown) > unknown_before and fields[:1] != ["echo"]:
                 raise NotUnderstood
             return self._builtin(fields)
         except (NotUnderstood, ValueError):
@@ -90,24 +98,29 @@ class Session:
             self.write, self.write_error = before
 
     def _redirect(self, words: list[str]) -> list[str]:
-        kept, rest = [], iter(words)
+        """Apply the redirections among `words`, and give the other words."""
+        kept = []
+        rest = iter(words)
         for word in rest:
             if word == "2>&1":
                 self.write_error = self.write
             elif word in (">&2", "1>&2"):
                 self.write = self.write_error
             elif re.fullmatch(r"[12&]?>>?", word):
-                doubts, target = len(self.unknown), self.expander.text(next(rest, ""))
-                sink = self._sink(target if len(self.unknown) == doubts else os.devnull, word.endswith(">>"))
-                self.write = self.write if word[0] == "2" else sink
-                self.write_error = sink if word[0] in "2&" else self.write_error
+                unknown_before = len(self.unknown)
+                target = self.expander.text(next(rest, ""))
+                writer = self._writer_to(
+                    target if len(self.unknown) == unknown_before else os.devnull, word.endswith(">>")
+                )
+                self.write = self.write if word[0] == "2" else writer
+                self.write_error = writer if word[0] in "2&" else self.write_error
             elif word == "<" or re.fullmatch(r"\d?>[>&\d]*", word):
                 raise NotUnderstood
             else:
                 kept.append(word)
         return kept
 
-    def _sink(self, name: str, append: bool) -> Callable[[str], object]:
+    def _writer_to(self, name: str, append: bool) -> Callable[[str], object]:
         streams = {"/dev/stdout": self.write, "/dev/stderr": self.write_error}
         if name in (*streams, "/dev/null", os.devnull):
             return streams.get(name, len)
@@ -127,12 +140,13 @@ class Session:
     def _assign(self, words: list[str]) -> int:
         status = 0
         for found in filter(None, map(_ASSIGNMENT.fullmatch, words)):
-            doubts, value = len(self.unknown), None
+            unknown_before = len(self.unknown)
+            value = None
             try:
                 value = self.expander.text(found[2])
             except NotUnderstood:
                 self.assume(found[0])
-            self.variables[found[1]] = value if len(self.unknown) == doubts else None
+            self.variables[found[1]] = value if len(self.unknown) == unknown_before else None
             if words[0] != "export" and re.search(r"\$\([^(]|`", found[2]):
                 status = int(self.variables["?"] or 0)
         return status
@@ -174,7 +188,7 @@ class Session:
                 if not os.path.isdir(self.folder):
                     raise NotUnderstood
             case ["test", *test] | ["[", *test, "]"]:
-                return int(not self._holds(test))
+                return int(not self._test(test))
             case _:
                 raise NotUnderstood
         return 0
@@ -203,21 +217,21 @@ class Session:
         self.write_error(reason and f"rm: cannot remove '{name}': {reason}\n")
         return int(bool(reason))
 
-    def _holds_all(self, words: list[str]) -> bool:
+    def _double_bracket_test(self, words: list[str]) -> bool:
         """The inside of ``[[ ]]``, where words are not split and the right of ``==`` is a pattern."""
-        for joint, combine in (("||", any), ("&&", all)):
-            if joint in words:
-                cut = words.index(joint)
-                return combine(map(self._holds_all, (words[:cut], words[cut + 1 :])))
+        for connective, combine in (("||", any), ("&&", all)):
+            if connective in words:
+                cut = words.index(connective)
+                return combine(map(self._double_bracket_test, (words[:cut], words[cut + 1 :])))
         match words:
             case ["!", *rest]:
-                return not self._holds_all(rest)
+                return not self._double_bracket_test(rest)
             case [left, "=" | "==" | "!=" as comparison, right]:
                 matches = fnmatchcase(self.expander.text(left), self.expander.pattern(right))
                 return matches == (comparison != "!=")
-        return self._holds([*map(self.expander.text, words)])
+        return self._test([*map(self.expander.text, words)])
 
-    def _holds(self, test: list[str]) -> bool:
+    def _test(self, test: list[str]) -> bool:
         match test:
             case [] | [_]:
                 return any(test)
@@ -226,7 +240,7 @@ class Session:
             case [left, "-eq" | "-ne" | "-lt" | "-le" | "-gt" | "-ge" as comparison, right]:
                 return bool(getattr(operator, comparison[1:])(int(left), int(right)))
             case ["!", *rest]:
-                return not self._holds(rest)
+                return not self._test(rest)
             case ["-z" | "-n" as flag, text]:
                 return bool(text) == (flag == "-n")
             case [flag, name] if flag in _FILE_TESTS:

@@ -1,4 +1,4 @@
-"""A pretend shell. Real DAGs hold ``rm -rf``, so no command is ever executed."""
+"""Parse a script and run it in the simulated shell. Real DAGs hold ``rm -rf``, so nothing is executed."""
 
 import time
 from collections import deque
@@ -19,13 +19,17 @@ Step = Callable[[Session, bool], int]
 
 
 class Outcome(NamedTuple):
+    """How a script ended: its exit status, and its last line of output."""
+
     status: int
     last_line: str
     unknown: list[str]  # what was taken to succeed, or to be empty
 
 
 def run_script(script: str, session: Session, log: Callable[[str], object]) -> Outcome:
-    last_line = pending = ""
+    """Run a script on virtual time, and give each line of its output to `log`."""
+    last_line = ""
+    pending = ""  # the start of a line that has not ended
 
     def write(text: str) -> None:
         nonlocal last_line, pending
@@ -33,9 +37,10 @@ def run_script(script: str, session: Session, log: Callable[[str], object]) -> O
         for last_line in lines:
             log(last_line)
 
-    session.write = session.write_error = write
+    session.write = write
+    session.write_error = write
     session.output_of = _output_of
-    status = _to_its_end(_parse(script), session, tested=False)
+    status = _run_until_exit(_parse(script), session, tested=False)
     write("\n" if pending else "")
     return Outcome(status, last_line.rstrip(), session.unknown)
 
@@ -48,7 +53,7 @@ def _parse(script: str) -> Step:
         return lambda session, tested: session.assume(script)
 
 
-def _to_its_end(step: Step, session: Session, tested: bool) -> int:
+def _run_until_exit(step: Step, session: Session, tested: bool) -> int:
     try:
         return step(session, tested)
     except Exit as stop:
@@ -58,10 +63,11 @@ def _to_its_end(step: Step, session: Session, tested: bool) -> int:
 
 
 def _output_of(session: Session, script: str) -> str:
-    child, pieces = session.subshell(), list[str]()
+    child = session.subshell()
+    pieces = list[str]()
     child.write = pieces.append
     child.flags.discard("e")
-    session.variables["?"] = str(_to_its_end(_parse(script), child, tested=False))
+    session.variables["?"] = str(_run_until_exit(_parse(script), child, tested=False))
     return "".join(pieces).rstrip("\n")
 
 
@@ -118,27 +124,29 @@ class _Parser:
     def _and_or(self) -> Step:
         links = [("&&", self._skip("!"), self._next(), self._pipeline())]
         while self._next() in ("&&", "||"):
-            joint = self._take()
+            connective = self._take()
             self._skip("\n")
-            links.append((joint, self._skip("!"), self._next(), self._pipeline()))
+            links.append((connective, self._skip("!"), self._next(), self._pipeline()))
 
         def run(session: Session, tested: bool) -> int:
             status = 0
-            for position, (joint, negated, first, command) in enumerate(links, 1):
-                if (status == 0) == (joint == "&&"):
-                    excused = tested or negated or position < len(links)
-                    status = command(session, excused)
+            for position, (connective, negated, first, command) in enumerate(links, 1):
+                if (status == 0) == (connective == "&&"):
+                    is_tested = tested or negated or position < len(links)
+                    status = command(session, is_tested)
                     status = int(not status) if negated else status
                     session.variables["?"] = str(status)
                     compound = first in ("if", "for", "while", "until", "{")
-                    if status and "e" in session.flags and not (excused or compound):
+                    if status and "e" in session.flags and not (is_tested or compound):
                         raise Exit(status)
             return status
 
         return run
 
     def _pipeline(self) -> Step:
-        first, command, piped = self._next(), self._command(), False
+        first = self._next()
+        command = self._command()
+        piped = False
         while self._skip("|"):
             self._skip("\n")
             piped = bool(self._command())
@@ -159,7 +167,7 @@ class _Parser:
             return (
                 body
                 if first == "{"
-                else lambda session, tested: _to_its_end(body, session.subshell(), tested)
+                else lambda session, tested: _run_until_exit(body, session.subshell(), tested)
             )
         words = self._words()
         if not words:
@@ -178,7 +186,8 @@ class _Parser:
 
     def _if(self) -> Step:
         self._take("if", "elif")
-        condition, body = self._enclosed("then"), self.sequence("elif", "else", "fi")
+        condition = self._enclosed("then")
+        body = self.sequence("elif", "else", "fi")
         if self._next() == "elif":
             otherwise = self._if()
         else:
@@ -188,13 +197,14 @@ class _Parser:
 
     def _while(self) -> Step:
         while_true = self._take() == "while"
-        condition, body = self._enclosed("do"), self._enclosed("done")
+        condition = self._enclosed("do")
+        body = self._enclosed("done")
 
         def rounds(session: Session) -> Iterator[None]:
             """A condition that was only assumed might never change, so it ends the loop."""
             while True:
-                doubts = len(session.unknown)
-                if (condition(session, True) == 0) != while_true or len(session.unknown) > doubts:
+                unknown_before = len(session.unknown)
+                if (condition(session, True) == 0) != while_true or len(session.unknown) > unknown_before:
                     return
                 yield
 

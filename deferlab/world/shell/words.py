@@ -29,10 +29,14 @@ _LONGEST_RANGE = 100_000
 
 
 class NotUnderstood(Exception):
-    """The pretend shell cannot say what bash would do."""
+    """The simulated shell cannot say what bash would do."""
 
 
 def tokens(script: str) -> list[str]:
+    """The script's words and operators, without its comments.
+
+    :raises NotUnderstood: if a quote is not closed.
+    """
     words = _TOKEN.findall(_HERE_DOCUMENT.sub(r"< text \3", script.replace("\\\n", "")))
     if {"'", '"', "`"} & set(words):
         raise NotUnderstood
@@ -40,6 +44,8 @@ def tokens(script: str) -> list[str]:
 
 
 class Expander(NamedTuple):
+    """Replaces the quotes, variables and substitutions in a word. It raises `NotUnderstood` if it cannot."""
+
     variable: Callable[[str, bool], str | None]  # by name, and whether it may be unset
     output_of: Callable[[str], str]
 
@@ -48,9 +54,11 @@ class Expander(NamedTuple):
         return "".join(text for text, _ in self._parts(word))
 
     def pattern(self, word: str) -> str:
+        """As on the right of ``==`` in ``[[ ]]``: a glob pattern, whose quoted parts are literal."""
         return "".join(glob.escape(text) if quoted else text for text, quoted in self._parts(word))
 
     def fields(self, word: str, folder: str) -> list[str]:
+        """As a command's arguments: split at unquoted spaces, with patterns matched against `folder`."""
         if (found := re.fullmatch(r"\{(0|[1-9]\d*)\.\.([1-9]\d*)\}", word)) and (
             0 <= int(found[2]) - int(found[1]) < _LONGEST_RANGE
         ):
