@@ -3,12 +3,13 @@
 import importlib
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import FunctionType, ModuleType
 
 import deferlab
 from deferlab.loading.finder import FINDER, ROOTS, AirflowModule, old_imports
 from deferlab.machine.owner import Note
+from deferlab.machine.patches.tools import import_hook
 from deferlab.machine.usercode import is_user_file
 from deferlab.sdk.dag import DAG
 
@@ -56,14 +57,13 @@ def airflow_imports(folders: Iterable[str] = (), modules: Modules | None = None)
     displaced = _remove_modules(built_on_real | (modules.keys() & sys.modules.keys()))
     before = set(sys.modules)
     added = [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
-    if outermost:
-        sys.meta_path.insert(0, FINDER)
     _add_modules(modules)
     sys.path += added
     importlib.invalidate_caches()
     users: Modules = {}
     try:
-        yield users
+        with import_hook(FINDER) if outermost else nullcontext():
+            yield users
     finally:
         new = sys.modules.keys() - before
         made_up = {name for name in new if isinstance(sys.modules[name], AirflowModule)}
@@ -73,7 +73,6 @@ def airflow_imports(folders: Iterable[str] = (), modules: Modules | None = None)
         if outermost:
             for name in made_up:
                 del sys.modules[name]
-            sys.meta_path.remove(FINDER)
         _add_modules(displaced)
 
 
