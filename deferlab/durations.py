@@ -15,6 +15,10 @@ _LONGEST = 100 * 365 * 86_400
 
 
 def seconds(value: Duration) -> float:
+    """A duration in seconds. A bare number, even as text, is in seconds already.
+
+    :raises DeferlabError: if it cannot be read, is negative, or is longer than 100 years.
+    """
     number = math.nan
     if isinstance(value, timedelta):
         number = value.total_seconds()

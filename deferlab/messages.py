@@ -27,12 +27,37 @@ class Message:
 
 
 class DeferlabError(Exception):
-    """The input cannot be used, and the message says why."""
+    """deferlab cannot use what it was given, and the message says why.
+
+    A task that fails in a simulation does not raise this. It ends as `failed` in the `Run`.
+
+    Example::
+
+        from deferlab import DAG, DeferlabError, simulate
+
+        try:
+            simulate(DAG("example"), until="soon")
+        except DeferlabError as error:
+            print(error)  # 'soon' is not a duration ...
+    """
 
 
 class Unsupported(DeferlabError):
-    """The code uses a part of Airflow that deferlab does not simulate."""
+    """The code uses a part of Airflow that would change the waiting, and that deferlab does not simulate.
+
+    The message names the feature and the line. The code may be perfectly good in Airflow.
+
+    Example::
+
+        from deferlab import DAG, Unsupported
+
+        try:
+            DAG("example", fail_fast=True)
+        except Unsupported as error:
+            print(error)  # ...: deferlab does not simulate DAG(fail_fast=...).
+    """
 
     @classmethod
     def at(cls, where: object, feature: str) -> "Unsupported":
+        """The error for `feature`, used at `where`: a file and line, or else the id of a DAG or task."""
         return cls(Message("{where}: deferlab does not simulate {feature}.", where=where, feature=feature))

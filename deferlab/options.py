@@ -19,6 +19,8 @@ _MOST_TRIGGERERS = 1000
 
 
 class Options(TypedDict, total=False):
+    """The keyword arguments of `simulate`, whose docstring describes each."""
+
     airflow: str  # "3.4" or "2.11"
     pools: Pools  # {"small": 2, "strict": "2+deferred"}
     pool: Pools  # the same, as the command line spells it: "small=2"
@@ -35,9 +37,14 @@ class Options(TypedDict, total=False):
 
 
 def settings_from(options: Options) -> Settings:
+    """Check the options, and fill in the defaults.
+
+    :raises DeferlabError: for an unknown option, or a value that cannot be used.
+    """
     for name in options.keys() - Options.__annotations__.keys():
         raise DeferlabError(Message("{owner} has no argument {name!r}.", owner="simulate", name=name))
-    until, start = options.get("until"), options.get("start")
+    until = options.get("until")
+    start = options.get("start")
     if until is not None and not seconds(until):
         raise DeferlabError(
             Message("{name} must be a positive number, not {value!r}.", name="until", value=until)
@@ -92,12 +99,7 @@ def _conf(given: Mapping[str, Any] | str) -> dict[str, Any]:
 
 def _pools(given: Pools) -> dict[str, Pool]:
     if isinstance(given, Mapping):
-        given = [
-            f"{name}={size.slots}{'+deferred' * size.include_deferred}"
-            if isinstance(size, Pool)
-            else f"{name}={size}"
-            for name, size in given.items()
-        ]
+        given = [f"{name}={_size_as_text(size)}" for name, size in given.items()]
     pools = {}
     for text in [given] if isinstance(given, str) else given:
         if not (found := re.fullmatch(r"\s*(.+?)\s*=\s*(-1|\d+)\s*(\+deferred)?\s*", text)):
@@ -106,3 +108,9 @@ def _pools(given: Pools) -> dict[str, Pool]:
             )
         pools[found[1]] = Pool(int(found[2]), bool(found[3]))
     return pools
+
+
+def _size_as_text(size: int | str | Pool) -> str:
+    if isinstance(size, Pool):
+        return f"{size.slots}+deferred" if size.include_deferred else f"{size.slots}"
+    return f"{size}"

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Job(NamedTuple):
+    """A job on a simulated service, with its last status. `ended_at` is None if it is still running."""
+
     job_id: str
     status: str
     started_at: float
@@ -22,7 +24,25 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Run(Record):
-    """Displays as a timeline. ``run["task_id"]`` gives a `TaskRun`."""
+    """Everything that one simulation did. `simulate` returns it, and a notebook shows it as a timeline.
+
+    - ``run["task_id"]``, or ``run["dag_id", "task_id"]``, gives a `TaskRun`: its `state`, `states`, `pokes`,
+      `slot_seconds`, `log`, `return_value` and more. Iterating gives every task.
+    - `state` is the outcome of all DAG runs together, and `runs` has each.
+    - `why` explains a task's state, and `calls` and `jobs` show what the simulated services saw.
+    - `to_dict` and `to_html` export it.
+
+    Times are virtual seconds from the start.
+
+    Example::
+
+        from deferlab import DAG, FileSensor, World, simulate
+
+        with DAG("example") as dag:
+            FileSensor(task_id="wait", filepath="/in.csv", poke_interval=600)
+        run = simulate(dag, world=World().file_arrives("/in.csv", at="25m"))
+        run.state, len(run["wait"].pokes), round(run["wait"].slot_seconds)  # ('success', 4, 1800)
+    """
 
     # What was simulated, so that a widget can run it again with a change.
     dags: tuple[DAG, ...] = field(compare=False)
@@ -40,10 +60,10 @@ class Run(Record):
         for event in self.history.by_task.get(None, ()):
             if JOB.matches(event):
                 job_id, status = event.value
-                began = jobs.get(job_id)
-                jobs[job_id] = Job(
-                    job_id, status, *((began.started_at, event.at) if began else (event.at, None))
-                )
+                if job_id in jobs:
+                    jobs[job_id] = jobs[job_id]._replace(status=status, ended_at=event.at)
+                else:
+                    jobs[job_id] = Job(job_id, status, started_at=event.at, ended_at=None)
         return list(jobs.values())
 
     # The imports below wait until they are needed: a plain run loads no drawing or widget code.

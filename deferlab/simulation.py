@@ -22,11 +22,42 @@ from deferlab.sdk.dag import DAG
 from deferlab.world.world import World
 
 Source = DAG | PathLike | Iterable[DAG | PathLike]
-_QUIET_SECONDS = 3
+_QUIET_SECONDS = 3  # real seconds before a simulation starts to report its progress
 
 
 def simulate(*dags: Source, world: World | None = None, **options: Unpack[Options]) -> Run:
-    """Run DAGs, DAG files or folders of them on the virtual clock. `Options` lists the keywords."""
+    """Run DAGs on a virtual clock, and give the record of what happened.
+
+    A task that fails does not raise here: look at its state in the `Run`. A duration is a number of seconds,
+    a timedelta, or text such as "1h30m".
+
+    :param dags: DAG objects, paths of DAG files or of folders, or lists of these.
+    :param world: what happens outside Airflow, such as when files arrive. See `World`.
+    :param airflow: the release to simulate: "3.4", the default, or "2.11".
+    :param pools: each pool's size, as a number or a `Pool`. "default_pool" has 128 slots unless it is given.
+    :param pool: the same, as the command line spells it: "small=2" or "strict=2+deferred".
+    :param parallelism: how many tasks may run at once in the whole deployment, 32 by default.
+    :param triggerers: how many triggerers are up, 1 by default. With 0, no trigger runs.
+    :param triggerer_capacity: how many triggers each of them runs at once, 1000 by default.
+    :param until: the duration to simulate, with every run that is scheduled in it. By default each DAG gets
+        one run, which is followed to its end.
+    :param start: the datetime at which the clock begins, `START` by default. A later `start_date` moves it.
+    :param variables: the values of Airflow's Variables, by key.
+    :param conf: the conf of the runs, which also overrides their params: a dict, or JSON text.
+    :param seed: seeds random numbers, and the jitter of backoff in poke mode.
+    :param allow_io: let task code do real I/O, which is otherwise refused.
+    :param limits: when to stop a simulation that does not end. See `Limits`.
+    :raises DeferlabError: if a DAG, a file or an option cannot be used.
+
+    Example::
+
+        from deferlab import DAG, FileSensor, World, simulate
+
+        with DAG("example") as dag:
+            FileSensor(task_id="wait", filepath="/in.csv", deferrable=True)
+        run = simulate(dag, world=World().file_arrives("/in.csv", at="2h"))
+        run["wait"].state, run["wait"].launches  # ('success', 2)
+    """
     run = simulate_quietly(*prepare(dags, options), world=world, trial=False)
     if run.stop_note:
         print(run.stop_note.message, file=sys.stderr)
@@ -34,22 +65,41 @@ def simulate(*dags: Source, world: World | None = None, **options: Unpack[Option
 
 
 def load(*paths: PathLike, **options: Unpack[Options]) -> list[DAG]:
-    """The DAGs in some files or folders, built from deferlab's classes."""
+    """Read DAG files without running them, and give their DAGs. Airflow need not be installed.
+
+    :param paths: DAG files, or folders of them.
+    :param options: those of `simulate`. A file may depend on `airflow`, `variables` and `start`.
+    :raises DeferlabError: if a file cannot be read, or an option cannot be used.
+
+    Example::
+
+        from pathlib import Path
+        from tempfile import mkdtemp
+        from deferlab import load
+
+        path = Path(mkdtemp(), "nightly.py")
+        path.write_text("from airflow.sdk import DAG; dag = DAG('nightly')")
+        load(path)  # [<DAG: nightly>]
+    """
     return prepare(paths, options)[0]
 
 
 def prepare(sources: Iterable[Source], options: Options) -> tuple[list[DAG], Settings]:
-    """Read any files, and settle the start: the fixed instant, or later if a `start_date` needs it."""
+    """Check the options, read any files, and give the DAGs with the settings to run them under.
+
+    The start is moved forward to the latest `start_date`, so that every DAG can have a run.
+    """
     settings = settings_from(options)
     items = [item for source in sources for item in _items(source)]
     if not items:
         raise DeferlabError(Message("Give a DAG, or the path of a DAG file."))
-    built, paths = [i for i in items if isinstance(i, DAG)], [i for i in items if not isinstance(i, DAG)]
+    built = [i for i in items if isinstance(i, DAG)]
+    paths = [i for i in items if not isinstance(i, DAG)]
     read = read_dags(paths, settings) if paths else []
     latest = max((date for dag in (*built, *read) for date in start_dates(dag)), default=settings.start)
     if latest > settings.start:
         settings = replace(settings, start=plain_utc(latest))
-        read = read_dags(paths, settings) if paths else []
+        read = read_dags(paths, settings) if paths else []  # again: a file may read the clock
     return list(dict.fromkeys([*built, *read])), settings
 
 
@@ -75,7 +125,10 @@ def simulate_quietly(
     plugins: Sequence[Plugin] = (),
     trial: bool = True,
 ) -> Run:
-    """`simulate` for what `prepare` gave. A `trial`, one of many, shows no progress and leaves no files."""
+    """`simulate`, for DAGs and settings that `prepare` gave. It prints nothing when a limit stops it.
+
+    A `trial` is one of many simulations, such as a widget makes: it shows no progress and leaves no files.
+    """
     deployment = deploy(dags, settings)
     if not settings.release.accepts_old_spellings:
         deployment.notes += dict.fromkeys(note for dag in dags for note in old_imports_used_by(dag))
@@ -88,13 +141,16 @@ def simulate_quietly(
 
 @contextmanager
 def _progress(wanted: bool) -> Iterator[Any]:
-    next_report, width = perf_counter() + _QUIET_SECONDS, 0
+    """Give a function that shows the virtual time on stderr, or None. Erase that line at the end."""
+    next_report = perf_counter() + _QUIET_SECONDS
+    width = 0
 
     def report(now: float) -> None:
         nonlocal next_report, width
         if perf_counter() > next_report:
             text = str(Message("Simulating: {time} of virtual time so far", time=format_duration(now)))
-            next_report, width = perf_counter() + 1, 2 * len(text)
+            next_report = perf_counter() + 1
+            width = 2 * len(text)
             print(f"\r{text}   ", end="", file=sys.stderr, flush=True)
 
     try:

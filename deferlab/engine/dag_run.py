@@ -1,4 +1,9 @@
-"""One run of a DAG, and the result that its tasks give it."""
+"""One run of a DAG, and the result that its tasks give it.
+
+In Airflow this is a row of the ``dag_run`` table, created together with a task instance for each task. A run
+has two dates. `run_after` is when it may start. `logical_date` is the date that it stands for, which can be a
+whole interval earlier, and is what a sensor in another DAG finds it by.
+"""
 
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,9 +21,15 @@ if TYPE_CHECKING:
 
 
 class DagRun(Shared):
+    """One run of one DAG, with its task instances in `tis`, by task id.
+
+    Task code never sees this object: its ``context["dag_run"]`` is `for_tasks`.
+    """
+
     state = DagRunState.QUEUED
     started_at: float | None = None
     ended_at: float | None = None
+    # The neighbouring runs of the same DAG, in the order of their creation.
     previous: Self | None = None
     next: Self | None = None
 
@@ -50,25 +61,40 @@ class DagRun(Shared):
             for name in sorted(ti.task.upstream_task_ids):
                 ti.upstream.append(self.tis[name])
                 self.tis[name].downstream.append(ti)
-        self.unfinished = len(self.tis)
+        self.unfinished = len(self.tis)  # how many of its tasks have not ended
 
-    def notice(self, ti: TaskInstance, before: TaskInstanceState) -> None:
-        """A task has ended, or been cleared. Tell the scheduler whom that affects, so it need not search."""
-        self.unfinished += (before in FINISHED) - (ti.state in FINISHED)
+    def on_task_ended_or_cleared(self, ti: TaskInstance, before: TaskInstanceState) -> None:
+        """Update the counts of finished tasks, and have the scheduler check whatever waits for `ti`.
+
+        `before` is the state that it has just left. Both states are final if, say, a person marks a failed
+        task as a success.
+        """
         scheduler = self.deployment.scheduler
+        if before in FINISHED:
+            self.unfinished += 1
+            for child in ti.downstream:
+                child.finished_upstream[before] -= 1
+        if ti.state in FINISHED:
+            self.unfinished -= 1
+            for child in ti.downstream:
+                child.finished_upstream[ti.state] += 1
         for child in ti.downstream:
-            child.finished_upstream[before] -= before in FINISHED
-            child.finished_upstream[ti.state] += ti.state in FINISHED
             scheduler.request_check(child)
         if self.next:
-            for waiting in (self.next.tis[other.task.task_id] for other in (ti, *ti.upstream)):
+            # In the next run, the same task may depend on the past, or one before it wait for downstream.
+            for other in (ti, *ti.upstream):
+                waiting = self.next.tis[other.task.task_id]
                 if waiting.task.depends_on_past or waiting.task.wait_for_downstream:
                     scheduler.request_check(waiting)
         if not self.unfinished:
             scheduler.request_check(self)
 
     def result(self) -> DagRunState:
-        """Only the leaves count, so a leaf that runs whatever happens hides a failure above it."""
+        """The state that the run ends in, once all its tasks have finished.
+
+        Only the leaves count: the tasks with nothing after them. So a last task with the rule `all_done`
+        makes a run succeed even though a task before it failed.
+        """
         leaves = [ti for ti in self.tis.values() if all(child.state is REMOVED for child in ti.downstream)]
         failed = any(leaf.state in (FAILED, UPSTREAM_FAILED) for leaf in leaves)
         return DagRunState.FAILED if failed else DagRunState.SUCCESS

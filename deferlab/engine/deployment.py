@@ -1,6 +1,10 @@
 """A whole Airflow: the components on one clock, and what they share.
 
-To simulate, `deferlab.harness` hands `run_queue.enqueue` each DAG run when it is due, and calls `clock.run`.
+Real components are separate programs that run at the same time. Here they take turns on a virtual clock,
+which keeps a list of things to do and jumps from each to the next. An hour in which nothing happens costs
+nothing, and the order of events is the same in every simulation.
+
+To simulate, `deferlab.harness` has the planner arrange each DAG's first run, and calls `clock.run`.
 """
 
 from collections.abc import Sequence
@@ -24,16 +28,25 @@ _UPTIME = 1000  # time.monotonic() at the start; it enters the jitter of poke mo
 
 
 class Deployment:
+    """Holds the components, and stands in for the database through which they find each other's work.
+
+    It serves for one simulation.
+
+    :raises AirflowDagCycleException: if a DAG's dependencies form a cycle.
+    :raises DeferlabError: if a DAG's schedule is not valid, or is not simulated.
+    """
+
     def __init__(self, dags: Sequence[DAG], settings: Settings) -> None:
         self.settings = settings
         self.release = settings.release
         self.dags = {dag.dag_id: dag for dag in dags}
         self.clock = Clock(settings.start, settings.limits, _UPTIME + settings.seed)
         self.horizon = settings.until or 0.0  # when the clock will be stopped
-        self.events: list[RawEvent] = []
-        self.notes: list[Note] = []
-        self.tis: list[TaskInstance] = []
+        self.events: list[RawEvent] = []  # everything that has happened
+        self.notes: list[Note] = []  # remarks for the learner that belong to no task
+        self.tis: list[TaskInstance] = []  # of all runs
         self.installation = Installation(settings.release, dict(settings.variables))
+        # The components. Workers are not among them: a process is started for each queued task.
         self.slots = Slots(settings)
         self.scheduler = Scheduler(self)
         self.trigger_table = TriggerTable(self)
@@ -47,7 +60,9 @@ class Deployment:
         self.events.append((self.clock.ticks, None, kind, actor, value))
 
     def date_at(self, seconds: float) -> datetime:
+        """The date and time that lies `seconds` after the start of the simulation."""
         return self.settings.start + timedelta(seconds=seconds)
 
     def seconds_to(self, date: datetime) -> float:
+        """The seconds from the start of the simulation to `date`; negative if that is earlier."""
         return round(date.timestamp() - self._start, 6)

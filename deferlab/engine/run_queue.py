@@ -1,11 +1,16 @@
-"""The scheduler's other job: start DAG runs and give them their result."""
+"""The scheduler's other job: start DAG runs, and give them their result.
+
+A new run is `queued` until its DAG has fewer than `max_active_runs` running. It then stays `running` until
+all its tasks have finished or `dagrun_timeout` has passed. A deferred or rescheduled task frees its worker
+slot, but its run is still running, so a long wait can hold up the runs that follow.
+"""
 
 from collections import Counter, defaultdict, deque
 from typing import TYPE_CHECKING
 
 from deferlab import events
 from deferlab.engine.dag_run import DagRun
-from deferlab.engine.execution.callbacks import call_back_for_run
+from deferlab.engine.execution.callbacks import run_dag_callbacks
 from deferlab.engine.transitions import SCHEDULER
 from deferlab.sdk.states import FINISHED, SKIPPED, DagRunState
 
@@ -14,25 +19,37 @@ if TYPE_CHECKING:
 
 
 class RunQueue:
+    """The queued runs of each DAG, first come first served, and how many are running."""
+
     def __init__(self, deployment: "Deployment") -> None:
-        self._scheduler, self._clock = deployment.scheduler, deployment.clock
+        self._scheduler = deployment.scheduler
+        self._clock = deployment.clock
         self._queued: defaultdict[str, deque[DagRun]] = defaultdict(deque)
         self._running: Counter[str] = Counter()
 
     def unfinished(self, dag_id: str) -> int:
+        """How many runs of that DAG are queued or running."""
         return self._running[dag_id] + len(self._queued[dag_id])
 
     def enqueue(self, run: DagRun) -> None:
-        run.state, run.ended_at = DagRunState.QUEUED, None
+        """Queue a new run, or one that had finished and has had a task cleared or marked."""
+        run.state = DagRunState.QUEUED
+        run.ended_at = None
         self._queued[run.dag_id].append(run)
         self._scheduler.request_check(run)
 
     def review(self, run: DagRun) -> None:
-        queued, limit = self._queued[run.dag_id], run.dag.dagrun_timeout
+        """Finish the run if it is done or out of time, then start the queued runs that there is room for.
+
+        `dagrun_timeout` fails the run, but skips its unfinished tasks. So none of them is retried, and none
+        calls its `on_failure_callback`.
+        """
+        queued = self._queued[run.dag_id]
+        timeout = run.dag.dagrun_timeout
         if run.state is DagRunState.RUNNING:
             if not run.unfinished:
                 self._finish(run, run.result())
-            elif limit and self._clock.now > (run.started_at or 0) + limit.total_seconds():
+            elif timeout and self._clock.now > (run.started_at or 0) + timeout.total_seconds():
                 self._finish(run, DagRunState.FAILED)
                 for ti in run.tis.values():
                     if ti.state not in FINISHED:
@@ -42,16 +59,20 @@ class RunQueue:
             self._start(queued.popleft())
 
     def _start(self, run: DagRun) -> None:
-        run.state, run.started_at = DagRunState.RUNNING, self._clock.now
+        """Let the run's tasks begin, and arrange a check for just after `dagrun_timeout`."""
+        run.state = DagRunState.RUNNING
+        run.started_at = self._clock.now
         self._running[run.dag_id] += 1
         for ti in run.tis.values():
             self._scheduler.request_check(ti)
-        self._scheduler.request_check(run)
-        if limit := run.dag.dagrun_timeout:
-            self._scheduler.request_check(run, int(self._clock.now + limit.total_seconds()) + 1)
+        self._scheduler.request_check(run)  # a DAG with no tasks is finished already
+        if timeout := run.dag.dagrun_timeout:
+            self._scheduler.request_check(run, int(self._clock.now + timeout.total_seconds()) + 1)
 
     def _finish(self, run: DagRun, state: DagRunState) -> None:
-        run.state, run.ended_at = state, self._clock.now
+        """End the run. That may leave room under `max_active_runs` to plan another."""
+        run.state = state
+        run.ended_at = self._clock.now
         self._running[run.dag_id] -= 1
-        call_back_for_run(run)
+        run_dag_callbacks(run)
         run.deployment.planner.plan_next(run.series)

@@ -1,4 +1,18 @@
-"""Decides which task may run, and gives out the slots."""
+"""The scheduler: decides which tasks may run, ends the waits that are over, and gives out the slots.
+
+Airflow's scheduler loops about once a second. In each loop it:
+
+1. Starts and finishes DAG runs (`run_queue`).
+2. Moves tasks whose dependencies are met from `none` to `scheduled` (`trigger_rules`).
+3. Does the same for tasks whose reschedule or retry is due, or whose deferral has timed out.
+4. Moves as many `scheduled` tasks to `queued` as the limits allow (`slots`), for workers to pick up.
+
+It never runs a task's code. It only reads and writes states.
+
+The real one queries the database in every loop. That would make a week of waiting cost 600,000 loops that
+find nothing. So here whatever changes a task tells the scheduler what to check and when, and the loops with
+nothing to check are left out.
+"""
 
 import math
 from collections import deque
@@ -9,7 +23,7 @@ from deferlab import events
 from deferlab.engine import settings, trigger_rules
 from deferlab.engine.dag_run import DagRun
 from deferlab.engine.execution import serialization
-from deferlab.engine.execution.callbacks import call_back_for
+from deferlab.engine.execution.callbacks import run_callbacks_without_worker
 from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import SCHEDULER
@@ -38,75 +52,90 @@ if TYPE_CHECKING:
 
 
 class Scheduler:
-    """Loops once a second, but only in the seconds when there is something to look at."""
+    """Loops on whole seconds, but only on those in which there is something to check."""
 
     def __init__(self, deployment: "Deployment") -> None:
-        self._deployment, self._clock, self._slots = deployment, deployment.clock, deployment.slots
-        self._agenda: dict[int, deque[TaskInstance | DagRun]] = {}
-        self._looping: deque[TaskInstance | DagRun] | None = None
+        self._deployment = deployment
+        self._clock = deployment.clock
+        self._slots = deployment.slots
+        # What each coming loop has to check, and what is left for the loop in progress, if there is one.
+        self._checks_by_second: dict[int, deque[TaskInstance | DagRun]] = {}
+        self._current_checks: deque[TaskInstance | DagRun] | None = None
         self._last_loop = -1
         self.workers_up = True  # a simulated outage turns this off
 
     def request_check(self, item: TaskInstance | DagRun, when: float = 0) -> None:
-        if self._looping is not None and when <= self._last_loop:
-            self._looping.append(item)
-        else:
-            self._loop_at(when).append(item)
+        """Have a task or a run checked in the first loop at or after `when`; by default, the next one.
 
-    def notice(self, ti: TaskInstance) -> None:
-        """A task has changed state."""
+        If a loop is in progress and `when` has come, that loop does it. A check that turns out to be needless
+        does no harm.
+        """
+        if self._current_checks is not None and when <= self._last_loop:
+            self._current_checks.append(item)
+        else:
+            self._checks_at(when).append(item)
+
+    def on_state_change(self, ti: TaskInstance) -> None:
+        """Arrange whatever the task's new state needs from the scheduler. `TaskInstance.move` calls this."""
         state = ti.state
-        if state is QUEUED or state is RUNNING:
+        if state is QUEUED or state is RUNNING:  # a worker has it now
             return
         if state is SCHEDULED:
             self._slots.wait_in_line(ti)
         elif state is NONE:
             self.request_check(ti)
         elif ti.due < math.inf:
+            # Airflow looks for overdue answers only every few seconds, and for the rest in every loop.
             every = settings.TRIGGER_TIMEOUT_SWEEP if state is AWAITING_INPUT else 1
             self.request_check(ti, math.ceil(ti.due / every) * every)
-        if self._looping is None and self._slots.has_waiting:
-            self._loop_at(0)
+        if self._current_checks is None and self._slots.has_waiting:
+            self._checks_at(0)  # a slot may have come free, so make sure that there is a next loop
 
-    def _loop_at(self, when: float) -> deque[TaskInstance | DagRun]:
+    def _checks_at(self, when: float) -> deque[TaskInstance | DagRun]:
+        """The checks of the first loop at or after `when`. Puts that loop on the clock if it is not yet."""
         second = math.ceil(max(when, self._clock.now, self._last_loop + 1))
-        if second not in self._agenda:
-            self._agenda[second] = deque()
+        if second not in self._checks_by_second:
+            self._checks_by_second[second] = deque()
             self._clock.call_at(second, partial(self._loop, second))
-        return self._agenda[second]
+        return self._checks_by_second[second]
 
     def _loop(self, second: int) -> None:
+        """One loop: make every check that was requested for this second, then give out slots."""
         self._last_loop = second
-        self._looping = todo = self._agenda.pop(second)
-        while todo:
-            item = todo.popleft()
+        checks = self._checks_by_second.pop(second)
+        self._current_checks = checks
+        while checks:  # one check can add others, as when a skip passes down a chain of tasks
+            item = checks.popleft()
             if isinstance(item, DagRun):
                 self._deployment.run_queue.review(item)
             elif item.state is NONE:
                 self._check_dependencies(item)
             elif item.due <= second:
-                self._end_wait(item)
-        self._looping = None
+                self._act_when_due(item)
+        self._current_checks = None
         if self._slots.has_waiting:
-            self._clock.call_later(settings.SCHEDULED_TO_QUEUED, self._give_out_slots)
+            self._clock.call_later(settings.SCHEDULED_TO_QUEUED, self._queue_tasks)
 
     def _check_dependencies(self, ti: TaskInstance) -> None:
+        """Start a task that is in the state `none`, end it without running it, or leave it to wait."""
         if ti.run.state is not DagRunState.RUNNING:
             return
         upstream = len(ti.upstream) - ti.finished_upstream[REMOVED]
         verdict = trigger_rules.verdict(ti.task.trigger_rule, upstream, ti.finished_upstream)
-        if ti.skipped_by and ti.skipped_by.state is SUCCESS:
+        if ti.skipped_by and ti.skipped_by.state is SUCCESS:  # a branch overrules the trigger rule
             verdict = SKIPPED
         if verdict is SCHEDULED:
-            if past_allows(ti):
+            if _previous_run_allows(ti):
                 self._begin_try(ti)
         elif verdict:
             ti.move(verdict, SCHEDULER)
 
     def _begin_try(self, ti: TaskInstance) -> None:
+        """Start a try. Most go to `scheduled`, but two kinds of task need no worker yet."""
         task = ti.task
         ti.begin_try()
         if task.inherits_from_empty_operator and not (task.on_execute_callback or task.on_success_callback):
+            # There is no code to run, so no worker is needed.
             ti.move(SUCCESS if ti.state is NONE else SCHEDULED, SCHEDULER)
         elif task.start_from_trigger and task.start_trigger_args:
             self._start_from_trigger(ti)
@@ -114,6 +143,7 @@ class Scheduler:
             ti.move(SCHEDULED, SCHEDULER)
 
     def _start_from_trigger(self, ti: TaskInstance) -> None:
+        """Defer the task at once, with the arguments that its operator declares."""
         args = ti.task.start_trigger_args
         assert args
         ti.try_started_at = self._clock.now
@@ -123,47 +153,52 @@ class Scheduler:
         )
         self._deployment.trigger_table.defer(ti, SCHEDULER, deferral, args.timeout)
 
-    def _end_wait(self, ti: TaskInstance) -> None:
+    def _act_when_due(self, ti: TaskInstance) -> None:
+        """The time in `ti.due` has come, and the task is still in the state that it was set for."""
         state: TaskInstanceState = ti.state
-        if state is UP_FOR_RESCHEDULE:
+        if state is UP_FOR_RESCHEDULE:  # the same try goes on
             ti.move(SCHEDULED, SCHEDULER)
         elif state is UP_FOR_RETRY:
             self._begin_try(ti)
-        elif state is AWAITING_INPUT and ti.resume:
+        elif state is AWAITING_INPUT and ti.resume:  # nobody answered in time
             ti.record(events.EXPIRED, SCHEDULER, "response_timeout")
             method_name, kwargs = ti.resume  # these hold the default answer, if there is one
             ti.resume = (method_name, {"event": {"error": "No response", "error_type": "timeout"}} | kwargs)
             ti.move(SCHEDULED, SCHEDULER)
         elif state is DEFERRED:
-            # The scheduler runs no task code, so even failing takes a worker slot.
+            # The deferral has timed out. The scheduler runs no task code, so it sends the task to a worker,
+            # where `resume_execution` raises. Even failing therefore has to wait for a slot.
             ti.record(events.EXPIRED, SCHEDULER, ti.trigger.limited_by if ti.trigger else "defer")
             ti.resume = (FAIL, {"error": TRIGGER_TIMEOUT})
             self._deployment.trigger_table.withdraw(ti, on_kill=False)
             ti.move(SCHEDULED, SCHEDULER)
-        elif state is QUEUED and ti.requeues < settings.REQUEUE_ATTEMPTS:
+        elif state is QUEUED and ti.requeues < settings.REQUEUE_ATTEMPTS:  # no worker has picked it up
             ti.requeues += 1
             ti.move(SCHEDULED, SCHEDULER)
         elif state not in FINISHED:  # queued with no worker to take it, or running on one that was lost
             self.fail_without_worker(ti, retry=state is RUNNING)
 
     def fail_without_worker(self, ti: TaskInstance, *, retry: bool) -> None:
-        """No worker is looking after a task that should have one."""
+        """Fail the try of a task that is queued or running, but that no worker reports on."""
         TaskLog(ti, SCHEDULER).log("ERROR", f"No worker reports on this {ti.state} task.")
         ti.fail(SCHEDULER, retry=retry)
-        call_back_for(ti)
+        run_callbacks_without_worker(ti)
 
-    def _give_out_slots(self) -> None:
+    def _queue_tasks(self) -> None:
+        """Give a slot to each scheduled task that fits. If no worker is up, it stays in `queued`."""
         for ti in self._slots.next_to_fit():
             if self.workers_up:
                 ti.move(QUEUED, SCHEDULER)
-                Execution(ti)
+                Execution(ti)  # this starts the task's process
             else:
                 ti.move(QUEUED, SCHEDULER, due=self._clock.now + settings.QUEUED_TIMEOUT)
                 self.request_check(ti, ti.due)
 
 
-def past_allows(ti: TaskInstance) -> bool:
-    task, previous_run = ti.task, ti.run.previous
+def _previous_run_allows(ti: TaskInstance) -> bool:
+    """Whether `depends_on_past` and `wait_for_downstream` let the task start."""
+    task = ti.task
+    previous_run = ti.run.previous
     if not previous_run or not (task.depends_on_past or task.wait_for_downstream):
         return True
     before = previous_run.tis[task.task_id]

@@ -1,4 +1,8 @@
-"""How the simulated deployment is configured, and how long its components take."""
+"""How the simulated deployment is configured, and how long its components take.
+
+In a real Airflow each hand-over between components takes a varying time, often seconds. Here each takes a
+short, fixed time, so that a simulation always gives the same result.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,36 +12,57 @@ from typing import Any, NamedTuple
 from deferlab.machine.limits import Limits
 from deferlab.sdk.releases import DEFAULT_RELEASE, Release
 
-START = datetime(2026, 1, 1, tzinfo=UTC)
+START = datetime(2026, 1, 1, tzinfo=UTC)  # where the virtual clock begins, unless `start=` says otherwise
 
-# In seconds. The scheduler also loops only on whole seconds.
+# Latencies, in seconds. The scheduler also loops only on whole seconds.
 SCHEDULED_TO_QUEUED = 0.1
 QUEUED_TO_RUNNING = 0.1
-POKE_COST = 0.001  # with free pokes, `elapsed > timeout` could stay false for ever
+POKE_COST = 0.001  # if pokes took no time, a sensor with poke_interval=0 would never time out
 TRIGGERER_LOOP = 1.0  # from deferring to the trigger's start, and from its event to the database
-HEARTBEAT = 1.0  # how soon a worker learns that its task was taken away
+HEARTBEAT = 1.0  # how soon a worker learns that its task's state was set from outside
 
-STEPS_PER_LAUNCH = 20  # a launch, in the `steps` by which deferlab stops a task that never ends
+# `Limits.task_steps` stops a task that never ends. A sleep counts as one step, and a new process as these.
+STEPS_PER_LAUNCH = 20
 
-# Airflow's defaults.
-TRIGGER_TIMEOUT_SWEEP = 15
-TRIGGERS_CLAIMED_PER_LOOP = 50
-TRIGGERER_SILENCE = 30
-BLOCKED_LOOP_WARNING = 0.2
-ON_KILL_TIMEOUT = 30
-KILLED_TASK_CLEANUP = 60
-WORKER_SILENCE = 300
-QUEUED_TIMEOUT = 600
-REQUEUE_ATTEMPTS = 2
+# Airflow's defaults. The times are in seconds.
+TRIGGER_TIMEOUT_SWEEP = 15  # how often the scheduler looks for deferrals that have timed out
+TRIGGERS_CLAIMED_PER_LOOP = 50  # by each triggerer
+TRIGGERER_SILENCE = 30  # with no heartbeat for this long, a triggerer loses its triggers to others
+BLOCKED_LOOP_WARNING = 0.2  # a trigger that blocks for longer gets a warning in the log
+ON_KILL_TIMEOUT = 30  # the time that a trigger's `on_kill` may take
+KILLED_TASK_CLEANUP = 60  # from SIGTERM to SIGKILL
+WORKER_SILENCE = 300  # with no heartbeat for this long, a running task's try fails
+QUEUED_TIMEOUT = 600  # a task that is `queued` for this long counts as stuck
+REQUEUE_ATTEMPTS = 2  # how often a stuck task is scheduled again before it fails
 
 
 class Pool(NamedTuple):
-    slots: int  # -1: unlimited
+    """A number of slots that tasks of any DAG share. A task joins it with ``pool="name"``.
+
+    :param slots: how many there are; -1 for no limit.
+    :param include_deferred: whether a deferred task keeps its slots. Use this if the pool protects a remote
+        service, whose job goes on while the task is deferred.
+
+    Example::
+
+        from datetime import timedelta
+        from deferlab import DAG, Pool, WaitSensor, simulate
+
+        with DAG("example") as dag:
+            for name in "ab":
+                WaitSensor(task_id=name, time_to_wait=timedelta(hours=1), deferrable=True, pool="jobs")
+        run = simulate(dag, pools={"jobs": Pool(1, include_deferred=True)})
+        [round(task.ended_at / 3600) for task in run]  # [1, 2]
+    """
+
+    slots: int
     include_deferred: bool = False
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of one simulation, after they have been checked. `simulate` describes them."""
+
     release: Release = DEFAULT_RELEASE
     pools: Mapping[str, Pool] = field(default_factory=lambda: {"default_pool": Pool(128)})
     parallelism: int = 32
@@ -47,7 +72,7 @@ class Settings:
     until: float | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
     conf: Mapping[str, Any] = field(default_factory=dict)
-    checks_params: bool = True
+    checks_params: bool = True  # False: run even if a param is missing or does not fit its schema
     seed: int = 0
     allow_io: bool = False
     limits: Limits = field(default_factory=Limits)

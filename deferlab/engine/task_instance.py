@@ -1,4 +1,12 @@
-"""One task in one DAG run: its row in Airflow's database."""
+"""One task in one DAG run: its row in Airflow's database.
+
+A task's processes come and go, and this row is what lasts. It holds the state, the number of the try, and the
+little that one execution leaves for the next.
+
+Two words are easy to confuse. A *try* is one attempt at the task, and ends in success, a skip or a failure.
+An *execution* is one process on a worker. A sensor that is rescheduled ten times has eleven executions, all
+in one try.
+"""
 
 import math
 from collections import Counter
@@ -21,34 +29,50 @@ if TYPE_CHECKING:
 
 
 class TaskInstance:
+    """The state of one task in one run. The scheduler, the workers and the triggerers all act on it.
+
+    Task code never sees this object: its ``context["ti"]`` is a `RuntimeTaskInstance`.
+
+    :param run: the DAG run that it belongs to.
+    :param task: the operator as the DAG file made it. Executions work on copies.
+    :param index: its position among all task instances of the simulation. Events refer to it by this.
+    :param priority: its `priority_weight`, after its `weight_rule` has been applied.
+    """
+
     state = NONE
     try_number = 0
-    due = math.inf  # when the scheduler is to act on the present state
-    failure: Failure | None = None
-    forbidden_error: BaseException | None = (
-        None  # its code did what deferlab forbids: it fails, even if it caught that
-    )
-    # What one execution leaves for the next.
-    resume: tuple[str, dict[str, Any]] | None = None
+    due = math.inf  # when the scheduler is to act, if the task is still in this state
+    failure: Failure | None = None  # the exception that ended the last try
+    # Set if its code did what deferlab forbids, such as real I/O. The task fails even if it catches that.
+    forbidden_error: BaseException | None = None
+
+    # What one execution leaves for the next. Apart from XComs, nothing else survives a wait.
+    resume: tuple[str, dict[str, Any]] | None = None  # Airflow's next_method and next_kwargs
     try_started_at: float | None = None
-    first_reschedule_at: float | None = None
+    first_reschedule_at: float | None = None  # a rescheduling sensor's `timeout` counts from here
     reschedule_count = 0
-    requeues = 0
+    requeues = 0  # how often this try was found stuck in `queued`
+
     # Who is working on it now.
     execution: "Execution | None" = None
     trigger: "TriggerRow | None" = None
-    skipped_by: "TaskInstance | None" = None  # the branch task that passed it over
-    output = 0  # characters in its log
+
+    skipped_by: "TaskInstance | None" = None  # the branch task that did not choose it
+    log_size = 0  # in characters
 
     def __init__(self, run: "DagRun", task: BaseOperator, index: int, priority: int) -> None:
-        self.run, self.task, self.index, self.priority = run, task, index, priority
-        self.deployment = deployment = run.deployment
-        self.max_tries = task.retries
+        self.run = run
+        self.task = task
+        self.index = index
+        self.priority = priority
+        self.deployment = run.deployment
+        self.max_tries = task.retries  # as in Airflow, the first try is not counted
+        # The lowest rank gets a slot first: higher priority, then older run, then earlier in the DAG file.
         self.rank = (-priority, run.timestamp, index)
-        self.claims = deployment.slots.claims(task, run.run_id)
+        self.claims = run.deployment.slots.claims(task, run.run_id)
         self.upstream: list[TaskInstance] = []
         self.downstream: list[TaskInstance] = []
-        self.finished_upstream: Counter[TaskInstanceState] = Counter()
+        self.finished_upstream: Counter[TaskInstanceState] = Counter()  # how many ended in each state
         self.xcoms: dict[str, Any] = {}
         self.notes: dict[str, Note] = {}
         # Its log and events, as each component writes them.
@@ -57,34 +81,58 @@ class TaskInstance:
         self.record(events.STATE, SCHEDULER, NONE)
 
     def record(self, kind: Kind[Value], actor: str, value: Value) -> None:
+        """Add an event to this task's history, at the present time."""
         deployment = self.deployment
         deployment.events.append((deployment.clock.ticks, self.index, kind, actor, value))
 
     def move(self, state: TaskInstanceState, actor: str, due: float = math.inf) -> None:
-        """The only way to change state."""
+        """Change the state. Nothing else does, so slots are taken and freed here and nowhere else.
+
+        :param state: the new state.
+        :param actor: who makes the change.
+        :param due: when the scheduler is to act if the task is still in that state, such as the time of the
+            next poke. By default, never.
+        :raises AssertionError: if the change is not in `transitions.TRANSITIONS`. That is a bug in deferlab.
+        """
         before = self.state
         if (before, state, actor) not in LEGAL:
             raise AssertionError(f"The {actor} may not move {self.task.task_id} from {before} to {state}")
-        self.state, self.due = state, due
+        self.state = state
+        self.due = due
         self.record(events.STATE, actor, state)
-        for gate, weight in self.claims:
-            gate.free += weight * ((before in gate.counts) - (state in gate.counts))
+        for usage, slots in self.claims:
+            if before in usage.counts:
+                usage.free += slots
+            if state in usage.counts:
+                usage.free -= slots
         if before in FINISHED or state in FINISHED:
-            self.run.notice(self, before)
-        self.deployment.scheduler.notice(self)
+            self.run.on_task_ended_or_cleared(self, before)
+        self.deployment.scheduler.on_state_change(self)
 
     def begin_try(self) -> None:
+        """Start a new try, and forget what the last one left.
+
+        Coming back from a reschedule or a deferral is not a new try, and does not call this.
+        """
         release = self.deployment.release
+        # The state is `none` before the first try and after clearing, and `up_for_retry` otherwise.
         if self.state is NONE or not release.try_number_rises_on_failure:
             self.try_number += 1
         if self.state is NONE or release.retry_restarts_reschedule_clock:
             self.first_reschedule_at = None
-        self.failure = self.forbidden_error = self.resume = self.try_started_at = None
-        self.reschedule_count = self.requeues = 0
+        self.failure = None
+        self.forbidden_error = None
+        self.resume = None
+        self.try_started_at = None
+        self.reschedule_count = 0
+        self.requeues = 0
         self.record(events.TRY, SCHEDULER, self.try_number)
 
     def fail(self, actor: str, *, retry: bool = True) -> None:
-        """End this try, and the task too unless a retry is left."""
+        """End this try. The task becomes `up_for_retry` if a retry is left, and `failed` if not.
+
+        With ``retry=False`` it fails whatever is left, as after a sensor's `timeout`.
+        """
         if not retry or self.try_number > self.max_tries:
             self.move(FAILED, actor)
             return
@@ -94,18 +142,25 @@ class TaskInstance:
             task.retry_exponential_backoff,
             task.max_retry_delay.total_seconds() if task.max_retry_delay else None,
             self.try_number,
-            *(task.dag_id, task.task_id, self.run.logical_date),
+            task.dag_id,
+            task.task_id,
+            self.run.logical_date,
         )
         if self.deployment.release.try_number_rises_on_failure:
             self.try_number += 1
+        # The retry is due in the scheduler's first loop after the delay has passed.
         self.move(UP_FOR_RETRY, actor, due=math.floor(self.deployment.clock.now + delay) + 1)
 
     def set_state_externally(self, state: TaskInstanceState, actor: str) -> None:
-        """Set the state from outside. Whoever was working on the task finds out a moment later."""
+        """Set the state from outside, whichever worker or triggerer has the task.
+
+        Clearing, marking, removal and `dagrun_timeout` do this. The state changes at once. The task's process
+        or trigger finds out a moment later, and is then stopped.
+        """
         self.deployment.trigger_table.withdraw(self, on_kill=True)
         if self.execution and self.state is not RESTARTING:
             self.execution.terminate()
-        if state is not RESTARTING:
+        if state is not RESTARTING:  # a restarting task still has to wait for its process to exit
             self.execution = None
         self.move(state, actor)
 

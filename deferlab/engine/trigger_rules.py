@@ -1,4 +1,12 @@
-"""What a task's trigger rule makes of the states of its direct upstream tasks."""
+"""What a task's trigger rule makes of the states of the tasks directly upstream.
+
+In Airflow this is the scheduler's ``TriggerRuleDep``. Despite the name, it has nothing to do with triggers or
+the triggerer. It is the cheapest way to wait, since a task in the state `none` uses nothing.
+
+A rule can also settle that a task will never run. The task then ends as `upstream_failed` or `skipped`, and
+the rules of the tasks after it are checked in turn. That is how one sensor with `soft_fail` can skip a whole
+DAG.
+"""
 
 from collections import Counter
 
@@ -6,38 +14,67 @@ from deferlab.sdk.states import FAILED, SCHEDULED, SKIPPED, SUCCESS, UPSTREAM_FA
 
 
 def verdict(rule: str, total: int, finished: Counter[TaskInstanceState]) -> TaskInstanceState | None:
-    """`scheduled`, `upstream_failed` or `skipped`; None to go on waiting."""
+    """The state that the task should move to: `scheduled`, `upstream_failed` or `skipped`.
+
+    :param rule: the task's `trigger_rule`.
+    :param total: how many tasks are directly upstream of it.
+    :param finished: how many of those have ended in each state.
+    :return: None if it is too early to say.
+    """
     if total == 0:
         return SCHEDULED
-    good, skipped = finished[SUCCESS], finished[SKIPPED]
-    bad = finished[FAILED] + finished[UPSTREAM_FAILED]
-    done = good + skipped + bad == total
-    run: object
-    fail: object = False
-    skip: object = False
+    succeeded = finished[SUCCESS]
+    skipped = finished[SKIPPED]
+    failed = finished[FAILED] + finished[UPSTREAM_FAILED]
+    all_done = succeeded + skipped + failed == total
+
+    # Each rule says when to run, when to fail and when to skip. If several hold, the first of them wins.
+    fail = False
+    skip = False
     match rule:
         case "all_success":
-            run, fail, skip = good == total, bad, skipped
+            run = succeeded == total
+            fail = failed > 0
+            skip = skipped > 0
         case "all_failed":
-            run, skip = bad == total, good or skipped
+            run = failed == total
+            skip = succeeded > 0 or skipped > 0
         case "all_done" | "all_done_setup_success":
-            run = done
+            run = all_done
         case "all_skipped":
-            run, skip = skipped == total, good or bad
+            run = skipped == total
+            skip = succeeded > 0 or failed > 0
         case "one_success":
-            run, fail, skip = good, done and bad, done
+            run = succeeded > 0
+            fail = all_done and failed > 0
+            skip = all_done
         case "one_failed":
-            run, skip = bad, done
+            run = failed > 0
+            skip = all_done
         case "one_done":
-            run, skip = good or finished[FAILED], done
+            run = succeeded > 0 or finished[FAILED] > 0  # `upstream_failed` does not count
+            skip = all_done
         case "none_failed":
-            run, fail = done and not bad, bad
+            run = all_done and failed == 0
+            fail = failed > 0
         case "none_failed_min_one_success":
-            run, fail, skip = done and good and not bad, bad, done
+            run = all_done and succeeded > 0 and failed == 0
+            fail = failed > 0
+            skip = all_done
         case "none_skipped":
-            run, skip = done and not skipped, skipped
+            run = all_done and skipped == 0
+            skip = skipped > 0
         case "all_done_min_one_success":
-            run, fail, skip = done and good and not skipped, done and not skipped, skipped
+            run = all_done and succeeded > 0 and skipped == 0
+            fail = all_done and skipped == 0
+            skip = skipped > 0
         case _:  # always
             run = True
-    return SCHEDULED if run else UPSTREAM_FAILED if fail else SKIPPED if skip else None
+
+    if run:
+        return SCHEDULED
+    if fail:
+        return UPSTREAM_FAILED
+    if skip:
+        return SKIPPED
+    return None

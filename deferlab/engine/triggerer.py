@@ -1,4 +1,15 @@
-"""One triggerer: a process that runs many triggers on one event loop."""
+"""One triggerer: a process that runs many triggers on one event loop.
+
+An event loop runs one piece of code at a time, and switches to another only at an ``await``. That is why a
+triggerer is cheap: a waiting trigger is only a paused coroutine and a timer. It is also the weak point: a
+trigger that blocks, with ``time.sleep`` or a synchronous client, stops every other trigger on the loop.
+
+Neither is imitated here. This is a real asyncio loop that runs the author's real `run` method, and only its
+clock is virtual.
+
+`Triggerer` is the process, and `RunningTrigger.run` is the life of one trigger in it. `trigger_table` decides
+which triggerer gets which row.
+"""
 
 import asyncio
 import inspect
@@ -25,24 +36,32 @@ from deferlab.sdk.trigger import BaseTaskEndEvent, TriggerEvent
 if TYPE_CHECKING:
     from deferlab.engine.deployment import Deployment
 
-_BETWEEN_EVENTS = 0.01  # Airflow awaits its log after each event, so a spinning trigger can be cancelled
+# Seconds. Airflow awaits its log after each event, so even a trigger that only yields can be cancelled.
+_BETWEEN_EVENTS = 0.01
 
 
 class TriggerRow:
     """A row of the trigger table. Any triggerer can build the trigger from it, any number of times."""
 
-    running: "RunningTrigger | None" = None
+    running: "RunningTrigger | None" = None  # None while no triggerer has claimed it
 
     def __init__(
-        self, ti: TaskInstance, deferral: Deferral, number: int, limited_by: TimeoutName, templated: bool
+        self,
+        ti: TaskInstance,
+        deferral: Deferral,
+        number: int,
+        limited_by: TimeoutName,
+        needs_rendering: bool,
     ) -> None:
-        self.ti, self.deferral, self.number = ti, deferral, number
+        self.ti = ti
+        self.deferral = deferral
+        self.number = number
         self.limited_by = limited_by  # the timeout that would end the wait
-        self.templated = templated
+        self.needs_rendering = needs_rendering  # no worker has filled in the templates of its arguments
 
 
 class RunningTrigger:
-    """One triggerer's attempt at a row: an asyncio task that drives the user's `run`."""
+    """One triggerer's attempt at a row: an asyncio task that drives the author's `run`."""
 
     task: "asyncio.Task[Any] | None" = None
     events: AsyncIterator[TriggerEvent] | None = None
@@ -51,11 +70,18 @@ class RunningTrigger:
     done = False
 
     def __init__(self, row: TriggerRow, triggerer: "Triggerer") -> None:
-        self.row, self.triggerer, self.task_log = row, triggerer, row.ti.triggerer_log
+        self.row = row
+        self.triggerer = triggerer
+        self.task_log = row.ti.triggerer_log
 
     def cancel(self, *, on_kill: bool) -> None:
+        """Raise `CancelledError` in the trigger, at the ``await`` where it is waiting.
+
+        With `on_kill`, its `on_kill` method is called before its `cleanup`. A second call does nothing.
+        """
         if not self.done and not self.cancelled:
-            self.cancelled, self.call_on_kill = True, on_kill
+            self.cancelled = True
+            self.call_on_kill = on_kill
             self.triggerer.running.pop(self, None)
             if self.task:
                 self.task.cancel()  # once, as Airflow does; an AnyIO scope would cancel cleanup too
@@ -64,11 +90,22 @@ class RunningTrigger:
         self.task_log.record(events.TRIGGER, (phase, self.triggerer.number))
 
     async def run(self) -> None:
+        """Build the trigger from its row, run it, and clean up.
+
+        It can end in three ways:
+
+        - It yields an event, which is sent to the task. It is then expected to return.
+        - It is cancelled, because the task no longer waits or the triggerer is stopping.
+        - It raises, or returns with no event. The task is then woken to fail.
+
+        `cleanup` is called after all three. An error in one trigger never reaches the others.
+        """
         OWNER.set(self.task_log)  # what this trigger prints goes to its task's log
         self.task = asyncio.current_task()
-        trigger, fired = None, False
+        trigger = None
+        fired = False
         try:
-            if self.cancelled:
+            if self.cancelled:  # before it had started
                 return
             self._record("start")
             trigger = self.row.ti.deployment.fresh_objects.new_trigger(
@@ -92,22 +129,24 @@ class RunningTrigger:
                 raise
             self._record("cancel")
             if trigger and self.call_on_kill:
-                await self._finish_with("on_kill", trigger.on_kill, settings.ON_KILL_TIMEOUT)
-        except (Shutdown, GeneratorExit):
+                await self._call_hook("on_kill", trigger.on_kill, settings.ON_KILL_TIMEOUT)
+        except (Shutdown, GeneratorExit):  # the simulation is over
             raise
         except BaseException as error:
             self.task_log.report("Trigger failed:", error)
-            if not fired:
+            if not fired:  # after an event, an error no longer affects the task
                 self.triggerer.deliver(self.row, None)
         finally:
             self.done = True
             self.triggerer.running.pop(self, None)
         if trigger:
-            await self._finish_with("cleanup", trigger.cleanup, None)
+            await self._call_hook("cleanup", trigger.cleanup, None)
         self.task_log.finish_line()
-        self.task = self.events = None
+        self.task = None
+        self.events = None
 
     def _send(self, event: TriggerEvent) -> None:
+        """Pass an event on to the trigger table. Raises TypeError if it cannot be sent."""
         if not isinstance(event, TriggerEvent):
             raise TypeError(
                 Message("A trigger must yield a TriggerEvent, not {kind}.", kind=type(event).__name__)
@@ -119,15 +158,19 @@ class RunningTrigger:
         self.task_log.log("INFO", "Trigger fired event")
         self.triggerer.deliver(self.row, event)
 
-    async def _finish_with(
-        self, phase: TriggerPhase, method: Callable[[], Any], timeout: float | None
-    ) -> None:
+    async def _call_hook(self, phase: TriggerPhase, method: Callable[[], Any], timeout: float | None) -> None:
+        """Await the trigger's `on_kill` or `cleanup`. As in Airflow, an error there changes nothing."""
         self._record(phase)
         with suppress(Exception, asyncio.CancelledError):
-            await (asyncio.wait_for(method(), timeout) if timeout else method())
+            if timeout:
+                await asyncio.wait_for(method(), timeout)
+            else:
+                await method()
 
 
 class _TriggererProcess(Process):
+    """A simulated process that records each blocking call, and which task's trigger made it."""
+
     number = 0
 
     def sleep(self, seconds: float) -> None:
@@ -141,6 +184,13 @@ class _TriggererProcess(Process):
 
 
 class Triggerer:
+    """One triggerer process. It starts when it is given its first trigger.
+
+    :param deployment: the Airflow that it is part of.
+    :param number: tells it from the other triggerers in events, counted from 0.
+    :param deliver: called with a row and its event, or with None if its trigger failed.
+    """
+
     process: Process
 
     def __init__(
@@ -149,35 +199,42 @@ class Triggerer:
         number: int,
         deliver: Callable[[TriggerRow, TriggerEvent | None], None],
     ) -> None:
-        self._deployment, self.number, self.deliver = deployment, number, deliver
-        self.running: dict[RunningTrigger, None] = {}
-        self._arrivals: list[RunningTrigger] = []
-        self._doorbell: asyncio.Event | None = None
+        self._deployment = deployment
+        self.number = number
+        self.deliver = deliver
+        self.running: dict[RunningTrigger, None] = {}  # a set that keeps its order
+        self._new_triggers: list[RunningTrigger] = []  # claimed, but not on the event loop yet
+        self._has_new_triggers: asyncio.Event | None = None  # None until the process has been started
 
     def start(self, row: TriggerRow) -> None:
+        """Claim the row. Its trigger begins as soon as the event loop gets a turn."""
         row.running = RunningTrigger(row, self)
         self.running[row.running] = None
-        self._arrivals.append(row.running)
-        if self._doorbell is None:
-            self._doorbell = asyncio.Event()
-            self.process = process = _TriggererProcess(self._deployment.clock, self._main, None, Memory())
+        self._new_triggers.append(row.running)
+        if self._has_new_triggers is None:
+            self._has_new_triggers = asyncio.Event()
+            process = _TriggererProcess(self._deployment.clock, self._main, None, Memory())
             process.number = self.number
-        self._doorbell.set()
+            self.process = process
+        self._has_new_triggers.set()
 
     def kill(self) -> None:
-        if self._doorbell:
+        """Stop the process where it stands. No trigger is cancelled or cleaned up."""
+        if self._has_new_triggers:
             self.process.kill()
 
     def _main(self) -> None:
-        # An ordinary asyncio loop, but where it would wait for a timer it parks on the virtual clock.
+        # An ordinary asyncio loop, except that it waits for its timers on the virtual clock.
         anyio.run(self._serve, backend_options={"loop_factory": VirtualLoop})
 
     async def _serve(self) -> None:
-        assert self._doorbell
+        """The triggerer's main loop: wait for newly claimed triggers, and give each an asyncio task."""
+        assert self._has_new_triggers
         async with anyio.create_task_group() as triggers:
             while True:
-                await self._doorbell.wait()
-                self._doorbell.clear()
-                arrivals, self._arrivals = self._arrivals, []
-                for arrival in arrivals:
-                    triggers.start_soon(arrival.run, name="trigger")
+                await self._has_new_triggers.wait()
+                self._has_new_triggers.clear()
+                new_triggers = self._new_triggers
+                self._new_triggers = []
+                for running in new_triggers:
+                    triggers.start_soon(running.run, name="trigger")

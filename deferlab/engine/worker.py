@@ -1,4 +1,16 @@
-"""One stay on a worker: build a new operator, run it, and turn how it ended into a state."""
+"""One execution on a worker: build a new operator, run it, and turn how it ended into a state.
+
+For each queued task, an Airflow worker starts a process. That process parses the DAG file, finds its
+operator, runs it, reports a state and exits. It holds a slot for all that time, whether it is working or
+sleeping.
+
+Rescheduling and deferring are both ways of exiting early. The task raises an exception, and the worker stores
+what is needed to go on later. The next execution starts from the DAG file again, so it has nothing else of
+this one.
+
+Here the process is simulated, and the operator is a copy of the one that the DAG file made. Start at
+`Execution._run`, and then read `Execution._set_next_state`.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,7 +20,7 @@ from typing import Any
 from deferlab import events
 from deferlab.engine import settings
 from deferlab.engine.execution import serialization
-from deferlab.engine.execution.callbacks import call_back_on_worker, run_callbacks
+from deferlab.engine.execution.callbacks import run_callbacks, run_callbacks_on_worker
 from deferlab.engine.execution.context import build_context
 from deferlab.engine.execution.param_checks import check_task_params
 from deferlab.engine.execution.task_results import push_result
@@ -33,59 +45,71 @@ from deferlab.sdk.runtime import CONTEXT, Context
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.states import AWAITING_INPUT, NONE, RESTARTING, RUNNING, SKIPPED, SUCCESS, UP_FOR_RESCHEDULE
 
+# These fail the task whatever retries are left.
 _NO_RETRY = (AirflowFailException, AirflowSensorTimeout, AirflowTaskTerminated)
 _POKE_TICKS = round(settings.POKE_COST * TICKS)
 
 
 class Execution:
-    """Making one starts a worker process for a queued task, which will call `_run`."""
+    """One process on a worker. Making one starts it for a queued task; a moment later it calls `_run`."""
 
-    context: Context | None = None
-    _timed = False
+    context: Context | None = None  # None before the process starts, and after it ends
+    _timeout_applies = False  # true while the code that `execution_timeout` covers is running
 
     def __init__(self, ti: TaskInstance) -> None:
-        self.ti, self.deployment, self.clock = ti, ti.deployment, ti.deployment.clock
+        self.ti = ti
+        self.deployment = ti.deployment
+        self.clock = ti.deployment.clock
         self.task, memory = self.deployment.fresh_objects.new_operator(ti)
         self.process = Process(self.clock, self._run, ti.worker_log, memory, delay=settings.QUEUED_TO_RUNNING)
         ti.execution = self
 
     def _run(self) -> None:
+        """The whole life of the process, from `queued` to whichever state comes next."""
         ti = self.ti
         ti.move(RUNNING, WORKER)
-        self.context = context = build_context(ti, self.task)
+        context = build_context(ti, self.task)
+        self.context = context
         CONTEXT.set(context)
-        ending: BaseException | None = None
+        ending: BaseException | None = None  # what the task raised; None if it returned
         try:
-            resume, ti.resume = ti.resume, None
+            resume = ti.resume
+            ti.resume = None
             self._prepare(context, resuming=bool(resume))
-            self._conclude(context, self._execute(context, resume))
-        except Shutdown:
+            result = self._execute(context, resume)
+            self._handle_result(context, result)
+        except Shutdown:  # the simulation is over
             raise
         except BaseException as raised:
             ending = raised
         ti.worker_log.finish_line()
-        self.process.sleep(0)  # a poke's cost put this process ahead of the others: let them catch up
+        # Each poke has moved the clock on. Let whatever fell due meanwhile happen before the state changes.
+        self.process.sleep(0)
         if ti.execution is self and ti.state is RUNNING:
             ti.execution = None
-            self._settle(ending)
-            call_back_on_worker(ti, self.task, context, ti.forbidden_error or ending)
-        else:
-            self.exited()
-        ending = self.context = None  # no cycle is left for the garbage collector
+            self._set_next_state(ending)
+            run_callbacks_on_worker(ti, self.task, context, ti.forbidden_error or ending)
+        else:  # its state was set from outside, so how it ended no longer counts
+            self._on_exit_without_state()
+        # Break the reference cycles, which would otherwise keep the garbage collector busy.
+        ending = None
+        self.context = None
         vars(self.task).pop("poke", None)
 
     def _prepare(self, context: Context, resuming: bool) -> None:
-        ti, task = self.ti, self.task
+        """What comes before the task's own method. Every execution does all of it again."""
+        ti = self.ti
+        task = self.task
         if ti.try_started_at is None:
             ti.try_started_at = self.clock.now
-        if not resuming:
+        if not resuming:  # XComs survive a deferral, but not a reschedule or a retry
             ti.xcoms.clear()
         if task.params:
             check_task_params(ti)
         if task.template_fields:
             task.render_template_fields(context)
         if isinstance(task, BaseSensorOperator):
-            vars(task)["poke"] = self._recorded(task.poke)
+            vars(task)["poke"] = self._with_recording(task.poke)
         if task._pre_execute_hook and self.deployment.release.hooks_run_beside_methods:
             task._pre_execute_hook(context)
         task.pre_execute(context)
@@ -93,10 +117,14 @@ class Execution:
             run_callbacks(task.on_execute_callback, context, ti.worker_log)
 
     def _execute(self, context: Context, resume: tuple[str, dict[str, Any]] | None) -> Any:
+        """Call `execute`, or `resume_execution` if the task is back from a deferral, and give its result.
+
+        This is the only part that `execution_timeout` covers.
+        """
         task = self.task
         try:
             if task.execution_timeout:
-                self._set_alarm(task.execution_timeout, resuming=bool(resume))
+                self._start_execution_timeout(task.execution_timeout, resuming=bool(resume))
             if resume:
                 method_name, stored = resume
                 kwargs = serialization.load_resume_kwargs(stored, self.deployment.release)
@@ -109,10 +137,12 @@ class Execution:
             if stop.code or not self.deployment.release.exit_zero_is_success:
                 raise
         finally:
-            self._timed = False
+            self._timeout_applies = False
 
-    def _conclude(self, context: Context, result: Any) -> None:
-        task, release = self.task, self.deployment.release
+    def _handle_result(self, context: Context, result: Any) -> None:
+        """Store the result as an XCom and call `post_execute`, in the order of the release."""
+        task = self.task
+        release = self.deployment.release
         if task._post_execute_hook and release.hooks_run_beside_methods:
             task._post_execute_hook(context, result)
         if release.post_execute_comes_before_xcom:
@@ -122,23 +152,34 @@ class Execution:
             push_result(self.ti, task, result)
             task.post_execute(context, result)
 
-    def _recorded(self, poke: Callable[..., Any]) -> Callable[..., Any]:
-        clock, index, record = self.clock, self.ti.index, self.deployment.events.append
+    def _with_recording(self, poke: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a sensor's `poke` so that each call is recorded, and takes a little virtual time."""
+        # This runs at every poke, so it appends the raw event itself and does not call `ti.record`.
+        clock = self.clock
+        index = self.ti.index
+        record = self.deployment.events.append
 
         def recorded_poke(context: Context) -> Any:
-            at, answered = clock.ticks, None
+            at = clock.ticks
+            answered = None  # stays None if the poke raises
             try:
                 answer = poke(context)
                 answered = bool(answer)
                 return answer
             finally:
                 record((at, index, POKE, WORKER, answered))
-                clock.ticks += _POKE_TICKS  # microseconds; this process runs ahead, rather than giving way
+                clock.ticks += _POKE_TICKS  # far cheaper than a sleep, which would switch processes
 
         return recorded_poke
 
-    def _set_alarm(self, limit: timedelta, resuming: bool) -> None:
-        ti, seconds = self.ti, limit.total_seconds()
+    def _start_execution_timeout(self, limit: timedelta, resuming: bool) -> None:
+        """Arrange for `AirflowTaskTimeout` to be raised in the task's code when `limit` has passed.
+
+        Airflow does this with an alarm signal. In Airflow 3 each execution gets the whole limit. In Airflow 2
+        one that resumes gets what is left since the try began, which may be nothing.
+        """
+        ti = self.ti
+        seconds = limit.total_seconds()
         if resuming and self.deployment.release.execution_timeout_spans_deferral:
             seconds -= self.clock.now - (ti.try_started_at or 0)
         else:
@@ -146,15 +187,16 @@ class Execution:
         if seconds <= 0:
             raise AirflowTaskTimeout("Timeout")
 
-        def ring() -> None:
-            if self._timed:
+        def on_timeout() -> None:
+            if self._timeout_applies:
                 ti.record(events.EXPIRED, WORKER, "execution_timeout")
                 self.process.interrupt(AirflowTaskTimeout("Timeout"))
 
-        self._timed = True
-        self.clock.call_later(seconds, ring)
+        self._timeout_applies = True
+        self.clock.call_later(seconds, on_timeout)
 
-    def _settle(self, ending: BaseException | None) -> None:
+    def _set_next_state(self, ending: BaseException | None) -> None:
+        """Move the task out of `running`, according to what it raised. None means that it returned."""
         ti = self.ti
         try:
             match ti.forbidden_error or ending:
@@ -177,11 +219,13 @@ class Execution:
             self._fail(error)
 
     def _fail(self, error: BaseException) -> None:
+        """Log the error and end the try. Most errors allow a retry."""
         ti = self.ti
         ti.failure = ti.worker_log.report("Task failed with exception", error)
         ti.fail(WORKER, retry=not ti.forbidden_error and not isinstance(error, _NO_RETRY))
 
     def _reschedule(self, request: AirflowRescheduleException) -> None:
+        """Free the slot until the date asked for. The time of the first request is kept for `timeout`."""
         ti = self.ti
         if request.reschedule_date.tzinfo is None:
             raise ValidationError(Message("reschedule_date needs a time zone: use timezone.utcnow()."))
@@ -194,6 +238,11 @@ class Execution:
         ti.move(UP_FOR_RESCHEDULE, WORKER, due)
 
     def _defer(self, request: TaskDeferred) -> None:
+        """Store the trigger's arguments and the resume method's, and free the slot.
+
+        The trigger object itself is thrown away. If something cannot be stored this raises, and the try fails
+        without ever having been deferred.
+        """
         ti = self.ti
         release = self.deployment.release
         if not isinstance(request.method_name, str):
@@ -213,8 +262,12 @@ class Execution:
         self.deployment.trigger_table.defer(ti, WORKER, deferral, timeout)
 
     def terminate(self) -> None:
-        """SIGTERM calls `on_kill`; what still runs a minute later is killed."""
-        if self.context is None:  # it has not started
+        """Stop the process politely, because its task's state was set from outside.
+
+        At its next heartbeat the process gets SIGTERM, which calls `on_kill`. In Airflow 2 that also raises
+        in the task's code, while in Airflow 3 the code runs on. What still runs a minute later is killed.
+        """
+        if self.context is None:  # the task's code has not started
             self.kill()
             return
 
@@ -228,11 +281,12 @@ class Execution:
         self.clock.call_later(settings.HEARTBEAT + settings.KILLED_TASK_CLEANUP, self.kill)
 
     def kill(self) -> None:
+        """SIGKILL: the process stops where it stands, with no `on_kill` and no ``finally`` block."""
         self.process.kill()
-        self.exited()
+        self._on_exit_without_state()
 
-    def exited(self) -> None:
-        """The process has gone without reporting a state."""
+    def _on_exit_without_state(self) -> None:
+        """The process has gone without reporting a state. A task that was cleared can now start again."""
         ti = self.ti
         if ti.execution is self:
             ti.execution = None

@@ -28,11 +28,24 @@ def catalogue(language: str) -> dict[str, str]:
 
 
 def language() -> str:
+    """The code of the language in use, such as "en"."""
     return _current
 
 
 def set_language(code: str) -> None:
-    """Show labels, hints and errors in this language. Task logs stay in English, as Airflow's are."""
+    """Show labels, hints and errors in another language. Task logs stay in English, as Airflow's are.
+
+    The environment variable DEFERLAB_LANG sets the language to begin with.
+
+    :param code: "en", "es", "ja" or "ko".
+    :raises DeferlabError: for a language that has no edition.
+
+    Example::
+
+        from deferlab import set_language
+
+        set_language("ja")
+    """
     global _current
     if code not in LANGUAGES:
         raise DeferlabError(
@@ -47,6 +60,7 @@ def set_language(code: str) -> None:
 
 @contextmanager
 def speaking(code: str) -> Iterator[None]:
+    """Use that language inside a ``with`` block, and go back to the present one afterwards."""
     before = _current
     set_language(code)
     try:

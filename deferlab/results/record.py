@@ -1,4 +1,7 @@
-"""The result of a simulation: plain events, and the facts needed to read them."""
+"""The result of a simulation: plain events, and the facts needed to read them.
+
+All times are virtual seconds from the start. `deferlab.events` lists the kinds of event.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,12 +25,16 @@ from deferlab.sdk.states import FINISHED, HOLDS_SLOT, NONE, DagRunState, TaskIns
 
 
 class Span(NamedTuple):
+    """A stretch of time that a task spent in one state."""
+
     state: TaskInstanceState
     start: float
     end: float
 
 
 class LogLine(NamedTuple):
+    """One entry of a task's log. `at` is in seconds from the start, and `time` is the same as a date."""
+
     at: float
     time: datetime
     try_number: int
@@ -36,11 +43,13 @@ class LogLine(NamedTuple):
     text: str
 
     def __str__(self) -> str:
-        level = "INFO" if self.level == "STDOUT" else "ERROR" if self.level == "STDERR" else self.level
+        level = {"STDOUT": "INFO", "STDERR": "ERROR"}.get(self.level, self.level)
         return f"[{self.time:%Y-%m-%d %H:%M:%S}] {level} - {self.text}"
 
 
 class Log(tuple[LogLine, ...]):
+    """A task's log entries. It prints as Airflow would show them, one on each line."""
+
     def __str__(self) -> str:
         return "\n".join(map(str, self))
 
@@ -58,6 +67,7 @@ class History:
     @cached_property
     @uncollected()
     def events(self) -> tuple[Event[object], ...]:
+        """Every event, in order of time."""
         in_order = sorted(self.raw, key=itemgetter(0))
         new = tuple.__new__  # three times as fast as calling Event
         return tuple(
@@ -66,6 +76,7 @@ class History:
 
     @cached_property
     def by_task(self) -> dict[int | None, list[Event[object]]]:
+        """The events of each task, by its index. Those that belong to no task are under None."""
         grouped: dict[int | None, list[Event[object]]] = {}
         for event in self.events:
             grouped.setdefault(event.task, []).append(event)
@@ -96,6 +107,7 @@ class TaskRun:
 
     @property
     def events(self) -> tuple[Event[object], ...]:
+        """Its events of every kind, in order of time."""
         return tuple(self.history.by_task.get(self.index, ()))
 
     @overload
@@ -113,6 +125,7 @@ class TaskRun:
 
     @property
     def return_value(self) -> Any:
+        """What `execute` or the resume method returned, as the XCom keeps it; None if nothing was stored."""
         return self.xcoms.get("return_value")
 
     @property
@@ -133,14 +146,17 @@ class TaskRun:
         return tuple(Span(state, at, until) for (state, at), (_, until) in pairwise([*steps, (NONE, end)]))
 
     def state_at(self, seconds: float) -> TaskInstanceState:
+        """Its state at that many seconds from the start; `none` before its run was created."""
         return next((span.state for span in reversed(self.spans) if span.start <= seconds), NONE)
 
     @property
     def ended_at(self) -> float | None:
+        """When it reached its final state; None if it is unfinished."""
         return self.spans[-1].start if self.state in FINISHED else None
 
     @property
     def pokes(self) -> list[float]:
+        """The time at which each poke began, over all tries."""
         return [event.at for event in self.events_of(POKE)]
 
     @property
@@ -160,7 +176,9 @@ class TaskRun:
 
     @cached_property
     def log(self) -> Log:
-        lines, try_number = [], 0
+        """What workers, triggerers and the scheduler wrote to its log, over all tries."""
+        lines = []
+        try_number = 0
         for event in self.events:
             if TRY.matches(event):
                 try_number = event.value
@@ -170,6 +188,7 @@ class TaskRun:
         return Log(lines)
 
     def to_dict(self) -> dict[str, Any]:
+        """The task as plain data, as it appears in the command line's JSON."""
         return {
             "state": str(self.state),
             "try_number": self.try_number,
@@ -188,6 +207,8 @@ class TaskRun:
 
 @dataclass(frozen=True)
 class DagRunRecord:
+    """What one DAG run did. ``dag_run["task_id"]`` gives a `TaskRun`."""
+
     dag_id: str
     run_id: str
     state: DagRunState
@@ -201,6 +222,7 @@ class DagRunRecord:
         return self.tasks[task_id]
 
     def to_dict(self) -> dict[str, Any]:
+        """The run and its tasks as plain data, as they appear in the command line's JSON."""
         return {
             "dag_id": self.dag_id,
             "run_id": self.run_id,
@@ -221,18 +243,22 @@ class Record:
 
     @property
     def airflow(self) -> str:
+        """The release that was simulated, such as "3.4"."""
         return self.settings.release.name
 
     @property
     def duration(self) -> float:
+        """How many virtual seconds the record covers."""
         return self.history.duration
 
     @property
     def events(self) -> tuple[Event[object], ...]:
+        """Every event of every task and of the world, in order of time."""
         return self.history.events
 
     @cached_property
     def tasks(self) -> tuple[TaskRun, ...]:
+        """The tasks of all runs. An event's `task` is an index into this."""
         return tuple(task for run in self.runs for task in run.tasks.values())
 
     @property
@@ -270,10 +296,12 @@ class Record:
         return found[0]
 
     def no_such_task(self, task_id: str) -> Message:
+        """The message for an unknown task id, which lists some that exist."""
         known = ", ".join(list(dict.fromkeys(task.task_id for task in self.tasks))[:20])
         return Message("There is no task {task}. The tasks are: {known}.", task=task_id, known=known or "-")
 
     def to_dict(self) -> dict[str, Any]:
+        """The runs and notes as plain data, ready for ``json.dumps``."""
         notes = [
             {
                 "kind": note.kind,

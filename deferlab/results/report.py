@@ -28,7 +28,9 @@ _REASONS = {
 
 
 def report(deployment: "Deployment") -> Record:
-    clock, settings = deployment.clock, deployment.settings
+    """The record of everything that the deployment did, with a note first if a limit stopped it."""
+    clock = deployment.clock
+    settings = deployment.settings
     unfinished = [ti for ti in deployment.tis if ti.state not in FINISHED]
     overrun = clock.overrun
     if unfinished and not overrun and clock.heap and settings.until is None:
@@ -55,6 +57,7 @@ def report(deployment: "Deployment") -> Record:
 
 
 def _duration(deployment: "Deployment", unfinished: bool) -> float:
+    """How many virtual seconds the record covers."""
     clock = deployment.clock
     if unfinished and not clock.overrun and (clock.heap or deployment.settings.until):
         return deployment.horizon
@@ -81,7 +84,7 @@ def _task_run(ti: TaskInstance, history: History) -> TaskRun:
         upstream=tuple([parent.index for parent in ti.upstream]),
         trigger_rule=task.trigger_rule,
         priority=ti.priority,
-        claims=tuple([(gate.limit, weight) for gate, weight in ti.claims]),
+        claims=tuple([(usage.limit, weight) for usage, weight in ti.claims]),
         xcoms=MappingProxyType(dict(ti.xcoms)),
         notes=tuple(ti.notes.values()),
         history=history,
@@ -89,6 +92,7 @@ def _task_run(ti: TaskInstance, history: History) -> TaskRun:
 
 
 def _stop_note(deployment: "Deployment", overrun: Overrun, unfinished: list[TaskInstance]) -> Note:
+    """Say which limit stopped the simulation, at which task and on which line."""
     owner = overrun.owner or (deployment.clock.process and deployment.clock.process.owner)
     ti = (
         owner.ti
@@ -109,10 +113,12 @@ def _stop_note(deployment: "Deployment", overrun: Overrun, unfinished: list[Task
 
 
 def _activity(ti: TaskInstance) -> tuple[int, bool]:
+    """A sort key: the task that has waited most often is the likeliest cause of a stop."""
     return ti.worker_log.steps + ti.triggerer_log.steps, ti.state is not NONE
 
 
 def _waiting_at(ti: TaskInstance) -> Location | None:
+    """The line at which the task's trigger or process is paused, or else the line that made the task."""
     if ti.trigger and ti.trigger.running:
         return suspended_at(ti.trigger.running.events) or ti.task.defined_at
     frame = ti.execution.process.parked_frame() if ti.execution else None

@@ -1,26 +1,43 @@
-"""Airflow's two backoff formulas. Their jitter is a hash, so nothing has to be remembered."""
+"""Airflow's two backoff formulas: one for the waits between pokes, one for the waits between tries.
+
+Both grow a base and add jitter, so that tasks which started together do not keep calling a service at the
+same moment. The jitter is a hash rather than a random number. Any process can therefore work out the same
+wait again, and nothing has to be stored.
+"""
 
 import math
 from hashlib import sha1
 
-MAX_RETRY_DELAY = 86_400
+MAX_RETRY_DELAY = 86_400  # seconds: Airflow's default for [core] max_task_retry_delay
 
 
 def with_jitter(base: int, *identity: object) -> int:
-    """A whole number from `base` up to, but not including, twice `base`."""
+    """A whole number from `base` up to, but not including, twice `base`.
+
+    The same `identity`, such as the ids of the DAG and the task, always gives the same number.
+    """
     digest = sha1("#".join(map(str, identity)).encode(), usedforsecurity=False).digest()
     return base + int.from_bytes(digest) % base
 
 
 def poke_base(poke_interval: float, poke_count: int) -> int:
-    """The shortest wait after a poke: half of `poke_interval` at first, then doubling."""
+    """The shortest wait after a poke, in seconds: half of `poke_interval` at first, then doubling."""
     return max(1, int(poke_interval * 2 ** (poke_count - 2)))
 
 
 def retry_delay(
     delay: float, multiplier: float, ceiling: float | None, failed_try: int, *identity: object
 ) -> float:
-    multiplier = 2.0 if multiplier is True else multiplier
+    """The seconds to wait after a failed try.
+
+    :param delay: the task's `retry_delay`, in seconds.
+    :param multiplier: its `retry_exponential_backoff`. With 0 or 1 every wait is exactly `delay`.
+    :param ceiling: its `max_retry_delay` in seconds, or None.
+    :param failed_try: the number of the try that has just failed, counted from 1.
+    :param identity: what the jitter is computed from.
+    """
+    if multiplier is True:
+        multiplier = 2.0
     if multiplier <= 0 or multiplier == 1:
         return delay  # not even the ceiling applies
     try:

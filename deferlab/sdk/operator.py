@@ -1,4 +1,16 @@
-"""The base of every task."""
+"""The base of every task, and the two methods that let a task defer.
+
+An operator lives for one execution only. For each, a worker builds it anew from the DAG file, and calls
+`execute`. Deferring therefore does not pause a task. It goes like this:
+
+1. `execute` calls `defer`, which raises `TaskDeferred`. The process ends and frees its slot.
+2. The database keeps the trigger's arguments, and the name and arguments of the resume method. Local
+   variables, and whatever was set on `self`, are lost.
+3. A triggerer runs the trigger. When that fires, the task waits for a slot again.
+4. A worker builds a new operator, and calls `resume_execution` in place of `execute`.
+
+All four steps belong to one try. Read `BaseOperator` as far as `on_kill`; the rest is for building DAGs.
+"""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -26,13 +38,18 @@ if TYPE_CHECKING:
     from deferlab.sdk.dag import DAG
 
 
-FAIL = "__fail__"  # stands for the resume method when the deferral went wrong
-TRIGGER_TIMEOUT = "Trigger timeout"
+# When a deferral goes wrong, Airflow stores FAIL in place of the resume method's name, with the reason.
+FAIL = "__fail__"
+TRIGGER_TIMEOUT = "Trigger timeout"  # the reason, if time ran out
 
 
 def _with_default_args(init: Callable[..., None], *, takes_options: bool = False) -> Callable[..., None]:
-    """Fill in the arguments of one ``__init__`` from the `default_args` of the DAG and the group."""
-    parameters = {*list(inspect.signature(init).parameters)[1:]}
+    """Wrap one ``__init__`` so that its missing arguments come from `default_args`.
+
+    Every subclass's ``__init__`` is wrapped, so `default_args` can supply the arguments that it adds. With
+    `takes_options`, the names in `OPTION_DEFAULTS` are filled in as well.
+    """
+    parameters = set(list(inspect.signature(init).parameters)[1:])  # all but `self`
 
     @wraps(init)
     def initialise(self: "BaseOperator", *args: Any, **kwargs: Any) -> None:
@@ -40,11 +57,13 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
             raise TypeError(Message("Operators take keyword arguments only, such as task_id=..."))
         options = OPTION_DEFAULTS if takes_options else ()
         dag, group = enclosing_dag_and_group(kwargs.get("dag"), kwargs.get("task_group"))
+        # The nearest source wins: an argument, then the task's own defaults, its group's and its DAG's.
         for defaults in (kwargs.get("default_args"), group and group.default_args, dag and dag.default_args):
             if defaults:
-                kwargs = {
+                accepted = {
                     name: defaults[name] for name in defaults if name in parameters or name in options
-                } | kwargs
+                }
+                kwargs = accepted | kwargs
         init(self, **kwargs)
         if type(self).__init__ is initialise:  # the outermost call: every field is set
             if "task_id" not in vars(self):
@@ -54,7 +73,7 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
                     )
                 )
             self.defined_at = notes.here()
-            for field in self.template_fields:
+            for field in self.template_fields:  # a task waits for those whose results it is given
                 for reference in references(getattr(self, field, None)):
                     self.set_upstream(reference)
 
@@ -62,36 +81,92 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
 
 
 class BaseOperator(TaskOptions, Node, LoggingMixin):
-    """One step of a DAG. Subclasses write `execute`; `TaskOptions` lists the common arguments."""
+    """One step of a DAG. A subclass writes `execute`, and may call `defer` there to wait without a slot.
 
+    :param task_id: the task's name, unique in its DAG.
+    :param dag: its DAG; by default that of the enclosing ``with`` block.
+    :param task_group: its group; by default that of the enclosing ``with`` block.
+    :param default_args: defaults for its other arguments, ahead of those of the group and the DAG.
+    :param retries: how many more tries follow a failed one. The default is 0.
+    :param retry_delay: the wait before a retry, 5 minutes by default.
+    :param retry_exponential_backoff: what each retry multiplies that wait by. True means 2.
+    :param max_retry_delay: the longest wait that this backoff may reach.
+    :param execution_timeout: a timedelta that limits each execution on a worker. Passing it fails the try. In
+        Airflow 2.11 the time spent deferred counts too.
+    :param trigger_rule: how the tasks upstream must end for this one to run. See `TriggerRule`.
+    :param depends_on_past: wait until this task has succeeded or been skipped in the previous run.
+    :param wait_for_downstream: wait likewise for the tasks directly after it in that run.
+    :param pool: the name of the `Pool` that it takes slots from.
+    :param pool_slots: how many slots of that pool it takes.
+    :param priority_weight: when slots are scarce, the task with the higher weight goes first.
+    :param weight_rule: whose weights are added to its own: "downstream" (the default), "upstream", or
+        "absolute" for none.
+    :param max_active_tis_per_dag: how many instances of this task may be active, over all runs.
+    :param max_active_tis_per_dagrun: the same, within one run.
+    :param on_failure_callback: a function of the context, or a list of them. There are also
+        `on_execute_callback`, `on_success_callback`, `on_retry_callback` and `on_skipped_callback`.
+    :param options: Airflow's other arguments, such as `params`, `do_xcom_push`, `owner` and `doc_md`.
+    :raises TypeError: for an argument that Airflow does not have.
+    :raises Unsupported: for one that would change the waiting and is not simulated, such as `outlets`.
+
+    Example::
+
+        from datetime import timedelta
+        from deferlab import DAG, BaseOperator, TimeDeltaTrigger, simulate
+
+        class Export(BaseOperator):
+            def execute(self, context):
+                trigger = TimeDeltaTrigger(timedelta(hours=1))
+                self.defer(trigger=trigger, method_name="finish", kwargs={"job": 7})
+
+            def finish(self, context, event, job):
+                return f"job {job} is done"
+
+        with DAG("example") as dag:
+            Export(task_id="export")
+        simulate(dag)["export"].return_value  # 'job 7 is done'
+    """
+
+    # With these the scheduler defers the task itself, and `execute` is never called.
     start_from_trigger = False
     start_trigger_args: StartTriggerArgs | None = None
+    # With this the scheduler marks the task as a success, without a worker.
     inherits_from_empty_operator = False
+
+    # The attributes that hold Jinja templates, and the file endings that name a template file.
     template_fields: Sequence[str] = ()
     template_ext: Sequence[str] = ()
     template_fields_renderers: dict[str, str] = {}
     render_template_as_native_obj: bool | None = None
     params: dict[str, Any] = {}
+
+    # What is stored of the result of `execute`.
     do_xcom_push = True
     multiple_outputs = False
+
+    # Operators read these, but they have no effect on waiting.
     owner = "airflow"
     email: Any = None
-    email_on_retry = email_on_failure = True
+    email_on_retry = True
+    email_on_failure = True
     queue = "default"
-    executor = run_as_user = resources = doc = doc_md = None
+    executor = None
+    run_as_user = None
+    resources = None
+    doc = None
+    doc_md = None
     executor_config: dict[str, Any] = {}
-    inlets = outlets = operator_extra_links = ()
-    is_setup = is_teardown = False
-    ui_color = ui_fgcolor = "#fff"
-    defined_at: Location | None = None  # not `location`, which many operators take as an argument
-    _dag: "DAG | None" = None
+    inlets = ()
+    outlets = ()
+    operator_extra_links = ()
+    is_setup = False
+    is_teardown = False
+    ui_color = "#fff"
+    ui_fgcolor = "#fff"
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if "__init__" in vars(cls):
-            cls.__init__ = _with_default_args(cls.__init__)  # type: ignore[method-assign]
-        if isinstance(cls.template_fields, str):
-            cls.template_fields = (cls.template_fields,)
+    # The line that made the task. It is not called `location`, which many operators take as an argument.
+    defined_at: Location | None = None
+    _dag: "DAG | None" = None
 
     def __init__(
         self,
@@ -116,8 +191,14 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
 
     __init__ = _with_default_args(__init__, takes_options=True)
 
+    # Running and waiting. The stepper finds its sentences for `defer` and `resume_execution` by the text
+    # of their lines.
+
     def execute(self, context: Context) -> Any:
-        """Do the work. The result becomes the XCom ``return_value``."""
+        """Do the work. Returning makes the task succeed, and the result becomes its XCom ``return_value``.
+
+        It is called from the top for every try and after every reschedule, but not after a deferral.
+        """
         raise NotImplementedError(Message("{operator} needs an execute method.", operator=self.task_type))
 
     def defer(
@@ -132,6 +213,7 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
         raise TaskDeferred(trigger=trigger, method_name=method_name, kwargs=kwargs, timeout=timeout)
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any], context: Context) -> Any:
+        """Call the resume method, or raise if the trigger failed or timed out."""
         if next_method == FAIL:
             reason = next_kwargs["error"]
             if reason == TRIGGER_TIMEOUT and runtime.release().has_deferral_timeout_error:
@@ -151,40 +233,44 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
             self._post_execute_hook(context, result)
 
     def on_kill(self) -> None:
-        """Runs when a running task is stopped. A deferred task has no operator to call it on."""
+        """Runs when a running task is stopped, or passes its `execution_timeout`.
+
+        A deferred task has no operator to call it on. `BaseTrigger.on_kill` is for that case.
+        """
+
+    # Templates and results. Nothing from here on decides how a task waits.
 
     def render_template(self, content: Any, context: Context, jinja_env: object = None) -> Any:
+        """A copy of `content` with its Jinja templates filled in from `context`."""
         return templating.render(content, self, context)
 
     def render_template_fields(self, context: Context, jinja_env: object = None) -> None:
+        """Fill in the templates of every attribute in `template_fields`. Each execution does so anew."""
         templating.render_fields(self, context)
 
+    @property
+    def output(self) -> XComArg:
+        """A reference to this task's future result, to pass to another task."""
+        return XComArg(self)
+
     def xcom_push(self, context: dict[str, Any], key: str, value: Any) -> None:
+        """Airflow 2's spelling of ``context["ti"].xcom_push``."""
         notes.add(old_spelling("self.xcom_push(...)"))
         context["ti"].xcom_push(key=key, value=value)
 
     def xcom_pull(self, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """Airflow 2's spelling of ``context["ti"].xcom_pull``."""
         notes.add(old_spelling("self.xcom_pull(...)"))
         return context["ti"].xcom_pull(*args, **kwargs)
 
-    @property
-    def output(self) -> XComArg:
-        return XComArg(self)
-
-    @property
-    def task_type(self) -> str:
-        return type(self).__name__
-
-    @cached_property
-    def operator_name(self) -> str:
-        return getattr(self, "custom_operator_name", self.task_type)
-
-    @cached_property
-    def task_display_name(self) -> str:
-        return self.task_id
+    # Its place in the DAG.
 
     @property
     def dag(self) -> "DAG":
+        """The task's DAG. Assigning one adds the task to it.
+
+        :raises RuntimeError: if the task is not in a DAG yet.
+        """
         if self._dag is None:
             raise RuntimeError(Message("Task {task} is not in a DAG.", task=self.task_id))
         return self._dag
@@ -195,42 +281,56 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
 
     @property
     def dag_id(self) -> str:
+        """The id of its DAG. Like `dag`, this raises if there is none."""
         return self.dag.dag_id
 
     def has_dag(self) -> bool:
+        """Whether `dag` can be read without an error."""
         return self._dag is not None
 
     @property
     def roots(self) -> "list[BaseOperator]":
+        """The tasks that an arrow to this one reaches: only itself."""
         return [self]
 
     @property
     def upstream_list(self) -> "list[BaseOperator]":
+        """The tasks directly before this one, sorted by id."""
         return self.get_direct_relatives(upstream=True)
 
     @property
     def downstream_list(self) -> "list[BaseOperator]":
+        """The tasks directly after this one, sorted by id."""
         return self.get_direct_relatives()
 
     def add_child(self, child: "BaseOperator") -> None:
+        """Make `child` wait for this task. If only one of the two has a DAG, the other joins it.
+
+        :raises RuntimeError: if they are in different DAGs, or neither is in one.
+        """
         dag = self._dag or child.dag
         if (child._dag or dag) is not dag:
             raise RuntimeError(
                 Message("Tasks of different DAGs cannot be joined; use an ExternalTaskSensor.")
             )
-        self.dag = child.dag = dag
+        self.dag = dag
+        child.dag = dag
+        # An arrow that a running task draws must stay in its own process, as it would in Airflow.
         own_copy(self, "downstream_task_ids")
         own_copy(child, "upstream_task_ids")
         self.downstream_task_ids.add(child.task_id)
         child.upstream_task_ids.add(self.task_id)
 
     def get_direct_relative_ids(self, upstream: bool = False) -> set[str]:
+        """The ids of the tasks directly after this one, or with `upstream` directly before it."""
         return self.upstream_task_ids if upstream else self.downstream_task_ids
 
     def get_direct_relatives(self, upstream: bool = False) -> "list[BaseOperator]":
+        """The tasks of `get_direct_relative_ids`, sorted by id."""
         return [self.dag.task_dict[name] for name in sorted(self.get_direct_relative_ids(upstream))]
 
     def get_flat_relative_ids(self, *, upstream: bool = False) -> set[str]:
+        """The ids of all tasks after this one, however far; or with `upstream`, before it."""
         found: set[str] = set()
         todo = [self]
         while todo:
@@ -240,11 +340,37 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
         return found
 
     def get_flat_relatives(self, upstream: bool = False) -> "list[BaseOperator]":
+        """The tasks of `get_flat_relative_ids`, sorted by id."""
         return [self.dag.task_dict[name] for name in sorted(self.get_flat_relative_ids(upstream=upstream))]
+
+    # Subclasses and names.
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "__init__" in vars(cls):
+            cls.__init__ = _with_default_args(cls.__init__)  # type: ignore[method-assign]
+        if isinstance(cls.template_fields, str):
+            cls.template_fields = (cls.template_fields,)
 
     @classmethod
     def partial(cls, **kwargs: object) -> NoReturn:
+        """Raises `Unsupported`: dynamic task mapping is not simulated."""
         notes.refuse("dynamic task mapping (partial, expand)")
+
+    @property
+    def task_type(self) -> str:
+        """The name of the operator's class."""
+        return type(self).__name__
+
+    @cached_property
+    def operator_name(self) -> str:
+        """What Airflow's UI calls the operator: `custom_operator_name`, or else `task_type`."""
+        return getattr(self, "custom_operator_name", self.task_type)
+
+    @cached_property
+    def task_display_name(self) -> str:
+        """What Airflow's UI calls the task: its id, unless this argument was given."""
+        return self.task_id
 
     def __repr__(self) -> str:
         return f"<Task({self.task_type}): {self.task_id}>"

@@ -1,4 +1,9 @@
-"""How an author's code finds what is around it: a file being parsed, or a task being run."""
+"""How an author's code finds what is around it: a file being parsed, or a task being run.
+
+In Airflow each task has a process to itself, so a global variable can say which task is running. Here all
+tasks share one Python process, and context variables do that job. The engine sets them and the SDK only reads
+them, so the SDK never has to import the engine.
+"""
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -27,13 +32,13 @@ class Installation:
 
 @dataclass
 class Parsing(Installation):
-    """The same while a file is parsed, with the DAGs that it has made so far."""
+    """The Airflow that a DAG file is parsed under, with the DAGs that the file has made so far."""
 
     dags: "list[DAG]" = field(default_factory=list)
 
 
 class TaskOwner(Owner):
-    """Owns the code of one task or of its trigger."""
+    """The task on whose behalf code is running, on a worker or in a trigger."""
 
     installation: Installation
 
@@ -43,6 +48,7 @@ class TaskOwner(Owner):
 
 
 PARSING: ContextVar[Parsing | None] = ContextVar("parsing", default=None)
+# Each simulated process has its own value of a ContextVar, so tasks do not see each other's context.
 CONTEXT: ContextVar[Context | None] = ContextVar("context", default=None)
 
 
@@ -53,13 +59,13 @@ def running_task() -> TaskOwner | None:
 
 
 def installation() -> Installation | None:
-    """That of the running task, or of the file being parsed; None in a cell."""
+    """The Airflow of the running task, or of the file being parsed; None in a notebook cell."""
     owner = OWNER.get()
     return owner.installation if isinstance(owner, TaskOwner) else PARSING.get()
 
 
 def task_installation() -> Installation:
-    """That of the running task.
+    """The Airflow of the running task.
 
     :raises DeferlabError: if no task is running.
     """
@@ -86,6 +92,18 @@ def record(kind: Kind[Value], value: Value) -> None:
 
 
 def get_current_context() -> Context:
+    """The context of the running task, for code that was not handed it as an argument.
+
+    :raises RuntimeError: if no task is running. A trigger has no context either.
+
+    Example::
+
+        from deferlab import DAG, PythonOperator, get_current_context, simulate
+
+        with DAG("example") as dag:
+            PythonOperator(task_id="day", python_callable=lambda: get_current_context()["ds"])
+        simulate(dag)["day"].return_value  # '2026-01-01'
+    """
     if (context := CONTEXT.get()) is None:
         raise RuntimeError(Message("There is no context here: only a running task has one."))
     return context

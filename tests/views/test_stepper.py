@@ -52,7 +52,8 @@ def statements(name):
     owner, _, method = name.partition(".")
     kind = {"BaseSensorOperator": BaseSensorOperator, "BaseOperator": BaseOperator}[owner]
     listing = listing_of(getattr(kind, method).__code__)
-    return {s.text for s in listing.statements.values() if s.first != listing.location.line}
+    body = {s.text for s in listing.statements.values() if s.first != listing.location.line}
+    return {text for text in body if not text.startswith('"""')}  # a docstring is shown, but never runs
 
 
 def test_every_line_of_execute_has_its_own_sentence():

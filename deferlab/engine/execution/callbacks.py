@@ -1,4 +1,4 @@
-"""``on_*_callback``. A callback that raises changes nothing."""
+"""Run the ``on_*_callback`` of tasks and DAGs. A callback that raises changes no state."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ _CALLBACK_FOR = {
 
 
 def run_callbacks(callbacks: Any, context: Context, task_log: Owner) -> None:
+    """Call one function, or each of a list, with `context`. An error is logged, and the rest still run."""
     for callback in as_list(callbacks):
         try:
             callback(context)
@@ -35,9 +36,10 @@ def run_callbacks(callbacks: Any, context: Context, task_log: Owner) -> None:
             task_log.log("ERROR", f"Failed to run task callback: {error!r}")
 
 
-def call_back_on_worker(
+def run_callbacks_on_worker(
     ti: TaskInstance, task: BaseOperator, context: Context, ending: BaseException | None
 ) -> None:
+    """Run the callbacks for the state that an execution has just reached. Waiting states have none."""
     if ti.state not in _CALLBACK_FOR:
         return
     names = [_CALLBACK_FOR[ti.state]]
@@ -50,22 +52,23 @@ def call_back_on_worker(
             run_callbacks(callbacks, context, ti.worker_log)
 
 
-def call_back_for(ti: TaskInstance) -> None:
-    """For a try that failed with no worker. Airflow's DAG processor runs the callback."""
-    _call_elsewhere(getattr(ti.task, _CALLBACK_FOR[ti.state]), ti)
+def run_callbacks_without_worker(ti: TaskInstance) -> None:
+    """Run the callbacks of a try that failed with no worker. In Airflow the DAG processor does this."""
+    _run_in_new_process(getattr(ti.task, _CALLBACK_FOR[ti.state]), ti)
 
 
-def call_back_for_run(run: "DagRun") -> None:
+def run_dag_callbacks(run: "DagRun") -> None:
+    """Run the DAG's callbacks for a run that has ended. They get the context of its last task."""
     callbacks = run.dag.on_success_callback if run.state == "success" else run.dag.on_failure_callback
     if callbacks and run.tis:
-        _call_elsewhere(callbacks, next(reversed(run.tis.values())))
+        _run_in_new_process(callbacks, next(reversed(run.tis.values())))
 
 
-def _call_elsewhere(callbacks: Any, ti: TaskInstance) -> None:
+def _run_in_new_process(callbacks: Any, ti: TaskInstance) -> None:
     if callbacks:
-        memory, task_log = Memory(), TaskLog(ti, SCHEDULER)
-        fresh = Snapshot(object, {"callbacks": callbacks}, ti.deployment.fresh_objects.reaches).restore(
-            memory
-        )["callbacks"]
+        memory = Memory()
+        task_log = TaskLog(ti, SCHEDULER)
+        snapshot = Snapshot(object, {"callbacks": callbacks}, ti.deployment.fresh_objects.reaches)
+        fresh = snapshot.restore(memory)["callbacks"]
         context = build_context(ti, ti.task)
         Process(ti.deployment.clock, lambda: run_callbacks(fresh, context, task_log), task_log, memory)

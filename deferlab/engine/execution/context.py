@@ -26,6 +26,7 @@ class _Variables:
         self._as_json = as_json
 
     def get(self, key: str, default: Any = ...) -> Any:
+        """``var.value.get(key, default)``, which is `Variable.get`."""
         given = {} if default is ... else {"default": default}
         return Variable.get(key, deserialize_json=self._as_json, **given)
 
@@ -43,6 +44,7 @@ class _Connections:
 
 
 def _shared_by(run: "DagRun") -> Context:
+    """The part of the context that is the same for every task of the run."""
     context: Context = {
         "dag": run.dag,
         "dag_run": run.for_tasks,
@@ -54,19 +56,19 @@ def _shared_by(run: "DagRun") -> Context:
         "outlets": [],
         "map_index_template": None,
     }
-    success = run.previous
-    while success and success.state != "success":
-        success = success.previous
-    context["prev_start_date_success"] = success and success.for_tasks.start_date
-    context["prev_end_date_success"] = success and success.for_tasks.end_date
+    last_success = run.previous
+    while last_success and last_success.state != "success":
+        last_success = last_success.previous
+    context["prev_start_date_success"] = last_success and last_success.for_tasks.start_date
+    context["prev_end_date_success"] = last_success and last_success.for_tasks.end_date
     if date := run.logical_date:
         context |= {name: formatted(date) for name, formatted in DATE_FORMATS.items()}
         context |= {
             "logical_date": date,
             "data_interval_start": run.data_interval_start,
             "data_interval_end": run.data_interval_end,
-            "prev_data_interval_start_success": success and success.data_interval_start,
-            "prev_data_interval_end_success": success and success.data_interval_end,
+            "prev_data_interval_start_success": last_success and last_success.data_interval_start,
+            "prev_data_interval_end_success": last_success and last_success.data_interval_end,
         }
         if run.deployment.release.context_has_execution_date:
             context |= _airflow_2_dates(run, date)
@@ -74,7 +76,9 @@ def _shared_by(run: "DagRun") -> Context:
 
 
 def _airflow_2_dates(run: "DagRun", date: datetime) -> Context:
-    timetable, day = run.series.timetable, timedelta(days=1)
+    """The keys that Airflow 3 has dropped, such as `execution_date` and `prev_ds`."""
+    timetable = run.series.timetable
+    day = timedelta(days=1)
     periodic = run.run_type == "scheduled" and run.dag.schedule != "@once"
     before = timezone.coerce_datetime(timetable.before(date)) if periodic else date
     dates = {"prev": before, "next": run.data_interval_end, "yesterday": date - day, "tomorrow": date + day}
@@ -93,6 +97,7 @@ def _airflow_2_dates(run: "DagRun", date: datetime) -> Context:
 
 
 def build_context(ti: TaskInstance, task: BaseOperator) -> Context:
+    """A new context for one execution of `ti`, in which `task` is that execution's operator."""
     run = ti.run
     if not run.shared_context:
         run.shared_context = _shared_by(run)

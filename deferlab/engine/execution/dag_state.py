@@ -1,4 +1,8 @@
-"""Find what task code could change on its DAG and on the other tasks. Most code gives nothing."""
+"""Find what task code could change on its DAG and on the other tasks.
+
+In Airflow such a change stays in the task's own process. Here the DAG is shared, so each process needs its
+own copy of those attributes. Most code can change none.
+"""
 
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -18,17 +22,22 @@ _MOST_PLACES = 64  # each costs time at every wait of every task
 
 
 class Exposed(NamedTuple):
+    """The attributes of a DAG and its tasks that some code can reach."""
+
     places: list[Place]  # each process gets its own
     watched: list[dict[str, Any]]  # the attributes of tasks, when they are too many to copy
 
 
 class DagState:
+    """``exposed_to(dag, reach)`` gives what that code can reach, and remembers it for one simulation."""
+
     def __init__(self) -> None:
         self.exposed_to = lru_cache(maxsize=None)(self._exposed_to)
         self._on_every_task = lru_cache(maxsize=None)(_on_every_task)
 
     def _exposed_to(self, dag: DAG, reach: Reach) -> Exposed:
-        names, assigned = frozenset(reach.names), frozenset(reach.attributes)
+        names = frozenset(reach.names)
+        assigned = frozenset(reach.attributes)
         named = [each for each in (dag, *reach.shared) if isinstance(each, DAG | BaseOperator)]
         many = len(named) > _MOST_PLACES
         reaches_all = many or names & _WAYS_TO_TASKS
@@ -44,6 +53,7 @@ def _on_every_task(dag: DAG, names: frozenset[str], assigned: frozenset[str]) ->
 def _places(
     holders: list[DAG | BaseOperator], names: frozenset[str], assigned: frozenset[str]
 ) -> list[Place]:
+    """The attributes of `holders` that are assigned to, or are containers that the code names."""
     places = []
     for holder in holders:
         attributes = vars(holder)

@@ -25,6 +25,8 @@ _STRUCTURE = ("upstream_task_ids", "downstream_task_ids", "defined_at")  # not t
 
 
 class FreshObjects:
+    """Makes the operator of each execution and the trigger of each deferral, with no state from before."""
+
     def __init__(self) -> None:
         self.leaks = leaks.Leaks()
         self._dag_state = DagState()
@@ -42,7 +44,9 @@ class FreshObjects:
         return self._snapshots[id(task)]
 
     def new_operator(self, ti: TaskInstance) -> tuple[BaseOperator, Memory]:
-        snapshot, memory = self._snapshot_of(ti), Memory()
+        """A copy of the task as its DAG file left it, and the private memory of the process to run it."""
+        snapshot = self._snapshot_of(ti)
+        memory = Memory()
         task = object.__new__(type(ti.task))
         task.__dict__ = snapshot.restore(memory)
         if not ti.reschedule_count:
@@ -52,6 +56,7 @@ class FreshObjects:
         return task, memory
 
     def _isolate_from_dag(self, ti: TaskInstance, task: BaseOperator, reach: Reach, memory: Memory) -> None:
+        """Give the process its own copy of whatever its code could change on the DAG or the run."""
         run = ti.run.for_tasks
         places, watched = self._dag_state.exposed_to(run.dag, reach)
         for place in places:
@@ -67,17 +72,24 @@ class FreshObjects:
             task.params = Frozen(param_values(run.dag.params | task.params)).thaw()
 
     def _watch(self, ti: TaskInstance, snapshot: Snapshot) -> None:
+        """Keep track of the values that could not be copied, so that the task can be marked if need be."""
         if snapshot.reach.unisolated:
             leaks.mark(ti, type(snapshot.reach.unisolated[0]).__name__)
         for value in snapshot.foreign:
             self.leaks.watch(ti, value, type(value).__name__)
 
     def new_trigger(self, row: TriggerRow, memory: Memory) -> BaseTrigger:
-        ti, (classpath, stored, _) = row.ti, row.deferral
+        """Build the row's trigger from its class path and arguments, in a triggerer with that `memory`.
+
+        :raises ImportError: if the path leads nowhere, or an argument may not be deserialized.
+        :raises TypeError: if the class is no trigger, or does not take those arguments.
+        """
+        ti = row.ti
+        classpath, stored, _ = row.deferral
         trigger = self._trigger_class(classpath, ti, memory)(**serialization.load(stored))
         trigger.trigger_id = row.number
         trigger.task_instance = RuntimeTaskInstance(ti, ti.task)
-        if row.templated:  # no worker has rendered the arguments of a task that starts from its trigger
+        if row.needs_rendering:  # no worker has rendered the arguments of a task that starts from its trigger
             context = build_context(ti, ti.task)
             for name in ti.task.template_fields:
                 if name in stored and hasattr(trigger, name):

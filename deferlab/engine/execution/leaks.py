@@ -18,6 +18,8 @@ class _Watched:
 
 
 class Leaks:
+    """The values that tasks share because they could not be copied, and which tasks can reach each."""
+
     def __init__(self) -> None:
         self._watched: dict[int, _Watched] = {}
 
@@ -28,6 +30,7 @@ class Leaks:
         self._watched[id(value)].users.add(ti)
 
     def mark_changed(self) -> None:
+        """When the simulation ends, mark every task that could reach a value which has changed."""
         for watched in self._watched.values():
             if fingerprint(watched.value) != watched.before:
                 for ti in watched.users:
@@ -35,6 +38,7 @@ class Leaks:
 
 
 def mark(ti: TaskInstance, kind: str) -> None:
+    """Note that the task's outcome is only assumed, because it reaches a shared value of the type `kind`."""
     message = Message(
         "This task reaches a {kind} that deferlab cannot copy. Here it keeps its state between"
         " executions; in Airflow it would start afresh.",

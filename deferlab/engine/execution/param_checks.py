@@ -1,4 +1,4 @@
-"""When params meet their schemas: as a run is created, and as a task with params of its own starts."""
+"""Check params against their schemas: when a run is created, and when a task with its own params starts."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,10 +10,12 @@ from deferlab.sdk.definitions.params import check_params
 
 
 def check_run_params(dag: DAG, conf: Mapping[str, Any], settings: Settings) -> None:
+    """Raise `ParamValidationError` if the DAG's params, overridden by `conf`, are not valid."""
     _check(dag.defined_at or dag.dag_id, [*dag.param_layers(), conf], settings)
 
 
 def check_task_params(ti: TaskInstance) -> None:
+    """Raise `ParamValidationError` if a param that the task itself declares is not valid in this run."""
     run = ti.run
     task = ti.task
     # The other names were checked when the run was created.

@@ -22,7 +22,7 @@ Names = Collection[str] | None
 Dates = Collection[datetime] | None
 
 
-def _as_created(dag_id: str | None) -> "list[DagRun]":
+def _runs_in_order_of_creation(dag_id: str | None) -> "list[DagRun]":
     if not runtime.running_task():  # a file is parsed before there is any run
         return []
     planner = running_ti().deployment.planner
@@ -30,25 +30,27 @@ def _as_created(dag_id: str | None) -> "list[DagRun]":
 
 
 def runs_of(dag_id: str | None, logical_dates: Dates = None, run_ids: Names = None) -> "list[DagRun]":
-    """Oldest logical date first. An empty filter lets everything through."""
+    """The runs of that DAG, or with None of all DAGs, oldest first. An empty filter matches every run."""
     wanted = [
         run
-        for run in _as_created(dag_id)
+        for run in _runs_in_order_of_creation(dag_id)
         if (not logical_dates or run.logical_date in logical_dates) and (not run_ids or run.run_id in run_ids)
     ]
     return sorted(wanted, key=lambda run: run.timestamp)
 
 
 def run_with_id(dag_id: str, run_id: str) -> "DagRun | None":
-    return next((run for run in _as_created(dag_id) if run.run_id == run_id), None)
+    """That run of that DAG; None if it has not been created."""
+    return next((run for run in _runs_in_order_of_creation(dag_id) if run.run_id == run_id), None)
 
 
 def runs_before(dag_id: str, date: datetime | None) -> "list[DagRun]":
-    """Latest first."""
+    """The DAG's runs with a logical date before `date`, latest first."""
     return [run for run in reversed(runs_of(dag_id)) if date and run.logical_date and run.logical_date < date]
 
 
 def previous_run(run: "DagRun", state: str | None) -> "RuntimeDagRun | None":
+    """The latest earlier run of the same DAG, in `state` if one is given, as task code sees it."""
     return next(
         (each.for_tasks for each in runs_before(run.dag_id, run.logical_date) if state in (None, each.state)),
         None,
@@ -56,6 +58,7 @@ def previous_run(run: "DagRun", state: str | None) -> "RuntimeDagRun | None":
 
 
 def _tasks_in(run: "DagRun", task_ids: Names, group_id: str | None) -> tuple[set[str], set[str]]:
+    """The ids of the run's tasks that are among `task_ids`, and of those that are in the group."""
     group = run.dag.task_group_dict.get(group_id or "", ())
     return run.tis.keys() & (task_ids or ()), {task.task_id for task in group}
 
@@ -76,11 +79,13 @@ class ApiQueries:
     def get_dr_count(
         dag_id: str, logical_dates: Dates = None, run_ids: Names = None, states: Names = None
     ) -> int:
+        """How many runs of the DAG match every filter that is given."""
         _only_in_airflow_3("get_dr_count")
         return sum(not states or run.state in states for run in runs_of(dag_id, logical_dates, run_ids))
 
     @staticmethod
     def get_dagrun_state(dag_id: str, run_id: str) -> str:
+        """The state of that run. Raises `AirflowRuntimeError` if it does not exist."""
         _only_in_airflow_3("get_dagrun_state")
         if run := run_with_id(dag_id, run_id):
             return str(run.state)
@@ -96,6 +101,7 @@ class ApiQueries:
         run_ids: Names = None,
         states: Names = None,
     ) -> int:
+        """How many task instances match every filter that is given. The state `none` is "null" here."""
         _only_in_airflow_3("get_ti_count")
         count = 0
         for run in runs_of(dag_id, logical_dates, run_ids) if map_index in (None, -1) else ():
@@ -113,17 +119,23 @@ class ApiQueries:
         logical_dates: Dates = None,
         run_ids: Names = None,
     ) -> dict[str, dict[str, str | None]]:
+        """The states of the named tasks and of the group's, by run id and then by task id."""
         _only_in_airflow_3("get_task_states")
         found = {}
         for run in runs_of(dag_id, logical_dates, run_ids) if map_index in (None, -1) else ():
             named, grouped = _tasks_in(run, task_ids, task_group_id)
-            if names := named | grouped if task_ids or task_group_id else run.tis.keys():
+            names = named | grouped if task_ids or task_group_id else run.tis.keys()
+            if names:
                 found[run.run_id] = {name: _state_of(ti) for name, ti in run.tis.items() if name in names}
         return found
 
 
 def refuse_missing_attribute(owner: str, name: str, *, in_airflow_3: str, in_airflow_2: str) -> NoReturn:
-    """For ``__getattr__``: what only the real class has is refused, so that it is not taken for a slip."""
+    """Raise for an attribute that a ``__getattr__`` was asked for and deferlab does not have.
+
+    If the real class has it, the error is `Unsupported`, so that the learner does not look for a typing
+    mistake. Otherwise it is AttributeError. The last two arguments list the real names, separated by spaces.
+    """
     real = in_airflow_2 if runtime.release().tasks_use_database else in_airflow_3
     if name in real.split() and asks_outright(sys._getframe(2)):
         notes.refuse(f"{owner}.{name}")

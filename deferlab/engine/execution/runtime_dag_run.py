@@ -13,14 +13,19 @@ from deferlab.sdk.definitions.arguments import as_list
 if TYPE_CHECKING:
     from deferlab.engine.dag_run import DagRun
 
+# What the real class has in Airflow 3 and in Airflow 2, and this one lacks.
 _ONLY_REAL_3 = "consumed_asset_events"
 _ONLY_REAL_2 = """active_runs_of_dags dag_hash fetch_task_instance fetch_task_instances get_latest_runs
 get_previous_scheduled_dagrun id queued_at refresh_from_db set_state task_instances update_state"""
 
 
 class RuntimeDagRun(Shared):
+    """A view of a `DagRun` with Airflow's attributes, those of Airflow 2's database model included."""
+
     clear_number = 0
-    note = triggering_user_name = partition_key = None
+    note = None
+    triggering_user_name = None
+    partition_key = None
     is_backfill = False
 
     def __init__(self, row: "DagRun") -> None:
@@ -37,23 +42,28 @@ class RuntimeDagRun(Shared):
 
     @property
     def state(self) -> str:
+        """The run's state at this moment."""
         return self._row.state
 
     @property
     def start_date(self) -> Any:
+        """When the run began; None while it is first queued."""
         return None if self._row.started_at is None else self._row.deployment.date_at(self._row.started_at)
 
     @property
     def end_date(self) -> Any:
+        """When the run ended; None until then."""
         return None if self._row.ended_at is None else self._row.deployment.date_at(self._row.ended_at)
 
     @property
     def execution_date(self) -> Any:
+        """Airflow 2's name for `logical_date`."""
         note_airflow_2_only("dag_run.execution_date")
         return self.logical_date
 
     @property
     def external_trigger(self) -> bool:
+        """Whether something other than the schedule started the run. Airflow 2 only."""
         note_airflow_2_only("dag_run.external_trigger")
         return self.run_type != "scheduled"
 
@@ -70,9 +80,12 @@ class RuntimeDagRun(Shared):
         execution_start_date: datetime | None = None,
         execution_end_date: datetime | None = None,
     ) -> "list[RuntimeDagRun]":
+        """The runs that match every filter given, oldest first. Raises RuntimeError in Airflow 3."""
         if not runtime.release().tasks_use_database:
             raise RuntimeError(Message("In Airflow 3 a task cannot query the database through dag_run."))
-        dag_ids, first, last = as_list(dag_id), execution_start_date, execution_end_date
+        dag_ids = as_list(dag_id)
+        first = execution_start_date
+        last = execution_end_date
         return [
             run.for_tasks
             for run in runs_of(None, as_list(execution_date), as_list(run_id))
@@ -85,14 +98,17 @@ class RuntimeDagRun(Shared):
         ]
 
     def get_state(self) -> str:
+        """Airflow 2's other way to read `state`."""
         note_airflow_2_only("dag_run.get_state()")
         return self.state
 
     def get_dag(self) -> Any:
+        """Airflow 2's other way to read `dag`."""
         note_airflow_2_only("dag_run.get_dag()")
         return self.dag
 
     def get_previous_dagrun(self, state: str | None = None) -> "RuntimeDagRun | None":
+        """The latest earlier run, in `state` if one is given; None if there is none. Airflow 2 only."""
         note_airflow_2_only("dag_run.get_previous_dagrun()")
         return previous_run(self._row, state)
 
@@ -104,6 +120,7 @@ class RuntimeDagRun(Shared):
             )
 
     def get_task_instances(self, state: Any = None) -> list[RuntimeTaskInstance]:
+        """The run's task instances, or those in the given states. Raises AttributeError in Airflow 3."""
         if not self._row.deployment.release.tasks_use_database:
             raise AttributeError(Message("In Airflow 3 a task cannot query the database through dag_run."))
         states = [state] if isinstance(state, str) else state
@@ -114,6 +131,7 @@ class RuntimeDagRun(Shared):
         ]
 
     def get_task_instance(self, task_id: str) -> RuntimeTaskInstance | None:
+        """One of `get_task_instances`; None if the run has no such task."""
         return next((ti for ti in self.get_task_instances() if ti.task_id == task_id), None)
 
     def __repr__(self) -> str:

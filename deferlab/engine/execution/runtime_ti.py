@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from deferlab import events
 from deferlab.engine.execution import serialization
 from deferlab.engine.execution.queries import (
     ApiQueries,
@@ -29,16 +30,22 @@ if TYPE_CHECKING:
     from deferlab.engine.execution.runtime_dag_run import RuntimeDagRun
 
 
+# What the real class has in Airflow 3 and in Airflow 2, and this one lacks.
 _ONLY_REAL_3 = """axcom_pull axcom_push bundle_instance dag_version_id get_dag get_task_breadcrumbs id
 render_templates update_dagrun_note"""
 _ONLY_REAL_2 = """are_dependencies_met are_dependents_done clear_xcom_data current_state dag_model error
 get_previous_execution_date get_previous_start_date handle_failure is_eligible_to_retry job_id key log
 next_kwargs next_method next_retry_datetime next_try_number note pid prev_attempted_tries
 previous_start_date_success queued_dttm refresh_from_db render_templates run set_state trigger_id unixname"""
+# The operator's attributes that Airflow 2 also has on ``ti``.
 _OF_THE_TASK_IN_2 = {"pool", "pool_slots", "operator_name", "executor_config", "task_display_name"}
 
 
 def note_airflow_2_only(spelling: str) -> None:
+    """Under Airflow 3, note that the code uses `spelling`, and let it go on.
+
+    :raises AttributeError: if the code asks with ``getattr`` or ``hasattr``, and so can do without it.
+    """
     if not runtime.release().accepts_old_spellings:
         if (line := notes.here()) and re.search(r"\b(get|has)attr\(", line.source):  # written for both
             raise AttributeError(spelling)
@@ -46,32 +53,45 @@ def note_airflow_2_only(spelling: str) -> None:
 
 
 class RuntimeTaskInstance(ApiQueries, Shared):
+    """A view of a `TaskInstance` with Airflow's attributes, those of Airflow 2's model included."""
+
     map_index = -1
     hostname = "worker"
     is_mapped = False
     rendered_map_index = None
 
     def __init__(self, row: TaskInstance, task: BaseOperator) -> None:
-        self._row, self.task = row, task
-        self.dag_id, self.task_id, self.run_id = row.run.dag_id, task.task_id, row.run.run_id
-        self.try_number, self.max_tries = row.try_number, row.max_tries
+        self._row = row
+        self.task = task
+        self.dag_id = row.run.dag_id
+        self.task_id = task.task_id
+        self.run_id = row.run.run_id
+        self.try_number = row.try_number
+        self.max_tries = row.max_tries
         self.queue = task.queue
 
     @property
     def state(self) -> str:
+        """The task's state at this moment."""
         return self._row.state
 
     @property
     def start_date(self) -> datetime:
+        """When the present try first ran. A reschedule or a deferral does not change it."""
         return self._row.deployment.date_at(self._row.try_started_at or 0)
 
     @property
     def end_date(self) -> datetime | None:
+        """When the task last changed state; None while it is running."""
         if self.state == "running":
             return None
-        deployment, key = self._row.deployment, (self._row.index, "state")
-        last_change = next(event for event in reversed(deployment.events) if event[1:3] == key)
-        return deployment.date_at(last_change[0] / TICKS)
+        deployment = self._row.deployment
+        last_change = next(
+            ticks
+            for ticks, task, kind, _, _ in reversed(deployment.events)
+            if task == self._row.index and kind == events.STATE
+        )
+        return deployment.date_at(last_change / TICKS)
 
     def _seconds_taken(self) -> float | None:
         ended = self.end_date
@@ -79,44 +99,53 @@ class RuntimeTaskInstance(ApiQueries, Shared):
 
     @property
     def duration(self) -> float | None:
+        """The seconds from `start_date` to `end_date`; None while it is running. Airflow 2 only."""
         note_airflow_2_only("ti.duration")
         return self._seconds_taken()
 
     @property
     def logical_date(self) -> datetime | None:
+        """The logical date of its run. Airflow 2 only."""
         note_airflow_2_only("ti.logical_date")
         return self._row.run.logical_date
 
     @property
     def execution_date(self) -> datetime | None:
+        """The older name for `logical_date`. Airflow 2 only."""
         note_airflow_2_only("ti.execution_date")
         return self._row.run.logical_date
 
     def get_dagrun(self) -> "RuntimeDagRun":
+        """The same as ``context["dag_run"]``. Airflow 2 only."""
         note_airflow_2_only("ti.get_dagrun()")
         return self._row.run.for_tasks
 
     @property
     def reschedule_count(self) -> int:
+        """How often the present try has been rescheduled."""
         return self._row.reschedule_count
 
     @property
     def log_url(self) -> str:
+        """Where a local Airflow would show the task. Alerts often quote this; nothing is served there."""
         return f"http://localhost:8080/dags/{self.dag_id}/runs/{self.run_id}/tasks/{self.task_id}"
 
     mark_success_url = log_url
 
     def get_template_context(self) -> Context:
+        """The context of the running execution, or a new one outside a worker."""
         from deferlab.engine.execution.context import build_context  # which imports this module
 
         return runtime.CONTEXT.get() or build_context(self._row, self.task)
 
     def get_previous_dagrun(self, state: str | None = None) -> "RuntimeDagRun | None":
+        """The latest earlier run of its DAG, in `state` if one is given; None if there is none."""
         return previous_run(self._row.run, state)
 
     def get_previous_ti(
         self, state: str | None = None, logical_date: datetime | None = None, map_index: int = -1
     ) -> "RuntimeTaskInstance | None":
+        """The same task in the latest earlier run that matches `state`; None if there is none."""
         for run in runs_before(self.dag_id, logical_date or self._row.run.logical_date):
             row = run.tis[self.task_id]
             # Airflow 2 looks at the state of the run, and Airflow 3 at that of the task.
@@ -126,11 +155,13 @@ class RuntimeTaskInstance(ApiQueries, Shared):
 
     @property
     def previous_ti(self) -> "RuntimeTaskInstance | None":
+        """The same task in the run before. Airflow 2 only."""
         note_airflow_2_only("ti.previous_ti")
         return self.get_previous_ti()
 
     @property
     def dag_run(self) -> "RuntimeDagRun":
+        """The same as ``context["dag_run"]``. Airflow 2 only."""
         note_airflow_2_only("ti.dag_run")
         return self._row.run.for_tasks
 
@@ -145,10 +176,12 @@ class RuntimeTaskInstance(ApiQueries, Shared):
             )
 
     def get_first_reschedule_date(self, context: Context) -> datetime | None:
+        """When the task was first rescheduled, which its `timeout` counts from; None if it has not been."""
         first = self._row.first_reschedule_at
         return None if first is None else self._row.deployment.date_at(first)
 
     def xcom_push(self, key: str, value: Any) -> None:
+        """Store a copy of `value` for other tasks. Raises if Airflow could not serialize it."""
         self._row.xcoms[key] = serialization.store_xcom(value, self._row.deployment.release)
 
     def xcom_pull(
@@ -162,6 +195,11 @@ class RuntimeTaskInstance(ApiQueries, Shared):
         default: Any = None,
         run_id: str | None = None,
     ) -> Any:
+        """The XCom `key` of one task, or a list with those of several.
+
+        With no `task_ids`, Airflow 3 reads this task's own, and Airflow 2 that of any task in the run. In a
+        list, Airflow 3 gives None for a missing value, and Airflow 2 leaves it out.
+        """
         deployment = self._row.deployment
         if include_prior_dates:
             notes.refuse("xcom_pull(include_prior_dates=True)")

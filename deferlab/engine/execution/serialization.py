@@ -1,4 +1,8 @@
-"""What happens to a value on its way from one Airflow process to another."""
+"""What happens to a value on its way from one Airflow process to another.
+
+Airflow writes such values as JSON. Here they stay Python objects, and only the effects are reproduced: the
+value is copied, some types change, and some are refused.
+"""
 
 import dataclasses
 import json
@@ -16,7 +20,7 @@ from deferlab.sdk.releases import Release
 
 _JSON = (str, int, float, bool, type(None))
 _COLLECTIONS = (tuple, set, frozenset)
-_KEPT = (date, timedelta, Decimal, UUID)
+_KEPT = (date, timedelta, Decimal, UUID)  # not JSON, but Airflow can write them and read them back
 
 
 class _OwnClass(NamedTuple):
@@ -26,19 +30,21 @@ class _OwnClass(NamedTuple):
     data: Any
 
 
-def _walk(value: Any, other: Callable[[Any], Any]) -> Any:
+def _convert(value: Any, convert_other: Callable[[Any], Any]) -> Any:
+    """Copy the JSON parts of `value`, and pass each other part through `convert_other`."""
     if type(value) in _JSON:
         return value
     if isinstance(value, dict):
-        return {str(key): _walk(item, other) for key, item in value.items()}
+        return {str(key): _convert(item, convert_other) for key, item in value.items()}
     if isinstance(value, list):
-        return [_walk(item, other) for item in value]
+        return [_convert(item, convert_other) for item in value]
     if isinstance(value, _JSON):
         return value.value if isinstance(value, Enum) else value
-    return other(value)
+    return convert_other(value)
 
 
 def _rebuilt(collection: Any, convert: Callable[[Any], Any]) -> Any:
+    """A tuple, set or frozenset like `collection`, with `convert` applied to each item."""
     kind = next(kind for kind in _COLLECTIONS if isinstance(collection, kind))
     return kind(map(convert, collection))
 
@@ -67,7 +73,7 @@ def store(value: Any) -> Any:
     :raises TypeError: if it holds something that Airflow cannot serialize.
     """
 
-    def other(item: Any) -> Any:
+    def convert_other(item: Any) -> Any:
         if isinstance(item, _COLLECTIONS):
             return _rebuilt(item, store)
         if isinstance(item, _KEPT):
@@ -77,20 +83,26 @@ def store(value: Any) -> Any:
             return _OwnClass(type(item).__qualname__, store(data))
         raise _cannot_store(item)
 
-    return _walk(value, other)
+    return _convert(value, convert_other)
 
 
 def store_xcom(value: Any, release: Release) -> Any:
+    """A copy of `value` as that release keeps an XCom.
+
+    :raises TypeError: if it holds something that Airflow cannot serialize.
+    :raises AirflowRuntimeError: in Airflow 3, if it holds what strict JSON does not allow, such as NaN.
+    """
+
     def as_airflow_2(item: Any) -> Any:
         if isinstance(item, UUID):
             raise _cannot_store(item)
         return Decimal(str(float(item))) if isinstance(item, Decimal) else store(item)
 
     if not release.xcom_is_strict_json:
-        return _walk(value, as_airflow_2)
+        return _convert(value, as_airflow_2)
     stored = store(value)
     try:  # as the request to the API server is written
-        json.dumps(stored, allow_nan=False, ensure_ascii=False, default=_listed).encode()
+        json.dumps(stored, allow_nan=False, ensure_ascii=False, default=_as_list).encode()
     except ValueError as error:
         raise AirflowRuntimeError(
             Message("Airflow 3 sends an XCom as strict JSON, which this is not: {reason}", reason=error)
@@ -98,36 +110,41 @@ def store_xcom(value: Any, release: Release) -> Any:
     return stored
 
 
-def _listed(item: Any) -> list[Any]:
+def _as_list(item: Any) -> list[Any]:
     return list(item) if isinstance(item, _COLLECTIONS) else []
 
 
 def store_loosely(value: Any) -> Any:
-    """Airflow 2 turns the arguments that it cannot serialize into text."""
+    """Like `store`, but what cannot be serialized becomes text, as with Airflow 2's trigger arguments."""
 
-    def other(item: Any) -> Any:
+    def convert_other(item: Any) -> Any:
         if isinstance(item, tuple | set):
             return _rebuilt(item, store_loosely)
         if isinstance(item, datetime):
             return item.astimezone(UTC)
         return item if isinstance(item, timedelta) else without_addresses(str(item))
 
-    return _walk(value, other)
+    return _convert(value, convert_other)
 
 
 def load(stored: Any) -> Any:
-    def other(item: Any) -> Any:
+    """A new copy of a stored value. Raises ImportError for an instance of the user's own class."""
+
+    def convert_other(item: Any) -> Any:
         if isinstance(item, _OwnClass):
             raise ImportError(
                 Message("{name} is not in Airflow's allowed_deserialization_classes.", name=item.name)
             )
         return _rebuilt(item, load) if isinstance(item, _COLLECTIONS) else item
 
-    return _walk(stored, other)
+    return _convert(stored, convert_other)
 
 
 def load_in_database_order(stored: Any, release: Release) -> Any:
-    """Airflow 3 keeps XComs and resume arguments as JSONB, and PostgreSQL sorts its keys, shortest first."""
+    """`load`, for XComs and resume arguments.
+
+    Airflow 3 keeps those as JSONB, and PostgreSQL sorts its keys, shortest first.
+    """
 
     def reordered(value: Any) -> Any:
         if isinstance(value, dict):
@@ -140,6 +157,7 @@ def load_in_database_order(stored: Any, release: Release) -> Any:
 
 
 def load_resume_kwargs(stored: dict[str, Any], release: Release) -> Any:
+    """The arguments for a resume method. Where `load` raises ImportError, this raises KeyError."""
     try:
         return load_in_database_order(stored, release)
     except ImportError as error:  # Airflow goes on to try an older format, which fails like this
@@ -147,13 +165,14 @@ def load_resume_kwargs(stored: dict[str, Any], release: Release) -> Any:
 
 
 def send_payload(value: Any, release: Release) -> Any:
+    """The payload of a `TriggerEvent` as the task will get it. Raises TypeError if it cannot be sent."""
     return _send(value) if release.trigger_payload_is_json else store_loosely(value)
 
 
 def _send(value: Any) -> Any:
     """An event's payload crosses a JSON channel, which keeps little but JSON and aware datetimes."""
 
-    def other(item: Any) -> Any:
+    def convert_other(item: Any) -> Any:
         if isinstance(item, _COLLECTIONS):
             return _send(_in_order(item))
         if isinstance(item, date | time):
@@ -168,28 +187,33 @@ def _send(value: Any) -> Any:
             return _send(dataclasses.asdict(item))
         raise _cannot_store(item)
 
-    return _walk(value, other)
+    return _convert(value, convert_other)
 
 
 def as_json(stored: Any) -> Any:
     """A stored value as Airflow's database shows it."""
 
-    def other(item: Any) -> Any:
-        name, version = f"{type(item).__module__}.{type(item).__qualname__}", 1
+    def convert_other(item: Any) -> Any:
+        name = f"{type(item).__module__}.{type(item).__qualname__}"
+        version = 1
         if isinstance(item, _OwnClass):
-            name, version, data = item.name, 0, as_json(item.data)
+            name = item.name
+            version = 0
+            data = as_json(item.data)
         elif isinstance(item, _COLLECTIONS):
             data = as_json(_in_order(item))
         elif isinstance(item, datetime):
-            version, data = 2, {"timestamp": item.timestamp(), "tz": item.tzname()}
+            version = 2
+            data = {"timestamp": item.timestamp(), "tz": item.tzname()}
         elif isinstance(item, date | timedelta):
-            version, data = 2, item.isoformat() if isinstance(item, date) else item.total_seconds()
+            version = 2
+            data = item.isoformat() if isinstance(item, date) else item.total_seconds()
         else:
             data = str(item)
         return {"__classname__": name, "__version__": version, "__data__": data}
 
     # JSON has no NaN or Infinity, so they become text.
-    return json.loads(json.dumps(_walk(stored, other)), parse_constant=str)
+    return json.loads(json.dumps(_convert(stored, convert_other)), parse_constant=str)
 
 
 def _in_order(collection: Any) -> list[Any]:

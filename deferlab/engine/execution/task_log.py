@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from deferlab.engine.task_instance import TaskInstance
 
 _LINE_OVERHEAD = 20  # so that a flood of empty lines meets the output limit too
-_FREE_PER_STEP = 200  # a line at every poke is no flood, however long the wait
+_FREE_PER_STEP = 200  # characters allowed for each wait, so that a line at every poke never meets the limit
 
 
 def note_applies(note: Note, release: Release) -> bool:
-    """Code that notes an Airflow 2 spelling may not know which release will run it."""
+    """Whether to show `note`. One about an Airflow 2 spelling is dropped if the release accepts that."""
     return not (note.code == "airflow-2-spelling" and release.accepts_old_spellings)
 
 
@@ -29,18 +29,23 @@ class TaskLog(TaskOwner):
     isolated = True
 
     def __init__(self, ti: "TaskInstance", actor: str) -> None:
-        self.ti, self.actor, self.deployment = ti, actor, ti.deployment
+        self.ti = ti
+        self.actor = actor
+        self.deployment = ti.deployment
         self.installation = ti.deployment.installation
         self.location = ti.task.defined_at
 
     def record(self, kind: Kind[Value], value: Value) -> None:
+        """Add an event to the task's history, with this log's actor."""
         self.ti.record(kind, self.actor, value)
 
     def log(self, level: str, text: str) -> None:
-        ti, clock = self.ti, self.deployment.clock
+        """Write one entry. A task that writes more than `Limits.task_output` stops the simulation."""
+        ti = self.ti
+        clock = self.deployment.clock
         text = without_addresses(text)
-        ti.output += len(text) + _LINE_OVERHEAD
-        if ti.output <= clock.limits.task_output + _FREE_PER_STEP * self.steps:
+        ti.log_size += len(text) + _LINE_OVERHEAD
+        if ti.log_size <= clock.limits.task_output + _FREE_PER_STEP * self.steps:
             ti.record(events.LOG, self.actor, (level, text))
         else:
             clock.stop(Overrun("task_output", self, innermost(sys._getframe())))
@@ -48,6 +53,7 @@ class TaskLog(TaskOwner):
                 clock.process.park()
 
     def report(self, headline: str, error: BaseException) -> Failure:
+        """Record `error`, log it under `headline` with the user's lines of its traceback, and describe it."""
         lines = tuple(dict.fromkeys(raised_through(error)))  # a runaway recursion repeats its lines
         failure = Failure(type(error).__name__, without_addresses(str(error)), lines)
         self.record(events.ERROR, failure)
@@ -56,10 +62,12 @@ class TaskLog(TaskOwner):
         return failure
 
     def refuse(self, error: BaseException) -> None:
+        """The task's code did something forbidden: make its try fail, even if it catches `error`."""
         self.ti.forbidden_error = self.ti.forbidden_error or error
-        self.add_note(Note("warning", "refused", error.args[0]))  # a callback has no state left to fail
+        self.add_note(Note("warning", "refused", error.args[0]))  # in a callback, only this note shows it
 
     def add_note(self, note: Note) -> None:
+        """Attach a remark for the learner to the task. Only the first with each code is kept."""
         if not note_applies(note, self.deployment.release):
             return
         placed = note._replace(task=self.ti.index, location=note.location or self.location)

@@ -11,9 +11,14 @@ from deferlab.sdk.operator import BaseOperator
 
 
 def push_result(ti: TaskInstance, task: BaseOperator, result: Any) -> None:
+    """Store `result` as ``return_value``, and with `multiple_outputs` each of its keys as well.
+
+    Nothing is stored for None, or if `do_xcom_push` is off.
+    """
     if result is None or not task.do_xcom_push:
         return
-    release, by_key = ti.deployment.release, task.multiple_outputs
+    release = ti.deployment.release
+    by_key = task.multiple_outputs
     if by_key and not (isinstance(result, dict) and all(isinstance(key, str) for key in result)):
         kind = TypeError if release.bad_multiple_outputs_is_type_error else AirflowException
         raise kind(Message("multiple_outputs needs a dict with text keys as the result."))

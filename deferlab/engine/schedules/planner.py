@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Series:
-    """The runs of one DAG."""
+    """The runs of one DAG, and what they all share: its timetable and the priorities of its tasks."""
 
     def __init__(self, dag: DAG, timetable: Timetable) -> None:
         for task in dag.tasks:  # as arguments, they were refused when the task was made
@@ -29,13 +29,16 @@ class Series:
         self.runs: list[DagRun] = []
         self.by_date: dict[Any, DagRun] = {}
         self.last_plan: RunPlan | None = None
-        self.planning = False
+        self.planning = False  # whether the run of `last_plan` has yet to be created
 
 
 class Planner:
+    """Creates the DAG runs, as Airflow's scheduler does from each DAG's timetable."""
+
     def __init__(self, deployment: "Deployment") -> None:
-        self._deployment, self._clock = deployment, deployment.clock
-        self.all: list[DagRun] = []
+        self._deployment = deployment
+        self._clock = deployment.clock
+        self.all: list[DagRun] = []  # the runs of every DAG, in the order of their creation
         self._only_triggered = only_triggered(deployment.dags)
         self.series = {
             dag.dag_id: Series(dag, Timetable(dag, deployment.release, position))
@@ -43,8 +46,12 @@ class Planner:
         }
 
     def plan_next(self, series: Series) -> float | None:
-        """Arrange the DAG's next run, if it gets one, and say when. Only `until` brings more than one."""
-        deployment, until = self._deployment, self._deployment.settings.until
+        """Put the DAG's next run on the clock, and give its time; None if there is none to plan now.
+
+        A DAG gets one run unless the simulation has an `until`.
+        """
+        deployment = self._deployment
+        until = self._deployment.settings.until
         if series.dag.dag_id in self._only_triggered:
             return None
         if series.planning or (series.last_plan and until is None):
@@ -63,7 +70,8 @@ class Planner:
                 )
                 deployment.notes.append(Note("warning", "no-run", message, series.dag.defined_at))
             return None
-        series.planning, series.last_plan = True, plan
+        series.planning = True
+        series.last_plan = plan
         self._clock.call_at(when, partial(self._create_planned, series, plan))
         return when
 
@@ -76,7 +84,12 @@ class Planner:
     def create(
         self, dag: DAG, plan: RunPlan, run_id: str | None = None, conf: dict[str, Any] | None = None
     ) -> DagRun:
-        deployment, series = self._deployment, self.series[dag.dag_id]
+        """Create a run now, and queue it. Only a run that a task triggers comes with a `run_id` and `conf`.
+
+        :raises ParamValidationError: if the DAG's params are not valid with the run's conf.
+        """
+        deployment = self._deployment
+        series = self.series[dag.dag_id]
         if run_id is None:  # no task triggered it
             conf = dict(deployment.settings.conf)
         check_run_params(dag, conf or {}, deployment.settings)
@@ -87,7 +100,8 @@ class Planner:
         if len(deployment.tis) > self._clock.limits.task_instances:
             self._clock.stop(Overrun("task_instances"))
         if series.runs:
-            run.previous, series.runs[-1].next = series.runs[-1], run
+            run.previous = series.runs[-1]
+            series.runs[-1].next = run
         self.all.append(run)
         series.runs.append(run)
         series.by_date[run.logical_date] = run

@@ -13,15 +13,17 @@ def priorities(dag: DAG) -> dict[str, int]:
     for rule, upstream in ((WeightRule.DOWNSTREAM, False), (WeightRule.UPSTREAM, True)):
         if not any(task.weight_rule == rule for task in tasks):
             continue
-        # Sets of tasks are bit masks, which keeps a chain of thousands quick.
-        with_relatives: dict[str, int] = {}
-        by_weight: defaultdict[int, int] = defaultdict(int)
+        # A set of tasks is an int with one bit for each task, which keeps a chain of thousands quick.
+        with_relatives: dict[str, int] = {}  # for each task: itself, and all tasks beyond it
+        by_weight: defaultdict[int, int] = defaultdict(int)  # for each weight: the tasks that have it
         for task in tasks if upstream else reversed(tasks):
             relatives = 0
             for name in task.get_direct_relative_ids(upstream):
                 relatives |= with_relatives[name]
             if relatives and task.weight_rule == rule:
-                priority[task.task_id] += sum(w * (relatives & of).bit_count() for w, of in by_weight.items())
+                priority[task.task_id] += sum(
+                    weight * (relatives & having_it).bit_count() for weight, having_it in by_weight.items()
+                )
             if task.get_direct_relative_ids(not upstream):
                 bit = 1 << len(with_relatives)
                 with_relatives[task.task_id] = relatives | bit

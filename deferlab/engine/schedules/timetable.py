@@ -20,6 +20,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class RunPlan(NamedTuple):
+    """The dates of a run that is yet to be created. It may start at `run_after`."""
+
     run_type: DagRunType
     logical_date: datetime | None
     run_after: datetime
@@ -28,10 +30,12 @@ class RunPlan(NamedTuple):
 
 
 def manual_run(when: datetime) -> RunPlan:
+    """The plan of a run that is started by hand at `when`. All its dates are that moment."""
     return RunPlan(DagRunType.MANUAL, when, when, when)
 
 
 def scheduled_run(start: datetime, end: datetime) -> RunPlan:
+    """The plan of a run that is dated `start`, and may begin at `end`."""
     return RunPlan(DagRunType.SCHEDULED, start, end, end)
 
 
@@ -41,6 +45,8 @@ def plain_utc(moment: datetime) -> datetime:
 
 
 class Bounds(NamedTuple):
+    """A DAG's `start_date`, `end_date` and `catchup`."""
+
     earliest: datetime | None
     latest: datetime | None
     catchup: bool
@@ -58,9 +64,11 @@ class Schedule:
     old_arithmetic: bool = False  # Airflow 2's, which differs where clocks change, and for months
 
     def after(self, moment: datetime) -> datetime:
+        """The first tick after `moment`, in UTC. For a timedelta schedule, one period later."""
         return self._step(plain_utc(moment), 1)
 
     def before(self, moment: datetime) -> datetime:
+        """The last tick before `moment`, in UTC. For a timedelta schedule, one period earlier."""
         return self._step(plain_utc(moment), -1)
 
     def _step(self, moment: datetime, sign: int) -> datetime:
@@ -68,8 +76,8 @@ class Schedule:
             return moment + self.every * sign
         from croniter import croniter  # slow to import, and most DAGs here have no schedule
 
-        on_the_wall = moment.astimezone(self.zone).replace(tzinfo=None, fold=0)
-        ticks = croniter(_PRESETS.get(self.every, self.every), on_the_wall)
+        local_time = moment.astimezone(self.zone).replace(tzinfo=None, fold=0)
+        ticks = croniter(_PRESETS.get(self.every, self.every), local_time)
         step = ticks.get_next if sign > 0 else ticks.get_prev
         if ticks.expanded[1] != ["*"]:  # fixed hours run once a day, whatever the clocks do
             tick = plain_utc(timezone.make_aware(step(datetime), self.zone))
@@ -77,7 +85,7 @@ class Schedule:
                 tick = plain_utc(timezone.make_aware(step(datetime), self.zone))
             return tick
         if self.old_arithmetic:
-            return moment + (step(datetime) - on_the_wall)
+            return moment + (step(datetime) - local_time)
         ticks.set_current(moment.astimezone(self.zone))
         return plain_utc(step(datetime))
 
@@ -89,6 +97,7 @@ class Schedule:
         return moment if self._step(tick, -sign) == moment else tick
 
     def next_run(self, last: RunPlan | None, now: datetime, bounds: Bounds) -> RunPlan | None:
+        """The run that follows `last`, or the first if that is None. None if it would pass the end date."""
         earliest, latest, catchup = bounds
         ticks = [self._align(earliest, 1)] if earliest and not (last and catchup) else []
         if last:
@@ -108,7 +117,8 @@ class Schedule:
 
     def _first_tick(self, now: datetime) -> datetime:
         """A new DAG with no start date runs a past tick only if that has just gone by."""
-        past, upcoming = self._align(now, -1), self._align(now, 1)
+        past = self._align(now, -1)
+        upcoming = self._align(now, 1)
         grace = self.run_immediately or max((upcoming - past) / 10, timedelta(minutes=5))
         return past if grace is True or now - past <= grace else upcoming
 
@@ -137,30 +147,35 @@ class Timetable:
     """One DAG's schedule, within its start and end dates."""
 
     def __init__(self, dag: DAG, release: Release, position: int) -> None:
-        self._once, where = dag.schedule == "@once", dag.defined_at or dag.dag_id
+        self._once = dag.schedule == "@once"
+        where = dag.defined_at or dag.dag_id
         self.schedule = None if self._once else _schedule_of(dag, release)
         catchup = release.catchup_by_default if dag.catchup is None else dag.catchup
         earliest = dag.start_date or min(start_dates(dag), default=None)
         latest = dag.end_date or dag.aware(dag.default_args.get("end_date"))
         self._bounds = Bounds(earliest and plain_utc(earliest), latest, catchup)
-        # Airflow 3 dates a timedelta schedule from the moment it meets the DAG, which no two DAGs share.
+        # Airflow 3 dates a timedelta schedule from when it first sees the DAG, which no two DAGs share.
         drifts = self.schedule and not (self.schedule.intervals or isinstance(self.schedule.every, str))
-        self._met_after = timedelta(milliseconds=position + 1 if drifts else 0)
+        self._first_seen_after = timedelta(milliseconds=position + 1 if drifts else 0)
         if dag.schedule and not earliest and (catchup or release.schedule_needs_start_date):
             raise DeferlabError(Message("{where}: this schedule needs a start_date.", where=where))
 
     def after(self, moment: datetime) -> datetime:
+        """`Schedule.after`; `moment` itself if the DAG has no repeating schedule."""
         return self.schedule.after(moment) if self.schedule else moment
 
     def before(self, moment: datetime) -> datetime:
+        """`Schedule.before`; `moment` itself if the DAG has no repeating schedule."""
         return self.schedule.before(moment) if self.schedule else moment
 
     def next_run(self, last: RunPlan | None, now: datetime) -> RunPlan | None:
+        """The run that follows `last`, or None. A DAG with no schedule gets one manual run, at `now`."""
         if self.schedule:
-            return self.schedule.next_run(last, now if last else now + self._met_after, self._bounds)
+            return self.schedule.next_run(last, now if last else now + self._first_seen_after, self._bounds)
         if not self._once:
             return None if last else manual_run(now)
-        date, latest = self._bounds.earliest or now, self._bounds.latest
+        date = self._bounds.earliest or now
+        latest = self._bounds.latest
         return None if last or (latest and date > latest) else scheduled_run(date, date)
 
 
@@ -199,6 +214,7 @@ def _schedule_of(dag: DAG, release: Release) -> Schedule | None:
 
 
 def start_dates(dag: DAG) -> list[datetime]:
+    """Each `start_date` that the DAG or one of its tasks has, in no particular order."""
     given = {task.start_date for task in dag.task_dict.values()} | {dag.start_date}
     return [date for date in map(dag.aware, given) if date]
 

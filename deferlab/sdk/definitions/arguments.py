@@ -43,16 +43,20 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 
 def old_spelling(spelling: str) -> Note:
+    """A note, placed at the user's current line, that only Airflow 2 accepts `spelling`."""
     message = Message("Airflow 3 refuses {spelling}; deferlab reads it as Airflow 2 did.", spelling=spelling)
     return Note("leniency", "airflow-2-spelling", message, notes.here())
 
 
 def as_list(given: Any) -> list[Any]:
-    """Airflow takes one value wherever it takes several."""
-    return list(given) if isinstance(given, list | tuple | set) else [] if given is None else [given]
+    """`given` as a list, since Airflow takes one value wherever it takes several. None gives []."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple | set) else [given]
 
 
 def check_id(name: str, value: object) -> None:
+    """Raise ValueError unless `value` can be the id of a DAG, a group or a task."""
     if not isinstance(value, str) or not re.fullmatch(r"[\w.-]{1,250}", value):
         raise ValueError(
             Message(
@@ -64,7 +68,7 @@ def check_id(name: str, value: object) -> None:
 
 
 def _check_type(name: str, value: object) -> None:
-    """For the arguments of DAGs and tasks that the scheduler computes with."""
+    """Raise TypeError if an argument that the scheduler computes with has the wrong type."""
     if name in _TYPES and not isinstance(value, _TYPES[name]):
         reason = Message("give a value of type {kind}", kind=_TYPES[name][0].__name__)
         raise TypeError(
@@ -73,6 +77,7 @@ def _check_type(name: str, value: object) -> None:
 
 
 def set_dag_options(dag: "DAG", options: dict[str, Any]) -> None:
+    """Check each argument, and set it on `dag`. None leaves the default in place."""
     declared = {name for kind in type(dag).__mro__ for name in inspect.get_annotations(kind)}
     for name, value in options.items():
         if name in _AIRFLOW_2_NAMES:
@@ -89,6 +94,7 @@ def set_dag_options(dag: "DAG", options: dict[str, Any]) -> None:
 
 
 def set_task_options(task: "BaseOperator", options: dict[str, Any], dag: "DAG | None") -> None:
+    """Check each argument, and set it on `task`. None leaves the default in place."""
     for name, value in options.items():
         if name == "task_concurrency":
             name = _renamed(dag, f"{name}=...", "max_active_tis_per_dag")
@@ -97,7 +103,7 @@ def set_task_options(task: "BaseOperator", options: dict[str, Any], dag: "DAG | 
         if name not in OPTION_DEFAULTS:
             raise TypeError(Message("{owner} has no argument {name!r}.", owner=task.task_type, name=name))
         if name in REFUSED_OPTIONS and value:
-            notes.refuse(f"assets ({name}=[Asset(...)])" if name.endswith("lets") else name)
+            notes.refuse(f"assets ({name}=[Asset(...)])" if name in ("inlets", "outlets") else name)
         if value is not None:
             _check_type(name, value)
             value = _checked(name, value, OPTION_DEFAULTS[name])
@@ -111,6 +117,7 @@ def _renamed(dag: "DAG | None", old: str, new: str) -> str:
 
 
 def _checked(name: str, value: Any, default: Any) -> Any:
+    """`value`, converted as Airflow would convert it. Raises ValueError if it is not valid."""
     try:
         match name:
             case "retry_delay" | "max_retry_delay":

@@ -1,4 +1,4 @@
-"""``>>`` and its kin, for tasks, groups and TaskFlow results alike."""
+"""``>>``, ``<<`` and `chain`, for tasks, groups and TaskFlow results alike."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -16,20 +16,25 @@ if TYPE_CHECKING:
 class Node(Shared):
     """Something that can stand on either side of ``>>``."""
 
-    passes_on: "tuple[BaseOperator, ...]" = ()  # an empty group stands for what is upstream of it
+    # In ``a >> empty_group >> b``, the group remembers `a` here so that `b` waits for it.
+    upstream_if_empty: "tuple[BaseOperator, ...]" = ()
 
     @property
     def roots(self) -> "list[BaseOperator]":
+        """The tasks that an arrow into this node leads to."""
         raise NotImplementedError
 
     @property
     def leaves(self) -> "list[BaseOperator]":
+        """The tasks that an arrow out of this node starts from."""
         return self.roots
 
     def set_downstream(self, others: Any, edge_modifier: object = None) -> None:
+        """``self >> others``, where `others` is one node or a list of them."""
         cross_downstream([self], _listed(others))
 
     def set_upstream(self, others: Any, edge_modifier: object = None) -> None:
+        """``self << others``, where `others` is one node or a list of them."""
         cross_downstream(_listed(others), [self])
 
     def __rshift__(self, others: Any) -> Any:
@@ -49,9 +54,11 @@ class Node(Shared):
         return self
 
     def as_setup(self) -> NoReturn:
+        """Raises `Unsupported`: setup and teardown tasks are not simulated."""
         notes.refuse("setup / teardown (as_setup)")
 
     def as_teardown(self, **options: object) -> NoReturn:
+        """Raises `Unsupported`: setup and teardown tasks are not simulated."""
         notes.refuse("setup / teardown (as_teardown)")
 
 
@@ -83,20 +90,47 @@ def _link(upstream: Node, downstream: Node) -> None:
     else:
         roots = downstream.roots
         if not roots:
-            downstream.passes_on = (*downstream.passes_on, *upstream.leaves)
+            downstream.upstream_if_empty = (*downstream.upstream_if_empty, *upstream.leaves)
         for parent in upstream.leaves:
             for child in roots:
                 parent.add_child(child)
 
 
 def cross_downstream(from_tasks: Sequence[Node], to_tasks: Sequence[Node] | Node) -> None:
+    """Make every task of one list wait for every task of another. ``>>`` cannot join two lists.
+
+    :param from_tasks: the tasks or groups that come first.
+    :param to_tasks: those that wait for them.
+
+    Example::
+
+        from deferlab import DAG, EmptyOperator, cross_downstream
+
+        with DAG("example"):
+            a, b, c, d = (EmptyOperator(task_id=name) for name in "abcd")
+            cross_downstream([a, b], [c, d])
+        sorted(d.upstream_task_ids)  # ['a', 'b']
+    """
     for upstream in from_tasks:
         for downstream in _listed(to_tasks):
             _link(upstream, downstream)
 
 
 def chain(*steps: Node | Sequence[Node]) -> None:
-    """Join the steps in order. Two neighbouring lists are joined one to one."""
+    """Make each step wait for the one before it.
+
+    :param steps: tasks, groups, or lists of them. Two neighbouring lists are joined one to one.
+    :raises AirflowException: if two neighbouring lists differ in length.
+
+    Example::
+
+        from deferlab import DAG, EmptyOperator, chain
+
+        with DAG("example"):
+            a, b, c, d, e = (EmptyOperator(task_id=name) for name in "abcde")
+            chain(a, [b, c], [d, e])  # a >> b >> d, and a >> c >> e
+        e.upstream_task_ids  # {'c'}
+    """
     for before, after in pairwise(steps):
         if not (isinstance(before, Sequence) and isinstance(after, Sequence)):
             chain_linear(before, after)

@@ -9,7 +9,7 @@ from deferlab.machine.owner import OWNER
 
 
 class TaskLogger:
-    """A `logging.Logger` takes several times as long as the poke that it reports."""
+    """Stands in for a `logging.Logger`, which would take several times as long as the poke it reports."""
 
     def _write(self, level: str, message: object, *args: Any, **details: Any) -> None:
         if owner := OWNER.get():
@@ -20,6 +20,7 @@ class TaskLogger:
             owner.log(level, text)
 
     def info(self, message: object, *args: Any, **details: Any) -> None:
+        """Write ``message % args`` to the running task's log. Outside a task, nothing is written."""
         self._write("INFO", message, *args)
 
     warning = partialmethod(_write, "WARNING")
@@ -27,6 +28,7 @@ class TaskLogger:
     critical = partialmethod(_write, "CRITICAL")
 
     def exception(self, message: object, *args: Any, **details: Any) -> None:
+        """Write an error line, and then the exception that is being handled."""
         self.error(message, *args)
         self.error(traceback.format_exc(limit=0).strip())
 
@@ -35,4 +37,6 @@ class TaskLogger:
 
 
 class LoggingMixin:
+    """Gives operators, triggers and hooks their ``self.log``."""
+
     log = TaskLogger()

@@ -22,15 +22,22 @@ class Param:
     ) -> None:
         self.required = default is _UNSET
         self.value = None if self.required else default
-        self.description, self.schema = description, schema.get("schema", schema)
+        self.description = description
+        self.schema = schema.get("schema", schema)
 
 
 def param_values(params: Mapping[str, Any]) -> dict[str, Any]:
+    """`params` with each `Param` replaced by its value."""
     return {name: value.value if isinstance(value, Param) else value for name, value in params.items()}
 
 
 def check_params(where: object, *layers: Mapping[str, Any], json_only: bool) -> None:
-    """A later layer's value replaces an earlier one's, and has to satisfy the earlier schema."""
+    """Check the params that result from `layers`, such as a DAG's, a task's and a run's conf.
+
+    A later layer's value replaces an earlier one's, and has to satisfy the earlier schema.
+
+    :raises ParamValidationError: with `where` at the start of its message.
+    """
     latest = {name: given for layer in layers for name, given in layer.items()}
     rules = {name: given for layer in layers for name, given in layer.items() if isinstance(given, Param)}
     for name, value in param_values(latest).items():
@@ -43,7 +50,9 @@ def check_params(where: object, *layers: Mapping[str, Any], json_only: bool) -> 
                     name=name,
                 )
             )
-        if reason := (json_only and _not_json(value)) or (rule and rule.schema and _breach(value, rule)):
+        if reason := (json_only and _json_error(value)) or (
+            rule and rule.schema and _schema_error(value, rule)
+        ):
             raise ParamValidationError(
                 Message(
                     "{where}: the param {name!r} is not valid: {reason}",
@@ -54,7 +63,7 @@ def check_params(where: object, *layers: Mapping[str, Any], json_only: bool) -> 
             )
 
 
-def _not_json(value: Any) -> str | None:
+def _json_error(value: Any) -> str | None:
     try:
         json.dumps(value)
     except (TypeError, ValueError) as error:
@@ -62,7 +71,7 @@ def _not_json(value: Any) -> str | None:
     return None
 
 
-def _breach(value: Any, rule: Param) -> str | None:
+def _schema_error(value: Any, rule: Param) -> str | None:
     import jsonschema  # slow to import, and few DAGs have a schema
 
     try:

@@ -25,7 +25,9 @@ def enclosing_dag_and_group(
     return dag or block, None
 
 
-class Block:
+class WithBlock:
+    """A DAG or a group: the tasks that are made inside its ``with`` block belong to it."""
+
     def __enter__(self) -> Self:
         open_blocks.append(self)
         return self
@@ -34,8 +36,30 @@ class Block:
         open_blocks.pop()
 
 
-class TaskGroup(Block, Node):
-    """Gives its tasks a common prefix and defaults. An arrow to it reaches its roots."""
+class TaskGroup(WithBlock, Node):
+    """Gives the tasks in its ``with`` block a common prefix and defaults.
+
+    An arrow to the group leads to its first tasks, and an arrow from it starts at its last ones.
+
+    :param group_id: its name, unique in the DAG.
+    :param prefix_group_id: whether the ids of its tasks begin with ``group_id.``.
+    :param parent_group: the group that it is in; by default that of the enclosing ``with`` block.
+    :param dag: its DAG; by default that of the enclosing ``with`` block.
+    :param default_args: defaults for its tasks, ahead of those of the DAG.
+    :param add_suffix_on_collision: if the name is taken, add ``__1``, ``__2`` and so on rather than raise.
+    :param cosmetic: arguments for Airflow's UI, such as `tooltip`. They are ignored.
+    :raises RuntimeError: outside a DAG.
+
+    Example::
+
+        from deferlab import DAG, EmptyOperator, FileSensor, TaskGroup
+
+        with DAG("example") as dag:
+            with TaskGroup("inputs", default_args={"mode": "reschedule"}) as inputs:
+                FileSensor(task_id="orders", filepath="/orders.csv")
+            inputs >> EmptyOperator(task_id="report")
+        dag.task_ids  # ['inputs.orders', 'report']
+    """
 
     def __init__(
         self,
@@ -69,6 +93,7 @@ class TaskGroup(Block, Node):
             parent.children.append(self)
 
     def child_id(self, name: str) -> str:
+        """The full id of a task or group that is called `name` inside this group."""
         return f"{self.group_id}.{name}" if self.prefix_group_id else name
 
     def __iter__(self) -> "Iterator[BaseOperator]":
@@ -77,21 +102,29 @@ class TaskGroup(Block, Node):
 
     @property
     def roots(self) -> "list[BaseOperator]":
+        """Its tasks that wait for no other task of the group."""
         inside = {task.task_id for task in self}
         return [task for task in self if inside.isdisjoint(task.upstream_task_ids)]
 
     @property
     def leaves(self) -> "list[BaseOperator]":
+        """Its tasks that no other task of the group waits for. If it is empty, the tasks before it."""
         inside = {task.task_id for task in self}
-        return [task for task in self if inside.isdisjoint(task.downstream_task_ids)] or [*self.passes_on]
+        leaves = [task for task in self if inside.isdisjoint(task.downstream_task_ids)]
+        return leaves or list(self.upstream_if_empty)
 
 
 def unused_id(wanted: str, taken: dict[str, Any]) -> str:
     """`wanted`, or else the next of ``wanted__1``, ``wanted__2`` and so on."""
     if wanted not in taken:
         return wanted
-    low, high = 0, len(taken) + 1  # a search, so that a loop over thousands of calls stays quick
+    # A binary search, so that a loop over thousands of calls stays quick.
+    low = 0
+    high = len(taken) + 1
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if f"{wanted}__{middle}" in taken else (low, middle)
+        if f"{wanted}__{middle}" in taken:
+            low = middle
+        else:
+            high = middle
     return f"{wanted}__{high}"

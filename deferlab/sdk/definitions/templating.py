@@ -37,14 +37,17 @@ DATE_FORMATS: dict[str, Callable[[Any], str]] = {
 
 
 def ds_add(ds: str, days: int) -> str:
+    """The date `days` after `ds`. Both dates are text, as YYYY-MM-DD."""
     return (datetime.fromisoformat(str(ds)) + timedelta(days)).strftime("%Y-%m-%d")
 
 
 def ds_format(ds: str, input_format: str, output_format: str) -> str:
+    """The date `ds`, rewritten from one ``strftime`` format to another."""
     return datetime.strptime(str(ds), input_format).strftime(output_format)
 
 
 def datetime_diff_for_humans(dt: datetime, since: Any = None) -> str:
+    """How far `dt` is from `since`, or from now, in words such as "2 hours ago"."""
     return pendulum.instance(dt).diff_for_humans(since)
 
 
@@ -69,14 +72,17 @@ class literal(Shared):
         self.value = value
 
     def resolve(self, context: Context) -> Any:
+        """The value as it was given. The renderer calls this in place of rendering it."""
         return self.value
 
 
 def render(value: Any, task: "BaseOperator", context: Context) -> Any:
+    """`value` with its templates filled in, under the Jinja settings of the task's DAG."""
     return _renderer_for(task).render(value, task, context)
 
 
 def render_fields(task: "BaseOperator", context: Context) -> None:
+    """Replace each of the task's `template_fields` with its rendered value."""
     _renderer_for(task).render_fields(task, task, context)
 
 
@@ -98,6 +104,7 @@ class Renderer:
         )
 
     def render_fields(self, target: Any, task: "BaseOperator", context: Context) -> None:
+        """Render the `template_fields` of `target` in place. It is the task, or an object in a field."""
         for field in target.template_fields:
             value = getattr(target, field)
             if inspect.isfunction(value):
@@ -106,6 +113,7 @@ class Renderer:
                 setattr(target, field, self.render(value, task, context))
 
     def render(self, value: Any, task: "BaseOperator", context: Context) -> Any:
+        """`value` with its templates filled in, at any depth of lists, tuples, sets and dicts."""
         if isinstance(value, str):
             native = task.render_template_as_native_obj
             native = self._dag.render_template_as_native_obj if native is None else native
@@ -131,7 +139,8 @@ class Renderer:
         from jinja2.nativetypes import NativeEnvironment
         from jinja2.sandbox import SandboxedEnvironment
 
-        dag, folders = self._dag, self._dag.template_searchpath or []
+        dag = self._dag
+        folders = dag.template_searchpath or []
         folders = [os.path.dirname(dag.fileloc), *([folders] if isinstance(folders, str) else folders)]
         options: dict[str, Any] = {
             "loader": FileSystemLoader(folders),

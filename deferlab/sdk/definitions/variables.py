@@ -11,10 +11,10 @@ _UNSET: Any = object()
 
 
 def _get(key: str, default: Any, as_json: bool, missing: type[Exception]) -> Any:
-    around = runtime.installation()
-    if around and key in around.variables:
+    installation = runtime.installation()
+    if installation and key in installation.variables:
         try:
-            return json.loads(around.variables[key]) if as_json else around.variables[key]
+            return json.loads(installation.variables[key]) if as_json else installation.variables[key]
         except json.JSONDecodeError:
             if missing is KeyError:  # Airflow 3 reports it as if the Variable were missing
                 raise
@@ -28,21 +28,42 @@ def _get(key: str, default: Any, as_json: bool, missing: type[Exception]) -> Any
 class _Writable:
     @staticmethod
     def set(key: str, value: Any, description: str | None = None, serialize_json: bool = False) -> None:
-        around = runtime.PARSING.get() or runtime.task_installation()
-        if around.release.variable_must_be_text and not serialize_json and not isinstance(value, str):
+        """Store `value` as text, or with `serialize_json` as JSON, until the simulation ends."""
+        installation = runtime.PARSING.get() or runtime.task_installation()
+        if installation.release.variable_must_be_text and not serialize_json and not isinstance(value, str):
             raise ValidationError(Message("A Variable holds text: use str(value) or serialize_json=True."))
-        around.variables[key] = json.dumps(value, indent=2) if serialize_json else str(value)
+        installation.variables[key] = json.dumps(value, indent=2) if serialize_json else str(value)
 
     @staticmethod
     def delete(key: str) -> None:
+        """Remove the Variable, if there is one."""
         runtime.task_installation().variables.pop(key, None)
 
 
 class Variable(_Writable):
-    """``airflow.sdk.Variable``."""
+    """Named text that every task can read and write, as ``airflow.sdk.Variable``.
+
+    Unlike an attribute of the operator, it survives a reschedule or a deferral. Each simulation starts from
+    the values given as ``variables=``. Use it through `get`, `set` and `delete`.
+
+    Example::
+
+        from deferlab import DAG, PythonOperator, Variable, simulate
+
+        with DAG("example") as dag:
+            PythonOperator(task_id="read", python_callable=lambda: Variable.get("region"))
+        simulate(dag, variables={"region": "eu"})["read"].return_value  # 'eu'
+    """
 
     @staticmethod
     def get(key: str, default: Any = _UNSET, deserialize_json: bool = False) -> Any:
+        """The Variable's text.
+
+        :param key: its name.
+        :param default: what to return if it does not exist.
+        :param deserialize_json: read the text as JSON.
+        :raises AirflowRuntimeError: if it does not exist and there is no default.
+        """
         return _get(key, default, deserialize_json, AirflowRuntimeError)
 
 
@@ -51,4 +72,5 @@ class ModelsVariable(_Writable):
 
     @staticmethod
     def get(key: str, default_var: Any = _UNSET, deserialize_json: bool = False) -> Any:
+        """The Variable's text, or else `default_var`. With neither, raises KeyError."""
         return _get(key, default_var, deserialize_json, KeyError)

@@ -24,9 +24,14 @@ class XComArg(Node):
 
     @property
     def roots(self) -> "list[BaseOperator]":
+        """The task that produces the result, so that ``>>`` works on a result as on a task."""
         return [self.operator]
 
     def resolve(self, context: dict[str, Any]) -> Any:
+        """Pull the value. A missing result gives None; any other missing key raises `XComNotFound`.
+
+        With `multiple_outputs`, every missing key gives None.
+        """
         value = context["ti"].xcom_pull(self.operator.task_id, key=self.key, default=_UNSET, map_indexes=-1)
         if value is not _UNSET:
             return value
@@ -45,6 +50,7 @@ class XComArg(Node):
         raise TypeError(Message("A task's result does not exist yet while the DAG is being built."))
 
     def map(self, *args: object, **kwargs: object) -> NoReturn:
+        """Raises `Unsupported`: dynamic task mapping is not simulated."""
         notes.refuse("dynamic task mapping (map, zip, concat)")
 
     zip = concat = map
@@ -57,6 +63,7 @@ class XComArg(Node):
 
 
 def references(value: Any) -> Iterator[XComArg]:
+    """Every `XComArg` in `value`, at any depth of lists, tuples, sets and dicts."""
     if isinstance(value, XComArg):
         yield value
     elif isinstance(value, list | tuple | set | dict):
