@@ -66,10 +66,10 @@ def check(*sources: Source, world: World | None = None, **options: Unpack[Option
 
     Example::
 
-        from deferlab import DAG, FileSensor, check
+        from deferlab import DAG, PythonSensor, check
 
         with DAG("sales") as dag:
-            FileSensor(task_id="wait", filepath="/data/sales.csv", mode="reschedule", poke_interval=5)
+            PythonSensor(task_id="wait", python_callable=lambda: False, mode="reschedule", poke_interval=5)
 
         print(check(dag).rules)  # {'frequent-reschedule'}
     """

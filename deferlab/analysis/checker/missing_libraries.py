@@ -10,6 +10,7 @@ from types import FunctionType, ModuleType
 from typing import Any, TypeVar
 
 from deferlab.analysis.checker.source import DEFINITIONS, imported_names, tree_of
+from deferlab.machine.patches.tools import import_hook
 from deferlab.machine.usercode import raised_through
 from deferlab.messages import DeferlabError, Message, Unsupported
 from deferlab.sdk import runtime
@@ -118,10 +119,9 @@ def _library_for_tasks(error: BaseException | None) -> str | None:
 def placeholders_for_missing_libraries() -> Iterator[MissingLibraryFinder]:
     """Install the import hook. On exit, remove it and the placeholder modules that it made."""
     finder = MissingLibraryFinder()
-    sys.meta_path.append(finder)
     try:
-        yield finder
+        with import_hook(finder, last=True):
+            yield finder
     finally:
-        sys.meta_path.remove(finder)
         for name in [name for name in sys.modules if finder.covers(name)]:
             del sys.modules[name]

@@ -1,7 +1,6 @@
 """Run DAGs again, and record each line that one task runs, on its workers and in the triggerer."""
 
 import dis
-import sys
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from deferlab.engine.task_instance import TaskInstance
 from deferlab.events import STATE, TRY, Event
 from deferlab.machine.clock import TICKS
 from deferlab.machine.owner import OWNER
+from deferlab.machine.patches.tools import trace_calls
 from deferlab.machine.usercode import is_user_file
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
@@ -195,12 +195,12 @@ class _Tracer:
         self.clock = deployment.clock
         self.events = deployment.events
         self._tis = deployment.tis
-        self.clock.call_at(self._start_at, lambda: sys.settrace(self._on_call))
+        self.clock.call_at(self._start_at, lambda: trace_calls(self._on_call))
 
     def keep(self, line: Line) -> None:
         self.lines.append(line)
         if len(self.lines) == self._stop_after:
-            sys.settrace(None)
+            trace_calls(None)
 
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> "_Call | None":
         task_log = OWNER.get()
@@ -209,8 +209,8 @@ class _Tracer:
         if self._ti is None:
             self._ti = next(ti for ti in self._tis if ti.task is self._task)
             # From 3.12 on, Python prepares calls that are already under way only when tracing is turned on.
-            sys.settrace(None)
-            sys.settrace(self._on_call)
+            trace_calls(None)
+            trace_calls(self._on_call)
         if task_log.ti is not self._ti:
             return None
         if frame.f_code is _BACKOFF and not frame.f_locals["self"].exponential_backoff:
