@@ -137,7 +137,8 @@ class Lab(Tab):
 @contextmanager
 def jupyterlab(home):
     """Gives the server's address, token and root. It reads and writes nothing outside `home`."""
-    root, token = home / "root", secrets.token_hex(16)
+    root = home / "root"
+    token = secrets.token_hex(16)
     root.mkdir()
     for name, values in SETTINGS.items():
         path = home / f"settings/@jupyterlab/{name}.jupyterlab-settings"

@@ -35,7 +35,8 @@ with DAG("demo") as dag:
 
 def test_the_stepper(lab):
     lab.run(SETUP, "stepper(dag, 'wait')", "set_language('ja')\nstepper(dag, 'nap')")
-    widget, keyboard = lab.widget(0), lab.page.keyboard
+    widget = lab.widget(0)
+    keyboard = lab.page.keyboard
     now = widget.locator(".dl-now")
     expect(now).to_contain_text("_start_stopwatch")
     widget.get_by_role("button", name="Step forward").click()
@@ -72,8 +73,10 @@ def test_the_stepper(lab):
 
 def test_the_state_machine_and_the_dag_graph(lab):
     lab.run(SETUP, "state_machine(dag, 'nap')", "dag_graph(dag, controls={'timeout': [20, 120]})")
-    widget, keyboard = lab.widget(0), lab.page.keyboard
-    here, note = widget.locator(".dl-node.dl-here"), widget.locator(".dl-notes > :visible")
+    widget = lab.widget(0)
+    keyboard = lab.page.keyboard
+    here = widget.locator(".dl-node.dl-here")
+    note = widget.locator(".dl-notes > :visible")
     expect(here).to_have_text("success")
     widget.get_by_role("button", name="To the start").click()
     for _ in range(4):

@@ -45,7 +45,8 @@ def test_controls_playhead_zoom_and_log(lab):
     lab.run(
         ORDERS + 'timeline(dag, world=world, controls=["poke_interval", "timeout", "mode"], timeouts=True)'
     )
-    widget, page = lab.widget(), lab.page
+    widget = lab.widget()
+    page = lab.page
     assert waiting_pokes(widget) == 5
     lab.slide(widget, "poke_interval", -2)
     assert waiting_pokes(widget) == 9
@@ -68,7 +69,8 @@ def test_controls_playhead_zoom_and_log(lab):
     widget.get_by_role("button", name="Pause").click()
 
     lane = widget.locator(".dl-lane").first.bounding_box()
-    left, y = lane["x"] + lane["width"] * 0.3, lane["y"] + 25
+    left = lane["x"] + lane["width"] * 0.3
+    y = lane["y"] + 25
     page.mouse.move(left, y)
     assert "FileSensor · pokes: 10" in widget.locator(".dl-tip").inner_text()
     drag(page, (left, y), (left + 100, y))

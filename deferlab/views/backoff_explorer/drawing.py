@@ -11,7 +11,7 @@ from deferlab.locales import _
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import FINISHED, SUCCESS
-from deferlab.views.backoff_explorer.experiment import MOST_WAITS, Experiment, Wait
+from deferlab.views.backoff_explorer.experiment import MOST_WAITS, WAIT, Experiment, Wait
 from deferlab.views.base.assets import files_beside
 from deferlab.views.base.picture import Picture
 from deferlab.views.base.remarks import remarks
@@ -20,17 +20,24 @@ from deferlab.views.svg.ruler import RULER_STYLE, Ruler, poke_marks
 from deferlab.views.svg.states import ASSUMED_MARK, icon
 
 ASSETS = (RULER_STYLE, *files_beside(__file__, "backoff_explorer.css"))
-_HOPS_TOP, _HOPS_FLOOR = 92, 152
-_TITLES, _TOP, _FLOOR, _HEIGHT = 202, 240, 372, 394
-_WAITS_LEFT, _WAITS_RIGHT, _LOAD_LEFT = 42, 490, 556
+_ARCS_TOP = 92
+_ARCS_FLOOR = 152
+_TITLES = 202
+_TOP = 240
+_FLOOR = 372
+_HEIGHT = 394
+_WAITS_LEFT = 42
+_WAITS_RIGHT = 490
+_LOAD_LEFT = 556
 _SCALE_MARKS = [seconds(mark) for mark in ("1s", "10s", "1m", "10m", "1h", "6h", "1d", "7d")]
 
 
 def draw_backoff(experiment: Experiment, alone: Run, crowd: Run) -> Picture:
+    """Draw the experiment from its two runs: one sensor `alone`, and the `crowd` that makes the load."""
     task = alone.tasks[0]
     load = Counter(int(at) for each in crowd for at in each.pokes)
     figures = _figures(experiment, task, crowd, load.total())
-    waits = [event.value for event in task.events_of("wait")]
+    waits = [event.value for event in task.events_of(WAIT)]
     listed = ", ".join([format_duration(wait.seconds) for wait in waits[:8]] + ["…"] * bool(waits[8:]))
     summary = "\n".join(f"{label}: {value}" for label, value in [*figures, (_("Each wait"), listed or "-")])
     drawing = svg(
@@ -38,7 +45,7 @@ def draw_backoff(experiment: Experiment, alone: Run, crowd: Run) -> Picture:
         _HEIGHT,
         summary,
         _tiles(figures, task),
-        _hops(experiment, task),
+        _poke_arcs(experiment, task),
         _waits(waits, experiment.arguments["max_wait"]),
         _load(load, crowd),
         class_="dl-wide dl-backoff",
@@ -68,7 +75,9 @@ def _figures(experiment: Experiment, task: TaskRun, crowd: Run, crowd_pokes: int
 
 
 def _tiles(figures: list[tuple[str, str]], task: TaskRun) -> Markup:
-    widths, left, tiles = (236, 120, 172, 160, 200), 0, []
+    widths = (236, 120, 172, 160, 200)
+    left = 0
+    tiles = []
     for index, ((label, value), width) in enumerate(zip(figures, widths, strict=True)):
         tiles.append(
             el(
@@ -84,22 +93,23 @@ def _tiles(figures: list[tuple[str, str]], task: TaskRun) -> Markup:
     return join(tiles)
 
 
-def _hops(experiment: Experiment, task: TaskRun) -> Markup:
-    pokes, arrival = task.pokes, experiment.arrival
+def _poke_arcs(experiment: Experiment, task: TaskRun) -> Markup:
+    pokes = task.pokes
+    arrival = experiment.arrival
     timeout = pokes[0] + experiment.arguments["timeout"]
-    ruler = Ruler(14, WIDTH - 24, max(1.04 * pokes[-1], 1))
+    ruler = Ruler.between(14, WIDTH - 24, max(1.04 * pokes[-1], 1))
     places = list(dict.fromkeys(round(ruler.x(at)) for at in pokes))
     arcs = "".join(
-        f"M{a} {_HOPS_FLOOR}Q{(a + b) / 2} {_HOPS_FLOOR - min(92, 6 + (b - a) // 2)} {b} {_HOPS_FLOOR}"
+        f"M{a} {_ARCS_FLOOR}Q{(a + b) / 2} {_ARCS_FLOOR - min(92, 6 + (b - a) // 2)} {b} {_ARCS_FLOOR}"
         for a, b in pairwise(places)
     )
     late = None
     if task.state is SUCCESS and arrival is not None:
         x = ruler.x(arrival)
         width = ruler.x(pokes[-1]) - x
-        late = el("rect", x=x, y=_HOPS_TOP, width=width, height=_HOPS_FLOOR - _HOPS_TOP, class_="dl-late")
+        late = el("rect", x=x, y=_ARCS_TOP, width=width, height=_ARCS_FLOOR - _ARCS_TOP, class_="dl-late")
     flags = [
-        _flag(f"timeout {format_duration(timeout - pokes[0])}", timeout, ruler, _HOPS_TOP - 24, "dl-caution")
+        _flag(f"timeout {format_duration(timeout - pokes[0])}", timeout, ruler, _ARCS_TOP - 24, "dl-caution")
     ]
     if arrival is not None:
         flags.append(
@@ -107,17 +117,17 @@ def _hops(experiment: Experiment, task: TaskRun) -> Markup:
                 _("arrives at {time}", time=format_duration(arrival)),
                 arrival,
                 ruler,
-                _HOPS_TOP - 8,
+                _ARCS_TOP - 8,
                 "dl-good",
             )
         )
     return join(
         [
-            ruler.draw(_HOPS_FLOOR + 8, _HOPS_TOP),
+            ruler.draw(_ARCS_FLOOR + 8, _ARCS_TOP),
             late,
             flags,
             el("path", d=arcs, class_="dl-hop"),
-            poke_marks(task, ruler, _HOPS_FLOOR),
+            poke_marks(task, ruler, _ARCS_FLOOR),
         ]
     )
 
@@ -129,7 +139,7 @@ def _flag(label: str, at: float, ruler: Ruler, y: float, tone: str) -> Markup:
     fits_left = x > text_width(label, 12) + 8
     return join(
         [
-            el("path", d=f"M{x} {y - 6}V{_HOPS_FLOOR + 8}", class_=f"dl-moment {tone}"),
+            el("path", d=f"M{x} {y - 6}V{_ARCS_FLOOR + 8}", class_=f"dl-moment {tone}"),
             text(x + (-5 if fits_left else 5), y, label, f"dl-small {tone}{' dl-end' * fits_left}"),
         ]
     )
@@ -174,11 +184,16 @@ def _waits(all_waits: list[Wait], max_wait: float | None) -> Markup:
         parts.append(text(_WAITS_LEFT + 2, y(max_wait) - 9, "max_wait", "dl-small dl-caution"))
     pitch = (_WAITS_RIGHT - _WAITS_LEFT) / max(len(waits), 6)
     for index, wait in enumerate(waits):
-        x, level, half = _WAITS_LEFT + pitch * (index + 0.5), y(wait.seconds), min(pitch * 0.4, 20)
-        tip, band, label_y = format_duration(wait.seconds), None, level + 14
+        x = _WAITS_LEFT + pitch * (index + 0.5)
+        level = y(wait.seconds)
+        half = min(pitch * 0.4, 20)
+        tip = format_duration(wait.seconds)
+        band = None
+        label_y = level + 14
         if wait.base and y(wait.base) > _TOP:
             tip += f"\n{format_duration(wait.base)} – {format_duration(2 * wait.base)}"
-            top, height = y(2 * wait.base), y(wait.base) - y(2 * wait.base)
+            top = y(2 * wait.base)
+            height = y(wait.base) - y(2 * wait.base)
             band = el("rect", x=x - half, y=top, width=2 * half, height=height, rx=3, class_="dl-band")
             label_y = label_y if wait.is_capped else top + height + 9
         dot = (
@@ -195,7 +210,8 @@ def _waits(all_waits: list[Wait], max_wait: float | None) -> Markup:
 
 
 def _load(load: Counter[int], crowd: Run) -> Markup:
-    sensors, ruler = len(crowd.tasks), Ruler(_LOAD_LEFT, WIDTH - 24, max(1.02 * crowd.duration, 1))
+    sensors = len(crowd.tasks)
+    ruler = Ruler.between(_LOAD_LEFT, WIDTH - 24, max(1.02 * crowd.duration, 1))
     peaks: dict[int, int] = {}
     for second, pokes in load.items():
         x = 2 * round(ruler.x(second) / 2)

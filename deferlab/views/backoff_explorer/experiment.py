@@ -24,6 +24,8 @@ MOST_WAITS = 24
 
 
 class Wait(NamedTuple):
+    """One wait between pokes. `is_capped` if `max_wait` or `timeout` cut it short."""
+
     seconds: float
     base: int | None  # the jitter band runs from here to twice this; None without backoff
     is_capped: bool
@@ -46,20 +48,24 @@ class _ReportsWaits(_AwaitsArrival):
         self, started_at: datetime | float, run_duration: Callable[[], float], poke_count: int
     ) -> float:
         wait = super()._get_next_poke_interval(started_at, run_duration, poke_count)
-        base, free = None, wait
-        if self.exponential_backoff:  # the band is the one in which the wait would fall with no ceiling
-            twin = copy(self)
-            twin.max_wait, twin.timeout = None, math.inf
-            free = BaseSensorOperator._get_next_poke_interval(twin, started_at, run_duration, poke_count)
+        base = None
+        uncapped_wait = wait
+        if self.exponential_backoff:  # find the jitter band from the wait without max_wait and timeout
+            uncapped = copy(self)
+            uncapped.max_wait = None
+            uncapped.timeout = math.inf
+            uncapped_wait = BaseSensorOperator._get_next_poke_interval(
+                uncapped, started_at, run_duration, poke_count
+            )
             bases = (backoff.poke_base(self.poke_interval, number) for number in count(poke_count))
-            base = next(base for base in bases if free < 2 * base)
-        runtime.record(WAIT, Wait(wait, base, wait < free))
+            base = next(base for base in bases if uncapped_wait < 2 * base)
+        runtime.record(WAIT, Wait(wait, base, wait < uncapped_wait))
         return wait
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """The ids and the settings matter: Airflow's jitter is a hash of the ids and the start time."""
+    """A sensor and an arrival. The ids and settings matter: jitter is a hash of the ids and start time."""
 
     dag_id: str
     task_id: str
@@ -70,13 +76,14 @@ class Experiment:
     is_assumed: bool = False  # the arrival is only what was assumed of a stand-in
 
     def alone(self) -> Run:
+        """Run one sensor, which records each of its waits as a `WAIT` event."""
         arguments = self.arguments
         gap = arguments["max_wait"] if arguments["exponential_backoff"] else arguments["poke_interval"]
         until = None if gap is None else MOST_POKES[arguments["mode"]] * max(gap, 0.001)
         return self._run(_ReportsWaits, [self.task_id], until)
 
     def crowd(self, sensors: int, alone: Run) -> Run:
-        """Sensors that start together, with slots for all. A busy crowd is followed only for a while."""
+        """Run so many sensors at once, with slots for all. The run stops early if they poke very often."""
         pokes = alone.tasks[0].pokes
         affordable = max(2, MOST_CROWD_POKES[self.arguments["mode"]] // sensors)
         names = [self.task_id, *(f"{self.task_id[:240]}_{number}" for number in range(2, sensors + 1))]

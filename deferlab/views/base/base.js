@@ -31,7 +31,8 @@ const deferlab = {
 
   // The index of the last item at or before `value`, or -1.
   last(sorted, value, key = (item) => item) {
-    let [low, high] = [0, sorted.length];
+    let low = 0;
+    let high = sorted.length;
     while (low < high) {
       const middle = (low + high) >> 1;
       if (key(sorted[middle]) <= value) low = middle + 1;
@@ -40,8 +41,8 @@ const deferlab = {
     return low - 1;
   },
 
-  // As durations.spell does.
-  spell(seconds) {
+  // As durations.format_duration does.
+  formatDuration(seconds) {
     if (Math.round(seconds * 10) < 600) return `${Math.round(seconds * 10) / 10}s`;
     const parts = deferlab.split(Math.round(seconds)).map((amount, i) => (amount ? amount + "dhms"[i] : ""));
     const first = parts.findIndex(Boolean);
@@ -65,7 +66,8 @@ const deferlab = {
       if (!text) return;
       box.textContent = text;
       const frame = picture.getBoundingClientRect();
-      const [x, y] = [event.clientX - frame.left, event.clientY - frame.top];
+      const x = event.clientX - frame.left;
+      const y = event.clientY - frame.top;
       const above = y + 18 + box.offsetHeight > frame.height;
       box.style.left = `${Math.max(0, Math.min(x + 14, frame.width - box.offsetWidth))}px`;
       box.style.top = `${above ? Math.max(0, y - box.offsetHeight - 12) : y + 18}px`;

@@ -1,4 +1,4 @@
-"""What each state means, and why a task moves from one to the next. Backticks mark code."""
+"""Why a task moves from one state to the next, in words. Backticks mark code."""
 
 from deferlab.engine.transitions import TRANSITIONS, Transition
 from deferlab.messages import Message

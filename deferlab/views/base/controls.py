@@ -1,4 +1,4 @@
-"""The parameters that a learner can turn: their values, where they start, and what they change."""
+"""The parameters that a learner can change: their choices, where they start, and what they affect."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,13 +12,13 @@ from deferlab.engine.settings import Pool, Settings
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
-from deferlab.sdk.releases import release_named
+from deferlab.sdk.releases import RELEASES, release_named
 
 _MOST_CHOICES = 10_000
 
 
-def _durations(spelled: str) -> list[float | None]:
-    return [None if one == "None" else int(seconds(one)) for one in spelled.split()]
+def _durations(text: str) -> list[float | None]:
+    return [None if one == "None" else int(seconds(one)) for one in text.split()]
 
 
 _SLOTS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 129, 160, 192, 256]
@@ -28,23 +28,23 @@ _DURATIONS = {
     "max_wait": _durations("10s 20s 30s 1m 2m 5m 10m 15m 30m 1h None"),
     "execution_timeout": _durations("5s 10s 20s 30s 45s 1m 2m 3m 5m 10m 15m 20m 30m 45m 1h 2h 6h None"),
 }
-_OF_TASKS: dict[str, Sequence[Any]] = {
+_TASK_ARGUMENTS: dict[str, Sequence[Any]] = {
     **_DURATIONS,
     "mode": ["poke", "reschedule"],
     "retries": range(6),
     **dict.fromkeys(("exponential_backoff", "soft_fail", "deferrable"), (False, True)),
 }
-WELL_KNOWN: dict[str, Sequence[Any]] = {
-    **_OF_TASKS,
+BUILT_IN: dict[str, Sequence[Any]] = {
+    **_TASK_ARGUMENTS,
     **dict.fromkeys(("max_active_tasks", "parallelism", "pool_slots"), _SLOTS),
     "triggerers": range(5),
-    "airflow": ["3.4", "2.11"],
+    "airflow": [release.name for release in RELEASES],
 }
-UNSET: Any = object()
+UNSET: Any = object()  # no value was given; None is a value
 
 
 @dataclass(frozen=True)
-class Knob:
+class Control:
     """One parameter. Booleans become a checkbox, numbers a slider, and other choices buttons or a menu."""
 
     name: str
@@ -53,7 +53,8 @@ class Knob:
     label: str = ""  # the name, unless given
     is_duration: bool = False  # the choices are seconds, shown as 1m 30s
 
-    def spelled(self, choice: Any) -> str:
+    def label_of(self, choice: Any) -> str:
+        """The text that the control shows for one choice."""
         if isinstance(choice, timedelta):
             return format_duration(choice.total_seconds())
         if isinstance(choice, int | float) and not isinstance(choice, bool):
@@ -61,11 +62,16 @@ class Knob:
         return str(getattr(choice, "__name__", choice))
 
 
-def knob(name: str, spec: Any = None, start: Any = UNSET, label: str = "") -> Knob:
-    """`spec` is (min, max[, step]), a list of choices, a bool to start at, or None for a well-known name."""
+def make_control(name: str, spec: Any = None, start: Any = UNSET, label: str = "") -> Control:
+    """Build a control that begins at `start`, which is added to the choices if they lack it.
+
+    `spec` is (min, max[, step]), a list of choices, a bool to start at, or None for a name in `BUILT_IN`.
+
+    :raises DeferlabError: if `spec` is none of these.
+    """
     if isinstance(spec, bool):
-        return Knob(name, (False, True), spec, label)
-    choices = list(WELL_KNOWN[name]) if spec is None and name in WELL_KNOWN else _choices(name, spec)
+        return Control(name, (False, True), spec, label)
+    choices = list(BUILT_IN[name]) if spec is None and name in BUILT_IN else _choices(name, spec)
     if isinstance(start, timedelta) and not any(isinstance(choice, timedelta) for choice in choices):
         start = start.total_seconds()
     if start is UNSET:
@@ -74,10 +80,11 @@ def knob(name: str, spec: Any = None, start: Any = UNSET, label: str = "") -> Kn
         choices.append(start)
         if is_scale(choices):
             choices.sort(key=lambda choice: (choice is None, choice))
-    return Knob(name, choices, choices[choices.index(start)], label, name in _DURATIONS)
+    return Control(name, choices, choices[choices.index(start)], label, name in _DURATIONS)
 
 
 def is_scale(choices: Sequence[Any]) -> bool:
+    """Whether the choices are all numbers or all durations, None aside, and so suit a slider."""
     kinds = {type(choice) for choice in choices if choice is not None}
     return kinds <= {int, float} or kinds == {timedelta}
 
@@ -101,19 +108,20 @@ def _choices(name: str, spec: Any) -> list[Any]:
     )
 
 
-def _owners(name: str, dags: Sequence[DAG]) -> list[BaseOperator]:
+def _tasks_with(name: str, dags: Sequence[DAG]) -> list[BaseOperator]:
     """The tasks that set this argument; if none does, all that take it."""
     tasks = [task for dag in dags for task in dag.tasks if hasattr(task, name)]
     return [task for task in tasks if name in vars(task)] or tasks
 
 
 def busiest_pool(dags: Sequence[DAG]) -> str:
+    """The name of the pool that most tasks use."""
     used = Counter(task.pool for dag in dags for task in dag.tasks)
     return max(used, key=used.__getitem__, default="default_pool")
 
 
-def own_value(name: str, dags: Sequence[DAG], settings: Settings) -> Any:
-    """The value that a well-known parameter has now, or UNSET if nothing has it."""
+def current_value(name: str, dags: Sequence[DAG], settings: Settings) -> Any:
+    """The value that a built-in parameter has now, or UNSET if nothing has it."""
     match name:
         case "airflow":
             return settings.release.name
@@ -121,12 +129,14 @@ def own_value(name: str, dags: Sequence[DAG], settings: Settings) -> Any:
             return getattr(settings, name)
         case "pool_slots":
             return settings.pools.get(busiest_pool(dags), Pool(0)).slots
-    owners: Sequence[object] = dags if name == "max_active_tasks" else _owners(name, dags)
+    owners: Sequence[object] = dags if name == "max_active_tasks" else _tasks_with(name, dags)
     return getattr(owners[0], name) if owners else UNSET
 
 
-def turned(dags: Sequence[DAG], settings: Settings, values: Mapping[str, Any]) -> tuple[list[DAG], Settings]:
-    """Copies with these well-known parameters changed."""
+def with_controls(
+    dags: Sequence[DAG], settings: Settings, values: Mapping[str, Any]
+) -> tuple[list[DAG], Settings]:
+    """Copies of the DAGs and the settings, with these built-in parameters changed."""
     settings = replace(
         settings, **{key: values[key] for key in ("parallelism", "triggerers") if key in values}
     )
@@ -137,9 +147,9 @@ def turned(dags: Sequence[DAG], settings: Settings, values: Mapping[str, Any]) -
         pool = settings.pools.get(name, Pool(0))._replace(slots=values["pool_slots"])
         settings = replace(settings, pools={**settings.pools, name: pool})
     owners = {
-        name: {(task.dag_id, task.task_id) for task in _owners(name, dags)}
+        name: {(task.dag_id, task.task_id) for task in _tasks_with(name, dags)}
         for name in values
-        if name in _OF_TASKS
+        if name in _TASK_ARGUMENTS
     }
     of_dags = {name: values[name] for name in ("max_active_tasks",) if name in values}
 
@@ -159,7 +169,7 @@ def _as_stored(task: BaseOperator, name: str, value: Any) -> Any:
 
 
 def _start_from_trigger(task: BaseOperator, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Such a task copied its arguments for the trigger when it was built."""
+    """A task that starts from its trigger copied its arguments when it was built: update the copies."""
     if not (task.start_from_trigger and (start := task.start_trigger_args)):
         return {}
     arguments = {name: changes.get(name, value) for name, value in (start.trigger_kwargs or {}).items()}

@@ -1,4 +1,4 @@
-"""What a view draws, and the style sheets and scripts that go with it."""
+"""What a view draws, and the still image that a saved notebook keeps of it."""
 
 import re
 from base64 import b64encode
@@ -8,11 +8,13 @@ from markupsafe import Markup
 
 from deferlab.run import Run
 from deferlab.views.base.assets import Assets, drawing_styles
-from deferlab.views.svg.markup import el, legible
+from deferlab.views.svg.markup import el, xml_safe
 
 
 @dataclass(frozen=True)
 class Picture:
+    """One drawing, in each of the forms in which it is shown."""
+
     html: Markup  # for the widget and the page
     still: Markup | None  # one <svg>, for a notebook that has not been run
     text: str  # the plain form: the same on every machine
@@ -43,7 +45,7 @@ def still_image(drawing: Markup, assets: Assets, alt: str) -> Markup:
         height=height,
         class_="deferlab",
     )
-    encoded = b64encode(legible(framed).encode()).decode()
+    encoded = b64encode(xml_safe(framed).encode()).decode()
     return el(
         "img",
         src=f"data:image/svg+xml;base64,{encoded}",

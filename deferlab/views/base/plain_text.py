@@ -1,27 +1,25 @@
-"""A run as plain text: what ``print(run)`` and a notebook's text output show."""
+"""Pieces of plain text that both widgets and reports show."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.owner import Note
 from deferlab.results.record import TaskRun
-
-if TYPE_CHECKING:
-    from deferlab.run import Run
+from deferlab.run import Run
 
 _KINDS = ["stopped", "assumed", "warning", "leniency"]
 
 
 def printable(text: str) -> str:
-    """Users' text must not move a terminal's cursor or change its colours."""
+    """Escape control characters, so that a user's text cannot move a terminal's cursor or recolour it."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def facts(task: TaskRun) -> list[str]:
+    """Short phrases about a task: its error, try, pokes, slot time and end, where it has them."""
     found = [task.error] if task.error else []
     if task.assumed:
         found.append(_("assumed"))
@@ -37,30 +35,33 @@ def facts(task: TaskRun) -> list[str]:
 
 
 def some_of(names: Iterable[str], most: int = 3) -> str:
+    """The first few names and a count of the rest: ``a, b, c +2``."""
     listed = list(names)
     return ", ".join(listed[:most]) + (f" +{len(listed) - most}" if len(listed) > most else "")
 
 
 def tally(states: Iterable[str]) -> str:
+    """How often each state occurs, the commonest first: ``success × 3, failed × 1``."""
     return ", ".join(f"{state} × {count}" for state, count in Counter(states).most_common())
 
 
-def gist(note: Note) -> tuple[str, ...]:
-    """Equal for the notes of tasks made in a loop, although each names its own task."""
+def note_key(note: Note) -> tuple[str, ...]:
+    """A key for merging notes that differ only in the task that they name."""
     values = [str(value) for name, value in note.message.values.items() if name != "task"]
     return note.kind, note.message.template, *values
 
 
-def note_lines(run: "Run") -> list[tuple[str, str]]:
-    """Each distinct note as (kind, text), the gravest first."""
+def note_lines(run: Run) -> list[tuple[str, str]]:
+    """Each distinct note as (kind, text), the most serious first."""
     merged: dict[object, list[Note]] = {}
     for note in sorted(run.notes, key=lambda note: _KINDS.index(note.kind)):
         if note.code == "refused" and note.task is not None and run.tasks[note.task].failure:
             continue  # the failure says it already
-        merged.setdefault(gist(note), []).append(note)
+        merged.setdefault(note_key(note), []).append(note)
     lines = []
     for notes in merged.values():
-        kind, text = notes[0].kind, str(notes[0].message)
+        kind = notes[0].kind
+        text = str(notes[0].message)
         names = list(dict.fromkeys(run.tasks[note.task].task_id for note in notes if note.task is not None))
         about = some_of(names) or notes[0].location
         lines.append((kind, printable(f"{about}: {text}" if about and kind != "stopped" else text)))

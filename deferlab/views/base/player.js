@@ -3,7 +3,8 @@ deferlab.player = (picture, memory) => {
   const bar = picture.querySelector(".dl-player");
   if (!bar) return null;
   const [range, clock, toggle] = ["input", ".dl-clock", '[data-action="play"]'].map((s) => bar.querySelector(s));
-  const [end, steps] = [Number(bar.dataset.end), "steps" in bar.dataset];
+  const end = Number(bar.dataset.end);
+  const steps = "steps" in bar.dataset;
   const given = steps ? Array(end + 1).keys() : bar.dataset.stops.split(" ").map(Number);
   const stops = [...new Set([0, ...given, end])].filter((stop) => stop <= end);
   const sign = toggle.querySelector("path");
@@ -11,7 +12,7 @@ deferlab.player = (picture, memory) => {
   const listeners = [];
   let frame = 0;
 
-  // When each stop is reached in playback, in ms. Half of the show goes by virtual time and half by
+  // When each stop is reached in playback, in ms. Half of the playback goes by virtual time and half by
   // events, so that neither a busy second nor an idle hour is lost.
   const length = Math.min(20000, 6000 + 250 * stops.length);
   const cues = stops.map((stop, i) => (steps ? 700 * i : (length * (stop / end + i / (stops.length - 1))) / 2));

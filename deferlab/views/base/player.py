@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
+from deferlab import events
 from deferlab.locales import _
 from deferlab.run import Run
 from deferlab.views.svg.markup import decoration, el, number
 
 _MOST_STOPS = 2000
+_NO_STOP_AT = frozenset({events.LOG, events.CALL})
 _SIGNS = {
     "start": "M3 3h2v10H3zM13 3v10L6 8z",
     "back": "M10.5 2.5l1.4 1.4L7.8 8l4.1 4.1-1.4 1.4L5 8z",
@@ -32,7 +34,7 @@ def player(
 
     With `steps`, the position is a whole number that counts steps. `extras` follow the buttons.
     """
-    moments = sorted({number(stop, 3) for stop in stops}, key=float)
+    times = sorted({number(stop, 3) for stop in stops}, key=float)
     return el(
         "div",
         button("start", _("To the start"), _SIGNS["start"]),
@@ -55,10 +57,10 @@ def player(
         data_end=end,
         data_at=at,
         data_steps=steps,
-        data_stops=" ".join(moments[:: len(moments) // _MOST_STOPS + 1]),
+        data_stops=" ".join(times[:: len(times) // _MOST_STOPS + 1]),
     )
 
 
-def moments(run: Run) -> set[float]:
-    """Where the step buttons stop."""
-    return {event.at for event in run.events if event.kind not in ("log", "call")}
+def event_times(run: Run) -> set[float]:
+    """The times at which the step buttons stop."""
+    return {event.at for event in run.events if event.kind not in _NO_STOP_AT}

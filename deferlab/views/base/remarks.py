@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from deferlab import events
 from deferlab.locales import _
 from deferlab.machine.usercode import Failure, Location, raised_through
 from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.plain_text import gist, some_of
+from deferlab.views.base.plain_text import note_key, some_of
 from deferlab.views.svg.markup import el, join
 from deferlab.views.svg.states import ASSUMED_MARK
 
@@ -36,15 +37,13 @@ def remarks(*runs: Run, about: TaskRun | None = None) -> Markup:
         for note in run.notes:
             where = note.location if note.kind == "stopped" else None
             tasks = found[note.kind].setdefault(
-                (wording.setdefault(gist(note), str(note.message)), where), {}
+                (wording.setdefault(note_key(note), str(note.message)), where), {}
             )
             if note.task is not None:
                 tasks[run.tasks[note.task].task_id] = None
         concerned = _with_upstream(run, about) if about else range(len(run.tasks))
-        for event in run.events:
-            if event.kind != "error" or event.task is None:
-                continue
-            if event.task in concerned and _is_the_learners(event.value):
+        for event in events.ERROR.among(run.events):
+            if event.task is not None and event.task in concerned and _is_user_error(event.value):
                 name, message, lines = event.value
                 tasks = found["error"].setdefault((f"{name}: {message}", lines[-1]), {})
                 tasks[run.tasks[event.task].task_id] = None
@@ -60,15 +59,16 @@ def remarks(*runs: Run, about: TaskRun | None = None) -> Markup:
 
 
 def _with_upstream(run: Run, task: TaskRun) -> set[int]:
-    found, nearest = set[int](), {task.index}
+    found = set[int]()
+    nearest = {task.index}
     while nearest:
         found |= nearest
         nearest = {above for index in nearest for above in run.tasks[index].upstream} - found
     return found
 
 
-def _is_the_learners(failure: Failure) -> bool:
-    """A timeout or a skip passes through their lines too, but it is no mistake of theirs."""
+def _is_user_error(failure: Failure) -> bool:
+    """A timeout or a skip passes through the user's lines too, but is not a mistake in them."""
     return bool(failure.traceback) and not failure.name.endswith(("Timeout", "SkipException"))
 
 

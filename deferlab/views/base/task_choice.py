@@ -13,8 +13,11 @@ _LONGEST_MENU = 200
 
 
 def find_task(dags: Sequence[DAG], name: TaskName) -> BaseOperator:
-    """With no name, the first task that waits."""
-    tasks = _by_interest(dags)
+    """The task with that name; with no name, the first task that waits.
+
+    :raises DeferlabError: if no task has the name, or several do.
+    """
+    tasks = _waiting_first(dags)
     if not tasks:
         raise DeferlabError(Message("The Dag has no tasks."))
     found = [task for task in tasks if name in (None, task.task_id, (task.dag_id, task.task_id))]
@@ -28,12 +31,12 @@ def find_task(dags: Sequence[DAG], name: TaskName) -> BaseOperator:
     return found[0]
 
 
-def _by_interest(dags: Sequence[DAG]) -> list[BaseOperator]:
+def _waiting_first(dags: Sequence[DAG]) -> list[BaseOperator]:
     tasks = [task for dag in dags for task in dag.tasks]
     return sorted(tasks, key=lambda task: (not waits(task), task.inherits_from_empty_operator))
 
 
 def menu_of(dags: Sequence[DAG]) -> dict[str, BaseOperator]:
     """By label, the waiting tasks first."""
-    tasks = _by_interest(dags)[:_LONGEST_MENU]
+    tasks = _waiting_first(dags)[:_LONGEST_MENU]
     return {f"{task.dag_id}: {task.task_id}" if dags[1:] else task.task_id: task for task in tasks}

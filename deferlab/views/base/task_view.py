@@ -12,10 +12,10 @@ from deferlab.options import Options
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.views.base.assets import Assets
-from deferlab.views.base.controls import WELL_KNOWN, Knob, knob, turned
+from deferlab.views.base.controls import BUILT_IN, Control, make_control, with_controls
 from deferlab.views.base.live import View
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.scenario import Controls, Scenario, Setup, Shown, Values
+from deferlab.views.base.scenario import ControlSpecs, Scenario, Setup, Values, ViewSource
 from deferlab.views.base.task_choice import TaskName, find_task, menu_of
 from deferlab.world.world import World
 
@@ -23,21 +23,22 @@ from deferlab.world.world import World
 class TaskView(View):
     """With no `task`, a menu offers them all. `for_sensors` are the default controls of a poking sensor."""
 
-    _following = False
+    _syncing = False
 
     def __init__(
         self,
         draw: Callable[[Setup, BaseOperator], Picture],
-        source: Shown,
+        source: ViewSource,
         task: TaskName,
         world: World | None,
-        controls: Controls,
+        controls: ControlSpecs,
         options: Options,
         assets: Assets,
         for_sensors: Sequence[str] = (),
     ) -> None:
         source = list(source) if isinstance(source, Iterator) else source
-        self._name, self._scenario = task, Scenario(source, world, controls, options)
+        self._name = task
+        self._scenario = Scenario(source, world, controls, options)
         try:
             dags = self._scenario.setup().dags
         except Exception:  # in the learner's function; it is raised again, and shown, when drawing
@@ -48,27 +49,27 @@ class TaskView(View):
 
         specs = {
             one.name: controls[one.name] if isinstance(controls, Mapping) else None
-            for one in self._scenario.knobs
+            for one in self._scenario.controls
         }
         if controls is None and isinstance(first, BaseSensorOperator) and written_mode(first) != "deferred":
             specs = dict.fromkeys(for_sensors)
         parameters = self._scenario.parameters
         self._arguments = {
-            name: self._knob(name, spec)
+            name: self._control_for(name, spec)
             for name, spec in specs.items()
             if name not in parameters and any(_has(each, name) for each in self._tasks.values())
         }
-        menu = [Knob("task", list(self._tasks), self._shown, _("Task"))] if len(self._tasks) > 1 else []
-        knobs = {one.name: one for one in self._scenario.knobs} | self._arguments
-        super().__init__(lambda values: draw(*self._setup(values)), [*menu, *knobs.values()], assets=assets)
-        self._follow_task()
+        menu = [Control("task", list(self._tasks), self._shown, _("Task"))] if len(self._tasks) > 1 else []
+        by_name = {one.name: one for one in self._scenario.controls} | self._arguments
+        super().__init__(lambda values: draw(*self._setup(values)), [*menu, *by_name.values()], assets=assets)
+        self._show_task_values()
 
-    def _knob(self, name: str, spec: Any) -> Knob:
-        """Its choices hold the value of every task in the menu."""
+    def _control_for(self, name: str, spec: Any) -> Control:
+        """A control whose choices include the value of every task in the menu."""
         starts = [getattr(task, name) for task in self._tasks.values() if _has(task, name)]
-        made = knob(name, spec, starts[0])
+        made = make_control(name, spec, starts[0])
         for start in dict.fromkeys(starts[1:]):
-            made = replace(knob(name, list(made.choices), start), value=made.value)
+            made = replace(make_control(name, list(made.choices), start), value=made.value)
         return made
 
     def _setup(self, values: Values) -> tuple[Setup, BaseOperator]:
@@ -86,7 +87,7 @@ class TaskView(View):
         }
         if not changes:
             return setup, chosen
-        changed = turned([only(chosen.dag, [chosen])], setup.settings, changes)[0][0].tasks[0]
+        changed = with_controls([only(chosen.dag, [chosen])], setup.settings, changes)[0][0].tasks[0]
         new = {
             name: getattr(changed, name) for name in (*changes, "start_from_trigger", "start_trigger_args")
         }
@@ -95,15 +96,17 @@ class TaskView(View):
         return setup._replace(dags=dags), find_task(dags, key)
 
     def refresh(self) -> None:
-        if self._following:
+        """Draw again. If another task was picked, first move the controls to its values."""
+        if self._syncing:
             return
         if len(self._tasks) > 1 and self.controls["task"].value != self._shown:
             self._shown = self.controls["task"].value
-            self._follow_task()
+            self._show_task_values()
         super().refresh()
 
-    def _follow_task(self) -> None:
-        task, self._following = self._tasks.get(self._shown), True
+    def _show_task_values(self) -> None:
+        task = self._tasks.get(self._shown)
+        self._syncing = True
         for name, one in self._arguments.items():
             control = self.controls[name]
             control.disabled = not _has(task, name)
@@ -113,11 +116,11 @@ class TaskView(View):
                 control.index = [_plain(choice) for choice in one.choices].index(_value(task, name))
             else:
                 control.value = bool(_value(task, name))
-        self._following = False
+        self._syncing = False
 
 
 def _has(task: BaseOperator | None, name: str) -> bool:
-    return name in WELL_KNOWN and name != "pool_slots" and hasattr(task, name)  # that control sizes the pool
+    return name in BUILT_IN and name != "pool_slots" and hasattr(task, name)  # that control sizes the pool
 
 
 def _value(task: BaseOperator | None, name: str) -> Any:

@@ -1,4 +1,4 @@
-// Moves each task to its seat at the playhead.
+// Moves each task to its position at the playhead.
 deferlab.views.cluster = (root, { player, memory, send }) => {
   const { last, times } = deferlab;
   const one = (selector) => root.querySelector(selector);
@@ -32,7 +32,7 @@ deferlab.views.cluster = (root, { player, memory, send }) => {
     const moments = times(script.times);
     for (const token of script.tokens) Object.assign(token, { times: times(token.times), held: new Set(token.held) });
 
-    const seat = (token, element, at, loops) => {
+    const moveToken = (token, element, at, loops) => {
       const step = last(token.times, at);
       const [place, transform] = script.spots[token.spots[step]] ?? [];
       const [status, culprit] = loops[place] ?? [];
@@ -51,9 +51,9 @@ deferlab.views.cluster = (root, { player, memory, send }) => {
       sign.lastChild.setAttribute("d", path);
     };
 
-    // Each new picture starts from the old one's seats, so that a change of parameter shows as a move.
-    const before = memory.seats ?? new Map();
-    memory.seats = new Map(script.tokens.map((token, index) => [token.name, tokens[index].style]));
+    // Each new picture starts from the old one's positions, so that a change of parameter shows as a move.
+    const before = memory.positions ?? new Map();
+    memory.positions = new Map(script.tokens.map((token, index) => [token.name, tokens[index].style]));
     script.tokens.forEach((token, index) => {
       if (before.has(token.name)) tokens[index].style.transform = before.get(token.name).transform;
     });
@@ -77,7 +77,7 @@ deferlab.views.cluster = (root, { player, memory, send }) => {
         set(place, "status", status);
         if (loop && !status && counts[index]) loop.style.strokeDashoffset = (-performance.now() / 500) % 1;
       });
-      script.tokens.forEach((token, index) => seat(token, tokens[index], at, loops));
+      script.tokens.forEach((token, index) => moveToken(token, tokens[index], at, loops));
       one(".dl-overview .dl-playhead").setAttribute("transform", `translate(${(time / (player.end || 1)) * width})`);
     });
     requestAnimationFrame(() => (root.dataset.ready = ""));

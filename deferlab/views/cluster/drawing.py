@@ -9,8 +9,8 @@ from deferlab.locales import _
 from deferlab.run import Run
 from deferlab.sdk.states import TaskInstanceState
 from deferlab.views.base.assets import files_beside
-from deferlab.views.cluster.frames import MOST_LOOPS, Frame, Move, Story, loop_place
-from deferlab.views.cluster.layout import TITLE, Box, Seat, SlotGrid, lasting, peaks, seated
+from deferlab.views.cluster.frames import MOST_LOOPS, Frame, Move, Replay, loop_place
+from deferlab.views.cluster.layout import TITLE, Box, Position, SlotGrid, assign_positions, final_moves, peaks
 from deferlab.views.svg import occupancy
 from deferlab.views.svg.lanes import FEW, lanes, task_names
 from deferlab.views.svg.markup import WIDTH, el, gaps, number, packed, shorten, svg, text, text_width
@@ -18,7 +18,7 @@ from deferlab.views.svg.plot import PLOT_STYLE, UNITS, Plot, bars, merged
 from deferlab.views.svg.states import CODES, actor_name, icon, icon_path, legend, state_name
 
 ASSETS = (PLOT_STYLE, *files_beside(__file__, "cluster.css", "cluster.js"))
-MOST_TOKENS = 1000  # beyond this, a crowd shows as a level in each box
+MOST_TOKENS = 1000  # beyond this, each box shows a level in place of single tasks
 _MOST_CELLS = 512
 _TOP = 84
 _GAP = 8
@@ -26,25 +26,30 @@ _WIDEST_NAME = 140
 
 
 class Cluster:
+    """Lays out a run's boxes and tasks once, and can then draw any moment of it."""
+
     def __init__(self, run: Run) -> None:
-        self._run, self._names = run, task_names(run)
+        self._run = run
+        self._names = task_names(run)
         alone = [lane.tasks[0].index for lane in lanes(run, self._names) if len(lane.tasks) == 1]
         self._named = set(sorted(alone, key=lambda index: run.tasks[index].mode is not None)[:FEW])
         self._labels = {index: shorten(self._names[index], _WIDEST_NAME, 12) for index in self._named}
-        self.story = Story(run, self._names, self._named)
+        self.replay = Replay(run, self._names, self._named)
         self._as_levels = len(run.tasks) > MOST_TOKENS
-        self._moves = lasting([m for m in self.story.moves if not self._as_levels or m.task in self._named])
+        self._moves = final_moves(
+            [m for m in self.replay.moves if not self._as_levels or m.task in self._named]
+        )
         self._limit = occupancy.tightest_shared_limit(run)
         self._slots = int(self._limit.size) if self._limit else 0
         self._lay_out()
-        self._paths: defaultdict[int, list[tuple[Move, Seat | None]]] = defaultdict(list)
-        for move, seat in zip(
-            self._moves, seated(self._moves, self._boxes, self._grid, self._named), strict=True
+        self._paths: defaultdict[int, list[tuple[Move, Position | None]]] = defaultdict(list)
+        for move, position in zip(
+            self._moves, assign_positions(self._moves, self._boxes, self._grid, self._named), strict=True
         ):
-            self._paths[move.task].append((move, seat))
+            self._paths[move.task].append((move, position))
         self._tokens = sorted(self._paths, key=lambda index: (index in self._named, index))
         self._most = {
-            place: max(f.counts.get(place, 0) for f in self.story.frames) or 1 for place in self._boxes
+            place: max(f.counts.get(place, 0) for f in self.replay.frames) or 1 for place in self._boxes
         }
         self._most["slots"] = self._slots or 1
 
@@ -55,7 +60,7 @@ class Cluster:
         def box(place: str, title: str, x: float, width: float) -> Box:
             return Box(place, title, x, width, most[place, True], most[place, False], name_width)
 
-        seen = {move.place for move in self.story.moves} | {p for f in self.story.frames for p in f.loops}
+        seen = {move.place for move in self.replay.moves} | {p for f in self.replay.frames for p in f.loops}
         seen |= {loop_place(number) for number in range(self._run.settings.triggerers)}
         loops = [number for number in range(MOST_LOOPS) if loop_place(number) in seen]
         scheduler = [
@@ -79,15 +84,18 @@ class Cluster:
         for column, growing in zip(
             columns, (scheduler, workers[1:], triggerers[:-1] or triggerers), strict=True
         ):
-            spare, y = tallest - sum(one.height + _GAP for one in column), float(_TOP)
+            spare = tallest - sum(one.height + _GAP for one in column)
+            y = float(_TOP)
             for one in column:
                 one.height += spare / len(growing) * (one in growing)
-                one.y, y = y, y + one.height + _GAP
+                one.y = y
+                y = y + one.height + _GAP
         finished = box("finished", _("Finished"), 0, WIDTH - 2)
-        finished.y, finished.height = _TOP + tallest + 10, finished.wanted_height(22)
+        finished.y = _TOP + tallest + 10
+        finished.height = finished.wanted_height(22)
         self._boxes = {one.place: one for one in (*scheduler, *workers, *triggerers, finished)}
         for one in self._boxes.values():
-            one.furnish()
+            one.lay_out_positions()
         self._bottom = finished.y + finished.height
 
     def _loop_title(self, number: int, loops: int) -> str:
@@ -96,7 +104,7 @@ class Cluster:
 
     def drawing(self, at: float) -> Markup:
         """The cluster as it stands `at` that time."""
-        frames = self.story.frames
+        frames = self.replay.frames
         frame = frames[bisect_right(frames, at, key=lambda one: one.at) - 1]
         tone, headline, detail = frame.caption
         caption = el(
@@ -129,9 +137,11 @@ class Cluster:
         return frame.counts.get(place, 0) + frame.counts.get("queue", 0) * (place == "slots")
 
     def _box(self, box: Box, frame: Frame) -> Markup:
-        count, is_loop = self._count(box.place, frame), box.place.startswith("loop")
+        count = self._count(box.place, frame)
+        is_loop = box.place.startswith("loop")
         shape = {"x": box.x + 1, "y": box.y, "width": box.width - 1, "height": box.height}
-        right, y = box.x + box.width - 10, box.y + 13
+        right = box.x + box.width - 10
+        y = box.y + 13
         parts: list[object] = [el("rect", **shape, rx=14 if is_loop else 8, class_="dl-room")]
         if is_loop:
             statuses = {"blocked": _("blocked"), "down": _("down")}
@@ -163,16 +173,21 @@ class Cluster:
 
     def _cells(self) -> Markup:
         grid = self._grid
-        width, height = number(grid.width - 2), number(grid.height - 2)
+        width = number(grid.width - 2)
+        height = number(grid.height - 2)
         corners = map(grid.corner, range(grid.slots))
         outline = "".join(f"M{number(x + 1)} {number(y + 1)}h{width}v{height}h-{width}z" for x, y in corners)
         return el("path", d=outline, class_="dl-cells")
 
     def _arrows(self) -> list[Markup]:
-        boxes, top = self._boxes, _TOP - 28
-        slots, later = boxes["slots"], boxes["later"]
+        boxes = self._boxes
+        top = _TOP - 28
+        slots = boxes["slots"]
+        later = boxes["later"]
         back = min(max(later.y + 14, slots.y + 14), later.y + later.height - 6)
-        right, left, down = "m-5-4l5 4-5 4", "m5-4l-5 4 5 4", "m-4-5l4 5 4-5"
+        right = "m-5-4l5 4-5 4"
+        left = "m5-4l-5 4 5 4"
+        down = "m-4-5l4 5 4-5"
         routes = [
             f"M236 {_TOP + 18}h30{right}",
             f"M456 {number(slots.y - _GAP)}v{_GAP}{down}",
@@ -190,24 +205,25 @@ class Cluster:
     def _token(self, index: int, at: float, frame: Frame) -> Markup:
         path = self._paths[index]
         step = bisect_right(path, at, key=lambda pair: pair[0].at) - 1
-        move, seat = path[max(step, 0)]
+        move, position = path[max(step, 0)]
         parts = [icon(move.state, 0, 0)]
         if label := self._labels.get(index):
             pill = el("rect", x=-9.5, y=-9.5, width=round(text_width(label, 12)) + 29, height=19, rx=9.5)
             parts = [pill, *parts, text(12, 0, label, "dl-mono dl-small")]
         status, culprit = frame.loops.get(move.place, (None, None))
         mood = "held" if move.held_back else "culprit" if culprit == index else "frozen" if status else None
-        style = f"transform:{_transform(seat)}" if seat and step >= 0 else "visibility:hidden"
+        style = f"transform:{_transform(position)}" if position and step >= 0 else "visibility:hidden"
         return el("g", parts, class_="dl-token", style=style, data_mood=mood)
 
     def _overview(self, at: float) -> Markup:
-        """The whole run in one strip: slots in use, with the stretches of trouble marked."""
-        frames, title = self.story.frames, _("Slots in use")
+        """The whole run in one strip: slots in use, with the times of jams and faults marked."""
+        frames = self.replay.frames
+        title = _("Slots in use")
         left = round(text_width(title, 12)) + 14
         plot = Plot(WIDTH - left - 8, self._run.duration or 1)
         counts = [(frame.at, self._count("slots", frame)) for frame in frames]
         ends = [*(frame.at for frame in frames[1:]), self._run.duration]
-        trouble = [
+        problems = [
             (plot.unit(frame.at), plot.unit(end))
             for frame, end in zip(frames, ends, strict=True)
             if frame.caption.tone in ("jam", "fault")
@@ -219,7 +235,7 @@ class Cluster:
             el("rect", y=6, width=plot.width, height=24, class_="dl-panel dl-scrub"),
             plot.stretched(
                 plot.area(counts, 30, scale, self._run.duration, "dl-area dl-running"),
-                bars(merged(trouble, UNITS // 2000), 33, 4, "dl-failed"),
+                bars(merged(problems, UNITS // 2000), 33, 4, "dl-failed"),
             ),
             el(
                 "g",
@@ -233,19 +249,22 @@ class Cluster:
         )
 
     def html(self, drawing: Markup, *extras: object, **attributes: object) -> Markup:
-        frames, places = self.story.frames, list(self._boxes)
+        """Wrap a `drawing` with its legend and the data with which cluster.js animates it."""
+        frames = self.replay.frames
+        places = list(self._boxes)
         captions = {caption: index for index, caption in enumerate(dict.fromkeys(f.caption for f in frames))}
-        spots: dict[tuple[str, Seat | None], int] = {}
+        spots: dict[tuple[str, Position | None], int] = {}
         tokens = [
             {
                 "task": index,
                 "name": self._names[index],
-                "times": gaps([move.at for move, _seat in self._paths[index]]),
+                "times": gaps([move.at for move, _position in self._paths[index]]),
                 "spots": [
-                    spots.setdefault((move.place, seat), len(spots)) for move, seat in self._paths[index]
+                    spots.setdefault((move.place, position), len(spots))
+                    for move, position in self._paths[index]
                 ],
-                "states": [CODES[move.state] for move, _seat in self._paths[index]],
-                "held": [step for step, (move, _seat) in enumerate(self._paths[index]) if move.held_back],
+                "states": [CODES[move.state] for move, _position in self._paths[index]],
+                "held": [step for step, (move, _position) in enumerate(self._paths[index]) if move.held_back],
             }
             for index in self._tokens
         ]
@@ -255,15 +274,15 @@ class Cluster:
             "captions": list(captions),
             "most": [self._most[place] for place in places],
             "tokens": tokens,
-            "spots": [(place, seat and _transform(seat)) for place, seat in spots],
+            "spots": [(place, position and _transform(position)) for place, position in spots],
             "states": [(state, state_name(state), icon_path(state)) for state in TaskInstanceState],
         }
-        states = {move.state for move in (self.story.moves if self._as_levels else self._moves)}
+        states = {move.state for move in (self.replay.moves if self._as_levels else self._moves)}
         status = el("div", class_="dl-spoken", role="status")
         return el(
             "div", drawing, status, extras, legend(states), packed(script), data_view="cluster", **attributes
         )
 
 
-def _transform(seat: Seat) -> str:
-    return f"translate({number(seat.x)}px,{number(seat.y)}px)scale({number(seat.scale, 2)})"
+def _transform(position: Position) -> str:
+    return f"translate({number(position.x)}px,{number(position.y)}px)scale({number(position.scale, 2)})"

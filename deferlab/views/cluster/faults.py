@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from deferlab import events
 from deferlab.engine.deployment import Deployment
 from deferlab.engine.triggerer import RunningTrigger
 from deferlab.machine.garbage import uncollected
 from deferlab.machine.owner import OWNER
 from deferlab.run import Run
-from deferlab.views.svg.plot import TICK_STEPS
+from deferlab.views.svg.time_axis import TICK_STEPS
 
 _SHORTEST_OUTAGE = 60  # long enough for the missed heartbeat to show
+_ENDS_A_WAIT = frozenset({events.TRIGGER, events.STATE, events.ERROR})
 
 
 class Wait(NamedTuple):
@@ -23,13 +25,16 @@ class Wait(NamedTuple):
 
 @uncollected()
 def waits(run: Run) -> list[Wait]:
+    """Every stretch during which a trigger ran, task by task."""
     found = []
     for task in run.tasks:
         began = None
         for event in task.events:
-            if event.kind == "trigger" and event.value[0] == "start":
+            if event.kind not in _ENDS_A_WAIT:
+                continue
+            if events.TRIGGER.matches(event) and event.value[0] == "start":
                 began = event.at
-            elif event.kind in ("trigger", "state", "error") and began is not None:
+            elif began is not None:
                 found.append(Wait(began, event.at))
                 began = None
         if began is not None:
@@ -59,6 +64,8 @@ class Block:
         return cls(round((wait.start + wait.end) / 2, 3), _round_up(max(0.75 * (wait.end - wait.start), 5)))
 
     def install(self, deployment: Deployment) -> None:
+        """Schedule the blocking call on the busiest triggerer. This makes the fault a simulation plugin."""
+
         def begin() -> None:
             for running in _busiest(deployment)[:1]:
                 assert running.task
@@ -66,8 +73,9 @@ class Block:
 
         deployment.clock.call_at(self.at, begin)
 
-    def struck(self, run: Run) -> bool:
-        return any(event.kind == "blocked" and event.value.seconds == self.seconds for event in run.events)
+    def took_effect(self, run: Run) -> bool:
+        """Whether the call happened. It does not if no trigger was running at the time."""
+        return any(event.value.seconds == self.seconds for event in events.BLOCKED.among(run.events))
 
     def _sleep(self, running: RunningTrigger) -> None:
         OWNER.set(running.task_log)
@@ -83,12 +91,16 @@ class Kill:
 
     @classmethod
     def during(cls, wait: Wait, at: float) -> "Kill":
+        """A kill at `at`, with an outage long enough to be seen beside that wait."""
         return cls(at, _round_up(max((wait.end - wait.start) / 6, _SHORTEST_OUTAGE)))
 
-    def struck(self, run: Run) -> bool:
-        return any(event.kind == "triggerer" and abs(event.at - self.at) < 0.01 for event in run.events)
+    def took_effect(self, run: Run) -> bool:
+        """Whether the kill happened. It does not if no trigger was running at the time."""
+        return any(abs(event.at - self.at) < 0.01 for event in events.TRIGGERER.among(run.events))
 
     def install(self, deployment: Deployment) -> None:
+        """Schedule the kill and the restart. This makes the fault a simulation plugin."""
+
         def kill() -> None:
             for running in _busiest(deployment)[:1]:
                 deployment.trigger_table.kill_triggerer(number := running.triggerer.number)

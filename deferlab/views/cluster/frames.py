@@ -1,4 +1,4 @@
-"""Where every task is at each moment of a run, and the sentence that says what matters then."""
+"""Where every task is at each moment of a run, and a caption for that moment."""
 
 import math
 from collections import Counter
@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
+from deferlab import events
 from deferlab.durations import format_duration
 from deferlab.engine.slots import Limit
 from deferlab.locales import _
@@ -17,6 +18,8 @@ from deferlab.views.svg.markup import shorten
 from deferlab.views.svg.occupancy import is_held_back, limit_name, outages
 
 MOST_LOOPS = 4  # further triggerers share the last box
+_MOVES_A_TASK = frozenset({events.STATE, events.TRIGGER})
+# A place is a box of the drawing. Each triggerer's loop is one too: see `loop_place`.
 _PLACE_OF: dict[str, str] = {
     "none": "upstream",
     "scheduled": "ready",
@@ -30,6 +33,8 @@ _PLACE_OF: dict[str, str] = {
 
 
 class Move(NamedTuple):
+    """A task enters a place. `held_back` if a full limit keeps it waiting there."""
+
     at: float
     task: int
     place: str
@@ -38,41 +43,52 @@ class Move(NamedTuple):
 
 
 class Caption(NamedTuple):
+    """The two lines above the drawing. `tone` picks their colour."""
+
     tone: str  # "fault", "jam", "free" or "plain"
     headline: str
     detail: str
 
 
 class Frame(NamedTuple):
+    """The cluster from `at` until the next frame."""
+
     at: float
     counts: dict[str, int]  # by place
-    loops: dict[str, tuple[str, int | None]]  # those in trouble: "down", or "blocked" and by which task
+    loops: dict[str, tuple[str, int | None]]  # those with a fault: "down", or "blocked" and by which task
     caption: Caption
 
 
 def loop_place(number: int) -> str:
+    """The name of the place in which the triggerer with that number runs its triggers."""
     return f"loop{min(number, MOST_LOOPS - 1)}"
 
 
-def moves(run: Run) -> list[Move]:
+def _all_moves(run: Run) -> list[Move]:
     return sorted((move for task in run.tasks for move in _moves_of(task)), key=itemgetter(0))
 
 
 def _moves_of(task: TaskRun) -> Iterator[Move]:
-    spans, state, triggerer = iter(task.spans), None, None
-    for at, _task, kind, _actor, value in task.events:
-        if kind == "state":
-            state, triggerer = value, None
-            yield Move(at, task.index, _PLACE_OF[value], value, is_held_back(next(spans)))
-        elif kind == "trigger" and state is DEFERRED:
-            if value[0] == "start":
-                triggerer = value[1]
-                yield Move(at, task.index, loop_place(value[1]), DEFERRED)
-            elif value in (("lost", triggerer), ("cancel", triggerer)):
-                yield Move(at, task.index, "unclaimed", DEFERRED)
+    spans = iter(task.spans)
+    state = None
+    triggerer = None
+    for event in task.events:
+        if event.kind not in _MOVES_A_TASK:
+            continue
+        if events.STATE.matches(event):
+            state = event.value
+            triggerer = None
+            yield Move(event.at, task.index, _PLACE_OF[state], state, is_held_back(next(spans)))
+        elif events.TRIGGER.matches(event) and state is DEFERRED:
+            phase, number = event.value
+            if phase == "start":
+                triggerer = number
+                yield Move(event.at, task.index, loop_place(number), DEFERRED)
+            elif phase in ("lost", "cancel") and number == triggerer:
+                yield Move(event.at, task.index, "unclaimed", DEFERRED)
 
 
-class _Trouble(NamedTuple):
+class _Fault(NamedTuple):
     at: float
     triggerer: int
     kind: str  # "down" or "blocked"
@@ -80,14 +96,13 @@ class _Trouble(NamedTuple):
     task: int | None = None
 
 
-def _troubles(run: Run) -> list[_Trouble]:
-    down = [_Trouble(start, number, "down", end) for number, start, end in outages(run)]
+def _faults_in(run: Run) -> list[_Fault]:
+    down = [_Fault(start, number, "down", end) for number, start, end in outages(run)]
     stalls = [
-        _Trouble(e.at, e.value.triggerer, "blocked", e.at + e.value.seconds, e.task)
-        for e in run.events
-        if e.kind == "blocked"
+        _Fault(e.at, e.value.triggerer, "blocked", e.at + e.value.seconds, e.task)
+        for e in events.BLOCKED.among(run.events)
     ]
-    # An outage that lasts to the end has not ended. A kill ends a stall.
+    # An outage that reaches the end of the run must still show in the last frame. A kill ends a stall.
     found = [one._replace(until=math.inf) if one.until >= run.duration else one for one in down]
     for stall in stalls:
         kills = [one.at for one in down if one.triggerer == stall.triggerer and one.at >= stall.at]
@@ -95,41 +110,46 @@ def _troubles(run: Run) -> list[_Trouble]:
     return found
 
 
-class Story:
-    """Goes through the moves once. `featured` are the tasks worth naming first."""
+class Replay:
+    """A run as `moves` and `frames`. Captions prefer to name the `featured` tasks."""
 
     def __init__(self, run: Run, names: Sequence[str], featured: set[int]) -> None:
-        self._run, self._names, self._featured = run, names, featured
-        self.moves = moves(run)
+        self._run = run
+        self._names = names
+        self._featured = featured
+        self.moves = _all_moves(run)
         self._now: dict[int, Move] = {}
         self._counts: Counter[str] = Counter()
         self._held: dict[bool, dict[int, None]] = {True: {}, False: {}}  # by whether they are featured
         # Limits are slow to hash, so each gets a number.
-        gates: dict[Limit, int] = {}
+        limit_numbers: dict[Limit, int] = {}
         numbered = {
-            claims: [(gates.setdefault(limit, len(gates)), limit, weight) for limit, weight in claims]
+            claims: [
+                (limit_numbers.setdefault(limit, len(limit_numbers)), limit, weight)
+                for limit, weight in claims
+            ]
             for claims in {task.claims for task in run.tasks}
         }
         self._claims = [numbered[task.claims] for task in run.tasks]
-        self._used = [0] * len(gates)
+        self._used = [0] * len(limit_numbers)
         self._idle_sensors = 0
         self.frames = list(self._frames())
 
     def _frames(self) -> Iterator[Frame]:
-        troubles = _troubles(self._run)
-        steps: list[tuple[float, Move | _Trouble | None]] = [(0.0, None)]
+        faults = _faults_in(self._run)
+        steps: list[tuple[float, Move | _Fault | None]] = [(0.0, None)]
         steps += [(move.at, move) for move in self.moves]
-        steps += [(trouble.at, trouble) for trouble in troubles]
-        steps += [(trouble.until, None) for trouble in troubles if trouble.until <= self._run.duration]
+        steps += [(fault.at, fault) for fault in faults]
+        steps += [(fault.until, None) for fault in faults if fault.until <= self._run.duration]
         steps.sort(key=itemgetter(0))
-        active: list[_Trouble] = []
+        active: list[_Fault] = []
         for at, together in groupby(steps, itemgetter(0)):
             for _at, step in together:
                 if isinstance(step, Move):
                     self._apply(step)
                 elif step:
                     active.append(step)
-            active = [trouble for trouble in active if trouble.until > at]
+            active = [fault for fault in active if fault.until > at]
             loops = {loop_place(one.triggerer): (one.kind, one.task) for one in active}
             yield Frame(at, dict(self._counts), loops, self._caption(active))
 
@@ -141,29 +161,29 @@ class Story:
                 self._counts[one.place] += sign
                 if one.state is RUNNING and self._run.tasks[index].mode == "poke":
                     self._idle_sensors += sign
-                for gate, limit, weight in self._claims[index]:
+                for limit_number, limit, weight in self._claims[index]:
                     if one.state in limit.counts:
-                        self._used[gate] += sign * weight
+                        self._used[limit_number] += sign * weight
         held.pop(index, None)
         if move.held_back:
             held[index] = None
         self._now[index] = move
 
-    def _caption(self, troubles: Sequence[_Trouble]) -> Caption:
-        return self._fault(troubles) or self._jam() or self._calm()
+    def _caption(self, faults: Sequence[_Fault]) -> Caption:
+        return self._fault(faults) or self._jam() or self._ordinary()
 
     def _name(self, index: int) -> str:
         return shorten(self._names[index], 150)
 
-    def _fault(self, troubles: Sequence[_Trouble]) -> Caption | None:
-        for _at, number, _kind, until, task in troubles:
+    def _fault(self, faults: Sequence[_Fault]) -> Caption | None:
+        for _at, number, _kind, until, task in faults:
             if task is not None:
                 detail = _("No trigger on this loop can run until {time}.", time=format_duration(until))
                 if (others := self._counts[loop_place(number)] - 1) > 0:
                     detail += " " + _("Other triggers held up: {count}.", count=others)
                 headline = _("The trigger of {task} is blocking the event loop.", task=self._name(task))
                 return Caption("fault", headline, detail)
-        if self._counts["unclaimed"] and (troubles or not self._run.settings.triggerers):
+        if self._counts["unclaimed"] and (faults or not self._run.settings.triggerers):
             return Caption(
                 "fault",
                 _(
@@ -181,13 +201,13 @@ class Story:
         index = next(iter(self._held[True] or self._held[False]), None)
         if index is None:
             return None
-        for gate, limit, weight in self._claims[index]:
-            if self._used[gate] + weight > limit.size:
+        for limit_number, limit, weight in self._claims[index]:
+            if self._used[limit_number] + weight > limit.size:
                 headline = _(
                     "{task} cannot start: {limit} has no room ({used} of {size} in use).",
                     task=self._name(index),
                     limit=shorten(limit_name(limit), 200),
-                    used=self._used[gate],
+                    used=self._used[limit_number],
                     size=limit.size,
                 )
                 waiting = _("Tasks waiting for a slot: {count}.", count=self._counts["ready"])
@@ -197,7 +217,7 @@ class Story:
     def _idle(self) -> str:
         return _("Slots held by sensors that are only waiting: {count}.", count=self._idle_sensors)
 
-    def _calm(self) -> Caption:
+    def _ordinary(self) -> Caption:
         counts = self._counts
         deferred = sum(count for place, count in counts.items() if place.startswith(("loop", "unclaimed")))
         working = [
@@ -219,8 +239,8 @@ class Story:
             return Caption("plain", _("Every task has finished."), _("Slot time in all: {time}.", time=total))
         return Caption("plain", self._idle(), in_use) if self._idle_sensors else Caption("plain", in_use, "")
 
-    def telling_moment(self) -> float:
-        """The middle of a long stretch, by preference one with trouble, or with work beside waiting."""
+    def opening_time(self) -> float:
+        """The time to show first: the middle of a long frame, preferring a fault, a jam or other work."""
 
         def score(pair: tuple[Frame, float]) -> float:
             frame, until = pair

@@ -11,13 +11,13 @@ from deferlab.locales import _
 from deferlab.machine.garbage import uncollected
 from deferlab.options import Options
 from deferlab.run import Run
-from deferlab.views.base.controls import knob
+from deferlab.views.base.controls import make_control
 from deferlab.views.base.live import View
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.player import button, moments, player
+from deferlab.views.base.player import button, event_times, player
 from deferlab.views.base.prose import paragraph
 from deferlab.views.base.remarks import remarks
-from deferlab.views.base.scenario import Controls, Scenario, Shown
+from deferlab.views.base.scenario import ControlSpecs, Scenario, ViewSource
 from deferlab.views.cluster.drawing import ASSETS, Cluster
 from deferlab.views.cluster.faults import Block, Kill, Wait, waits
 from deferlab.views.svg.markup import el, join
@@ -27,31 +27,54 @@ BLOCK = "block_loop"
 
 
 def cluster(
-    source: Shown, *, world: World | None = None, controls: Controls = None, **options: Unpack[Options]
+    source: ViewSource,
+    *,
+    world: World | None = None,
+    controls: ControlSpecs = None,
+    **options: Unpack[Options],
 ) -> View:
     """Watch tasks move between the scheduler, the queue, the worker slots and the triggerer.
 
-    Where a task defers, a switch makes one trigger block its loop and a button kills the triggerer.
-    `source` and `controls` are as for `timeline`.
+    A sentence at the top names any task that cannot start, and the limit that holds it. If a task defers,
+    a switch makes one trigger block its event loop, and a button kills the triggerer.
+
+    :param source: a `Run`, a DAG or a list of them, the path of a DAG file, or a function that returns
+        DAGs or ``(DAGs, World)``.
+    :param world: what happens outside the DAG. It replaces the world of a `Run` or of a function.
+    :param controls: parameters to change with a slider or a button, such as ``["poke_interval", "mode"]``.
+        ``{"sensors": (1, 128)}`` gives the values too, here for a parameter of a `source` function.
+    :param options: those of `simulate`, such as ``airflow="2.11"`` or ``parallelism=8``.
+
+    Example::
+
+        from deferlab import DAG, FileSensor, World, cluster
+
+        with DAG("orders") as dag:
+            for number in range(6):
+                FileSensor(task_id=f"wait_{number}", filepath="/data/orders.csv")
+        world = World().file_arrives("/data/orders.csv", at="12m")
+        cluster(dag, world=world, controls=["deferrable"], parallelism=4)
     """
     scenario = Scenario(source, world, controls, options)
-    show = _Show(scenario)
-    switch = knob(BLOCK, False, label=_("Make one trigger block (time.sleep)"))
-    view = View(show.draw, [*scenario.knobs, switch], assets=ASSETS, on_action=show.act)
+    model = _ClusterModel(scenario)
+    switch = make_control(BLOCK, False, label=_("Make one trigger block (time.sleep)"))
+    view = View(model.draw, [*scenario.controls, switch], assets=ASSETS, on_action=model.act)
 
     def offer_switch(_change: object = None) -> None:
-        view.controls[BLOCK].layout.display = None if show.waits else "none"
-        view.children[0].layout.display = None if show.waits or scenario.knobs else "none"
+        view.controls[BLOCK].layout.display = None if model.waits else "none"
+        view.children[0].layout.display = None if model.waits or scenario.controls else "none"
 
     offer_switch()
     view.canvas.observe(offer_switch, "html")
     return view
 
 
-class _Show:
+class _ClusterModel:
+    """Keeps the run without faults, to compare with, and the time of the kill that was asked for."""
+
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
-        self._healthy: tuple[dict[str, Any], Run] | None = None
+        self._baseline: tuple[dict[str, Any], Run] | None = None
         self._kill_at: float | None = None
         self.waits: list[Wait] = []
 
@@ -61,23 +84,24 @@ class _Show:
 
     def draw(self, values: Mapping[str, Any]) -> Picture:
         parameters = {name: value for name, value in values.items() if name != BLOCK}
-        if not self._healthy or self._healthy[0] != parameters:
-            self._healthy = (parameters, self._scenario.run(parameters))
-            self.waits = waits(self._healthy[1])
-        healthy, faults = self._healthy[1], self._faults(block=values[BLOCK])
-        run = self._scenario.run(parameters, faults) if faults else healthy
-        # One fault can leave no trigger for the other to strike.
-        return self._picture(run, healthy, [fault for fault in faults if fault.struck(run)])
+        if not self._baseline or self._baseline[0] != parameters:
+            self._baseline = (parameters, self._scenario.run(parameters))
+            self.waits = waits(self._baseline[1])
+        baseline = self._baseline[1]
+        faults = self._faults(block=values[BLOCK])
+        run = self._scenario.run(parameters, faults) if faults else baseline
+        # After one fault, there may be no running trigger left for the other to affect.
+        return self._picture(run, baseline, [fault for fault in faults if fault.took_effect(run)])
 
     @uncollected()
-    def _picture(self, run: Run, healthy: Run, faults: list[Block | Kill]) -> Picture:
+    def _picture(self, run: Run, baseline: Run, faults: list[Block | Kill]) -> Picture:
         shown = Cluster(run)
-        at = faults[-1].at + 0.001 if faults else shown.story.telling_moment()
+        at = faults[-1].at + 0.001 if faults else shown.replay.opening_time()
         drawing = shown.drawing(at)
         # The script jumps to a fault when this changes.
         scene = " ".join(type(fault).__name__ for fault in faults)
-        view = shown.html(drawing, self._fault_bar(faults, run, healthy), data_scene=scene)
-        html = join([player(run.duration, stops=moments(run), at=at), view, remarks(run)])
+        view = shown.html(drawing, self._fault_bar(faults, run, baseline), data_scene=scene)
+        html = join([player(run.duration, stops=event_times(run), at=at), view, remarks(run)])
         return Picture(html, drawing, repr(run), run)
 
     def _faults(self, *, block: bool) -> list[Block | Kill]:
@@ -94,7 +118,7 @@ class _Show:
             )
         return faults
 
-    def _fault_bar(self, faults: list[Block | Kill], run: Run, healthy: Run) -> Markup | None:
+    def _fault_bar(self, faults: list[Block | Kill], run: Run, baseline: Run) -> Markup | None:
         if not self.waits:
             return None
         sentences = [
@@ -115,13 +139,13 @@ class _Show:
         return el(
             "div",
             button("kill", _("Undo the kill") if killed else _("Kill the triggerer now"), data_undo=killed),
-            el("span", paragraph(sentences), " ", bool(faults) and el("strong", _effect(run, healthy))),
+            el("span", paragraph(sentences), " ", bool(faults) and el("strong", _effect(run, baseline))),
             class_="dl-faults",
         )
 
 
-def _effect(run: Run, healthy: Run) -> str:
-    before = {key_of(task): task for task in healthy.tasks}
+def _effect(run: Run, baseline: Run) -> str:
+    before = {key_of(task): task for task in baseline.tasks}
     pairs = [(before[key], task) for task in run.tasks if (key := key_of(task)) in before]
     if changed := next(((old, new) for old, new in pairs if old.state != new.state), None):
         old, new = changed

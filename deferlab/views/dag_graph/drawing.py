@@ -30,7 +30,8 @@ Tally = list[tuple[str, int]]  # the commonest state first
 _LONGEST_NAME = 230
 _MOST_MOMENTS = 20_000  # over all the boxes
 _SMALLEST_SCALE = 0.8
-_HEADING, _BAR = 26, 10
+_HEADING = 26
+_BAR = 10
 
 
 class _Node(NamedTuple):
@@ -47,6 +48,7 @@ class _Drawn(NamedTuple):
 
 
 def draw_dag_graph(run: Run, graphs: Sequence[Graph]) -> Picture:
+    """The graph with its player and remarks. `graphs` come from `grouped`."""
     drawn = _draw(run, graphs)
     html = join([player(run.duration, stops=drawn.stops, at=run.duration), drawn.html, remarks(run)])
     return Picture(html, drawn.drawing, repr(run), run)
@@ -65,20 +67,25 @@ def _draw(run: Run, graphs: Sequence[Graph]) -> _Drawn:
     for task in run:
         instances.setdefault((task.dag_id, task.task_id), []).append(task)
     most = _MOST_MOMENTS // max(1, sum(len(graph.boxes) for graph in graphs))
-    parts, nodes, width, height = [], [], 1.0, 0.0
+    parts = []
+    nodes = []
+    width = 1.0
+    height = 0.0
     for graph in graphs:
         own = [_node(box, instances, most) for box in graph.boxes]
         layout = lay_out(dict(enumerate(map(_size, own))), graph.arrows)
         if graphs[1:]:
             heading = shorten(graph.dag_id, 2 * _LONGEST_NAME)
             parts.append(text(6, height + _HEADING / 2 + 2, heading, "dl-bold dl-muted"))
-            width, height = max(width, text_width(heading) + 12), height + _HEADING
+            width = max(width, text_width(heading) + 12)
+            height = height + _HEADING
         arrows = el("g", map(arrow_face, layout.arrows.values()), class_="dl-arrow")
         parts.append(
             el("g", arrows, map(_box, own, layout.boxes.values()), transform=f"translate(0 {height:.0f})")
         )
         nodes += own
-        width, height = max(width, layout.width), height + layout.height
+        width = max(width, layout.width)
+        height = height + layout.height
     least = f"min-width:{width * _SMALLEST_SCALE:.0f}px"
     drawing = svg(width, height, _("DAG graph"), parts, class_="dl-dag", role="group", style=least)
     states = {state for node in nodes for _at, tally in node.moments for state, _count in tally}
@@ -126,7 +133,7 @@ def _moments(members: list[TaskRun]) -> list[tuple[float, Tally]]:
 
 
 def _subtitle(tally: Tally, size: int) -> str:
-    """As dag_graph.js words it."""
+    """Keep this the same as the text that dag_graph.js writes."""
     state, count = tally[0]
     return f"{state} {count}/{size}" if size > 1 else state
 
@@ -140,7 +147,8 @@ def _size(node: _Node) -> tuple[float, float]:
 def _box(node: _Node, box: Box) -> Markup:
     tally = node.moments[-1][1]
     states = sorted({state for _at, each in node.moments for state, _count in each}) if node.size > 1 else []
-    segments, before = [], 0
+    segments = []
+    before = 0
     for state in states:
         count = dict(tally).get(state, 0)
         classes = f"dl-fill {state_class(state)}"

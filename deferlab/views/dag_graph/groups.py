@@ -9,7 +9,8 @@ from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
 
 _READABLE_BOXES = 24
-MOST_BOXES, MOST_ARROWS = 150, 400
+MOST_BOXES = 150
+MOST_ARROWS = 400
 
 
 class TooLarge(DeferlabError):
@@ -17,14 +18,21 @@ class TooLarge(DeferlabError):
 
 
 class Graph(NamedTuple):
+    """One DAG: the tasks in each box, and arrows as pairs of indexes into `boxes`."""
+
     dag_id: str
     boxes: list[list[BaseOperator]]
     arrows: list[tuple[int, int]]
 
 
 def grouped(dags: Sequence[DAG]) -> list[Graph]:
+    """A graph for each DAG that has tasks.
+
+    :raises TooLarge: if they have more than `MOST_BOXES` boxes or `MOST_ARROWS` arrows in all.
+    """
     graphs = [_graph(dag) for dag in dags if dag.tasks]
-    boxes, arrows = sum(len(graph.boxes) for graph in graphs), sum(len(graph.arrows) for graph in graphs)
+    boxes = sum(len(graph.boxes) for graph in graphs)
+    arrows = sum(len(graph.arrows) for graph in graphs)
     if boxes > MOST_BOXES or arrows > MOST_ARROWS:
         raise TooLarge(
             Message(
@@ -40,7 +48,7 @@ def grouped(dags: Sequence[DAG]) -> list[Graph]:
 
 
 def _graph(dag: DAG) -> Graph:
-    """Group no more than it takes: not at all, then tasks with the same neighbours, then by depth."""
+    """Group as little as possible: not at all, or else tasks with the same neighbours, or else by depth."""
     depths: dict[str, int] = {}
     parents = {task.task_id: task.upstream_task_ids for task in dag.tasks}
     for name in TopologicalSorter(parents).static_order():

@@ -20,12 +20,15 @@ ASSETS = (*TIMELINE_ASSETS, *files_beside(__file__, "predict.css", "predict.js")
 
 
 class Answer(NamedTuple):
+    """One choice, and the explanation that picking it reveals."""
+
     label: str | Message
     is_right: bool
     explanation: Markup
 
 
 def draw_prediction(question: str | Message, answers: list[Answer], run: Run, timeouts: bool) -> Picture:
+    """The question as HTML and as text. It has no still picture, which would give the answer away."""
     lettered = list(zip(ascii_uppercase, answers, strict=False))
     choices = (
         el(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from string import ascii_uppercase
 from typing import Unpack
 
+from deferlab import events
 from deferlab.analysis.facts import first_run_of
 from deferlab.locales import _
 from deferlab.messages import DeferlabError, Message
@@ -14,7 +15,7 @@ from deferlab.sdk.states import FAILED, FINISHED, SKIPPED, SUCCESS, UPSTREAM_FAI
 from deferlab.views.base.causes import CAUSES, transition
 from deferlab.views.base.live import View
 from deferlab.views.base.prose import plain, prose
-from deferlab.views.base.scenario import Scenario, Shown
+from deferlab.views.base.scenario import Scenario, ViewSource
 from deferlab.views.base.task_choice import TaskName, find_task
 from deferlab.views.predict.drawing import ASSETS, Answer, draw_prediction
 from deferlab.views.svg.markup import el, join
@@ -34,7 +35,7 @@ _WOULD_TAKE = {
 
 
 def predict(
-    source: Shown,
+    source: ViewSource,
     question: str | None = None,
     choices: Iterable[Choice] | None = None,
     *,
@@ -43,9 +44,34 @@ def predict(
     world: World | None = None,
     **options: Unpack[Options],
 ) -> View:
-    """Each choice is ``(label, holds, explanation)``, and ``holds(run)`` must be true of exactly one.
+    """Ask what a run will do. Picking a choice reveals the answer, an explanation and the timeline.
 
-    With no choices, it asks which state `task` ends in. `timeouts` lays the timeouts over the timeline.
+    The simulation decides which choice is right, so the answer cannot go out of date.
+
+    :param source: a `Run`, a DAG or a list of them, the path of a DAG file, or a function that returns
+        DAGs or ``(DAGs, World)``.
+    :param question: the text to ask. Backticks mark code. Required with `choices`.
+    :param choices: 2 to 26 of ``(label, holds, explanation)``, where ``holds(run)`` is true of the right
+        one. With None, the question is which state `task` ends in.
+    :param task: the task to ask about when there are no `choices`: its id, or ``(dag_id, task_id)``. By
+        default the first task that waits.
+    :param timeouts: draw the timeouts on the timeline.
+    :param world: what happens outside the DAG. It replaces the world of a `Run` or of a function.
+    :param options: those of `simulate`, such as ``airflow="2.11"`` or ``parallelism=8``.
+    :raises DeferlabError: unless exactly one choice holds.
+
+    Example::
+
+        from deferlab import DAG, FileSensor, World, predict
+
+        with DAG("orders") as dag:
+            FileSensor(task_id="wait", filepath="/data/orders.csv", timeout=300)
+        world = World().file_arrives("/data/orders.csv", at="12m")
+        choices = [
+            ("It succeeds", lambda run: run["wait"].state == "success", "The file comes too late."),
+            ("It fails", lambda run: run["wait"].state == "failed", "`timeout` runs out first."),
+        ]
+        predict(dag, "The file comes after 12 minutes. What does the sensor do?", choices, world=world)
     """
     listed = None if choices is None else _checked(question, choices)
     run = Scenario(source, world, None, options).run()
@@ -94,7 +120,7 @@ def _checked(question: object, choices: Iterable[Choice]) -> list[Choice]:
 def _final_states(task: TaskRun) -> list[Answer]:
     happened = Message("When the simulation ends, the task is still `{state}`.", state=task.state)
     if task.state in FINISHED:
-        before, last = task.events_of("state")[-2:]
+        before, last = task.events_of(events.STATE)[-2:]
         happened = CAUSES[transition(before.value, last.value, last.actor).cause]
     what = join([task.error and [el("code", task.error), ": "], prose(happened)])
     states = [state for state in _WOULD_TAKE if state is not UPSTREAM_FAILED or task.upstream]

@@ -12,7 +12,7 @@ from deferlab.views.reports import card
 from deferlab.views.svg.markup import el
 
 
-def table(comparison: Comparison) -> list[list[str]]:
+def _table(comparison: Comparison) -> list[list[str]]:
     """The header, then a row for each mode."""
     header = [_("Mode"), _("Slot-hours"), _("Launches"), _("Lateness"), _("Finish time"), _("Outcome")]
     return [header, *(_row(result, result.mode == comparison.recommended) for result in comparison)]
@@ -63,7 +63,8 @@ def _key() -> str:
 
 
 def as_text(comparison: Comparison) -> str:
-    rows = table(comparison)
+    """The table, then any differences in outcome, the advice and the remarks."""
+    rows = _table(comparison)
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for mode, *figures, outcome in rows:
@@ -80,7 +81,8 @@ def as_text(comparison: Comparison) -> str:
 
 
 def as_html(comparison: Comparison) -> str:
-    header, *rows = table(comparison)
+    """The same as `as_text`, as a card for a notebook."""
+    header, *rows = _table(comparison)
     head = el("thead", _html_row("th", header, bold=True))
     body = el("tbody", [_html_row("td", row, bold=row[0] == comparison.recommended) for row in rows])
     changes = [el("div", change, card.source_line(line)) for change, line in _changes(comparison)]

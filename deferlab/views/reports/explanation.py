@@ -1,26 +1,25 @@
 """What `why` found, as text and as HTML."""
 
-from typing import TYPE_CHECKING
-
+from deferlab.analysis.why.explanation import Explanation
 from deferlab.views.base.plain_text import printable
 from deferlab.views.reports import card
 from deferlab.views.svg.markup import el
-
-if TYPE_CHECKING:
-    from deferlab.analysis.why.explanation import Explanation
 
 _LONGEST = 2000  # characters of a reason, which may quote the user's exception
 _COLOURS = {"success": card.GOOD, "failed": card.ERROR, "upstream_failed": card.WARNING}
 
 
-def _lines(explanation: "Explanation") -> list[str]:
+def _lines(explanation: Explanation) -> list[str]:
     return [str(reason.message)[:_LONGEST] for reason in explanation.reasons]
 
 
-def as_text(explanation: "Explanation") -> str:
+def as_text(explanation: Explanation) -> str:
+    """The headline, then a line for each reason."""
     return printable("\n  - ".join([str(explanation.headline), *_lines(explanation)]))
 
 
-def as_html(explanation: "Explanation") -> str:
-    colour, headline = _COLOURS.get(explanation.state, card.NEUTRAL), el("strong", str(explanation.headline))
+def as_html(explanation: Explanation) -> str:
+    """The same as `as_text`, as a card in the colour of the task's state."""
+    colour = _COLOURS.get(explanation.state, card.NEUTRAL)
+    headline = el("strong", str(explanation.headline))
     return card.card("why", card.aside(colour, headline, card.bullets(_lines(explanation))))

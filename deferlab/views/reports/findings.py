@@ -45,6 +45,7 @@ def _summary(findings: Findings) -> str:
 
 
 def as_text(findings: Findings) -> str:
+    """A paragraph for each finding, then what was not exercised, the remarks and the totals."""
     paragraphs = [
         "\n  ".join(
             [_title(finding), *([f"| {line}"] if (line := _source(finding)) else []), *_sentences(finding)]
@@ -56,6 +57,7 @@ def as_text(findings: Findings) -> str:
 
 
 def as_html(findings: Findings) -> str:
+    """The same as `as_text`, as a card with the totals first."""
     return card.card(
         "findings",
         card.aside(card.NEUTRAL if findings else card.GOOD, el("strong", _summary(findings))),

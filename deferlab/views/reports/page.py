@@ -7,7 +7,7 @@ from deferlab.machine.garbage import uncollected
 from deferlab.run import Run
 from deferlab.views.base.assets import files_beside, scripts, styles
 from deferlab.views.base.plain_text import some_of
-from deferlab.views.base.player import moments, player
+from deferlab.views.base.player import event_times, player
 from deferlab.views.base.remarks import remarks
 from deferlab.views.base.timeline.drawing import ASSETS as TIMELINE_ASSETS
 from deferlab.views.base.timeline.drawing import Timeline, zoom_buttons
@@ -15,7 +15,7 @@ from deferlab.views.cluster.drawing import ASSETS as CLUSTER_ASSETS
 from deferlab.views.cluster.drawing import Cluster
 from deferlab.views.dag_graph.drawing import ASSETS as GRAPH_ASSETS
 from deferlab.views.dag_graph.drawing import dag_graph_html
-from deferlab.views.svg.markup import el, legible
+from deferlab.views.svg.markup import el, xml_safe
 
 _ASSETS = (*TIMELINE_ASSETS, *CLUSTER_ASSETS, *GRAPH_ASSETS, *files_beside(__file__, "page.css", "page.js"))
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
@@ -23,6 +23,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inl
 
 @uncollected()
 def page(run: Run) -> str:
+    """The timeline, the cluster and the DAG graph under one playhead, as a whole HTML document."""
     title = some_of(dict.fromkeys(dag_run.dag_id for dag_run in run.runs))
     cluster = Cluster(run)
     sections = {
@@ -40,7 +41,7 @@ def page(run: Run) -> str:
     )
     picture = el(
         "div",
-        player(run.duration, zoom_buttons(), stops=moments(run), at=run.duration),
+        player(run.duration, zoom_buttons(), stops=event_times(run), at=run.duration),
         remarks(run),
         (el("section", el("h2", heading), view) for heading, view in sections.items()),
         class_="dl-picture",
@@ -48,4 +49,4 @@ def page(run: Run) -> str:
     about = _("{state} · simulated by deferlab as Airflow {version}", state=run.state, version=run.airflow)
     main = el("main", el("h1", title), el("p", about, class_="dl-muted"), picture, class_="deferlab")
     body = el("body", main, el("script", Markup(scripts(_ASSETS)), type="module"), class_="dl-page")
-    return legible(f"<!doctype html>\n{el('html', head, body, lang=language())}\n")
+    return xml_safe(f"<!doctype html>\n{el('html', head, body, lang=language())}\n")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -12,11 +12,10 @@ from deferlab.analysis.why.explanation import needing_explanation, why
 from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.results.record import DagRunRecord, TaskRun
+from deferlab.run import Run
 from deferlab.sdk.states import FINISHED
 from deferlab.views.base.plain_text import facts, note_lines, printable, tally
-
-if TYPE_CHECKING:
-    from deferlab.run import Run
+from deferlab.views.svg.time_axis import TimeAxis
 
 Item = TypeVar("Item", TaskRun, DagRunRecord)
 
@@ -39,12 +38,16 @@ _MARKS = {
 }
 _POKE = "|"
 _FEWEST_CELLS = 30
-_MOST_LANES, _MOST_RUNS, _MOST_EXPLAINED, _LONGEST_NAME = 40, 12, 5, 32
+_MOST_LANES = 40
+_MOST_RUNS = 12
+_MOST_EXPLAINED = 5
+_LONGEST_NAME = 32
 
 
-def print_run(run: "Run", log_of: str | None = None) -> None:
+def print_run(run: Run, log_of: str | None = None) -> None:
+    """Print a lane for each task, then errors and notes. `log_of` is a task id whose log to add."""
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
-    shown = _most_telling(run.runs, _MOST_RUNS)
+    shown = _varied_sample(run.runs, _MOST_RUNS)
     for dag_run in shown:
         for line in _timeline(run, dag_run, console.width):
             console.print(line)
@@ -59,8 +62,8 @@ def print_run(run: "Run", log_of: str | None = None) -> None:
             console.print(f"\n{printable(str(task.log))}")
 
 
-def _most_telling(items: Sequence[Item], most: int) -> list[Item]:
-    """In their own order, but when there are too many, some of each outcome."""
+def _varied_sample(items: Sequence[Item], most: int) -> list[Item]:
+    """At most `most` items, in their own order, with some of each outcome."""
     seen: dict[str, int] = {}
     ranks = []
     for position, item in enumerate(items):
@@ -70,11 +73,11 @@ def _most_telling(items: Sequence[Item], most: int) -> list[Item]:
     return [items[position] for position in sorted(position for _rank, position in sorted(ranks)[:most])]
 
 
-def _timeline(run: "Run", dag_run: DagRunRecord, width: int) -> Iterator[Text]:
+def _timeline(run: Run, dag_run: DagRunRecord, width: int) -> Iterator[Text]:
     colour = _MARKS[dag_run.state][1]
     title = printable(f"{dag_run.dag_id}  {dag_run.run_id}  ")
     yield Text.assemble((title, "bold"), (dag_run.state, f"bold {colour}"), f"  (Airflow {run.airflow})")
-    tasks = _most_telling(list(dag_run.tasks.values()), _MOST_LANES)
+    tasks = _varied_sample(list(dag_run.tasks.values()), _MOST_LANES)
     if not tasks:
         return
     start = tasks[0].spans[0].start
@@ -85,7 +88,8 @@ def _timeline(run: "Run", dag_run: DagRunRecord, width: int) -> Iterator[Text]:
     room = width - name_width - max(len(task.state) for task in tasks) - 7
     beside = room - max(map(cell_len, details)) - 2 >= _FEWEST_CELLS
     cells = max(_FEWEST_CELLS, min(80, room - (max(map(cell_len, details)) + 2) * beside))
-    left, right = format_duration(start), format_duration(end)
+    left = format_duration(start)
+    right = format_duration(end)
     yield Text(f"  {' ' * name_width}  {left}{right:>{cells - len(left)}}", style="dim")
     for task, name, detail in zip(tasks, names, details, strict=True):
         state = (f"  {task.state}", _MARKS[task.state][1])
@@ -104,8 +108,10 @@ def _fitted(name: str, width: int) -> str:
 
 
 def _lane(task: TaskRun, start: float, end: float, cells: int) -> Text:
+    axis = TimeAxis(cells, end - start)
+
     def cell_of(seconds: float) -> int:
-        return min(cells - 1, int((seconds - start) / (end - start) * cells))
+        return min(cells - 1, int(axis.x(seconds - start)))
 
     # Each cell shows the state in which the task spent most of that time.
     shares: list[dict[str, float]] = [{} for _cell in range(cells)]
@@ -130,9 +136,9 @@ def _legend(tasks: list[TaskRun]) -> Text:
     return Text.assemble(*entries, f"{_POKE} poke" if any(task.pokes for task in tasks) else "")
 
 
-def _remarks(run: "Run") -> Iterator[tuple[str, str]]:
-    explained = _most_telling(needing_explanation(run), _MOST_EXPLAINED)
-    for task in _most_telling([task for task in run.tasks if task.failure], _MOST_EXPLAINED):
+def _remarks(run: Run) -> Iterator[tuple[str, str]]:
+    explained = _varied_sample(needing_explanation(run), _MOST_EXPLAINED)
+    for task in _varied_sample([task for task in run.tasks if task.failure], _MOST_EXPLAINED):
         assert task.failure
         where = task.failure.traceback[-1] if task.failure.traceback else task.location
         message = task.failure.message[:2000].removeprefix(f"{where}: ")

@@ -9,6 +9,7 @@ MOST_RUNS = 10
 
 
 def summary(run: Run) -> str:
+    """A line for each DAG run, task and note, up to `MOST_RUNS` and `MOST_TASKS`."""
     lines = []
     for dag_run in run.runs[:MOST_RUNS]:
         lines.append(f"{dag_run.dag_id} {dag_run.run_id}: {dag_run.state} (Airflow {run.airflow})")

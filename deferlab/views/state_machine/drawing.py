@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from markupsafe import Markup
 
+from deferlab import events
 from deferlab.engine.transitions import FROM_ANY_STATE, TRANSITIONS, Transition
 from deferlab.locales import _, language
 from deferlab.messages import Message
@@ -40,11 +41,13 @@ _EVERYDAY = {
     *("dependencies_met", "slot_free", "picked_up", "returned", "skip_raised", "error_raised"),
     *("reschedule_raised", "defer_called", "wait_over", "trigger_ended"),
 }
-_FIRST_MOVES, _LAST_MOVES, _MOVES_IN_TEXT = 300, 100, 12
+_FIRST_MOVES = 300
+_LAST_MOVES = 100
+_MOVES_IN_TEXT = 12
 
 
 def _key(row: Transition) -> str:
-    """Names the arrow, or the cause if it can strike anywhere."""
+    """The key of a row's arrow, or of its cause if that applies from any state."""
     return f"any>{row.cause}" if row.cause in FROM_ANY_STATE else f"{row.source}>{row.target}"
 
 
@@ -55,6 +58,7 @@ _ARROWS = {key: rows for key, rows in _ROWS.items() if rows[0].cause not in FROM
 
 
 def draw_state_machine(run: Run | None = None, task: TaskRun | None = None) -> Picture:
+    """The diagram alone or, given a run and one of its tasks, with that task's path and a player."""
     moves = _moves(task) if task else []
     kept = _kept(moves)
     title = _("The states of a task")
@@ -82,7 +86,7 @@ def draw_state_machine(run: Run | None = None, task: TaskRun | None = None) -> P
 
 
 def _moves(task: TaskRun) -> list[Move]:
-    changes = pairwise(task.events_of("state"))
+    changes = pairwise(task.events_of(events.STATE))
     return [(now.at, transition(before.value, now.value, now.actor)) for before, now in changes]
 
 

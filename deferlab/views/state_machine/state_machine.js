@@ -4,9 +4,10 @@ deferlab.views.state_machine = (root, { player, memory }) => {
   const all = (selector) => [...root.querySelectorAll(selector)];
   const [parts, notes, moveNotes] = ["[data-pick]", "[data-note]", "[data-move]"].map(all);
   const diagram = root.querySelector(".dl-machine");
-  let [picked, position] = [null, 0];
+  let picked = null;
+  let position = 0;
 
-  // A state lights its ways out, and an actor its moves.
+  // Highlight the arrows that leave the selected state, or that the selected actor causes.
   const isLit = ({ pick, actors }) =>
     pick === picked ||
     (actors && (pick.startsWith(`${picked}>`) || actors.split(" ").some((actor) => picked === `by>${actor}`)));
@@ -54,7 +55,8 @@ deferlab.views.state_machine = (root, { player, memory }) => {
   show();
   player?.on((index) => {
     if (index === position) return;
-    [picked, position] = [null, index];
+    picked = null;
+    position = index;
     show();
   });
 };

@@ -16,9 +16,9 @@ from deferlab.views.base.assets import files_beside
 from deferlab.views.base.picture import Picture
 from deferlab.views.base.plain_text import facts, printable
 from deferlab.views.base.player import button, player
-from deferlab.views.base.prose import runs_of
+from deferlab.views.base.prose import split_code
 from deferlab.views.base.remarks import remarks
-from deferlab.views.stepper.steps import Step, Walk, walk
+from deferlab.views.stepper.steps import Recording, Step, steps_of
 from deferlab.views.stepper.strip import HEIGHT, strip
 from deferlab.views.svg.markup import WIDTH, data, el, join, shorten, svg, text
 from deferlab.views.svg.ruler import RULER_STYLE
@@ -33,19 +33,25 @@ _TOKEN_CLASSES = (
     (Comment, "dl-muted"),
     (Name.Function, "dl-bold"),
 )
-_STILL_LINES, _STILL_LINE_HEIGHT = 26, 17
+_STILL_LINES = 26
+_STILL_LINE_HEIGHT = 17
 
 
 def draw_stepper(trace: Trace) -> Picture:
-    task, walked = trace.task, walk(trace)
-    steps = walked.steps
+    """The strip, the source and the side pane, with the data of every step."""
+    task = trace.task
+    recorded = steps_of(trace)
+    steps = recorded.steps
     listings = list(dict.fromkeys(line.listing for step in steps for line in _stack(step.line)))
     name = f"{ASSUMED_MARK} " * task.assumed + task.task_id
     summary = printable(f"{name}: {', '.join([task.state, *facts(task)])}")
     drawing, ruler = strip(trace)
     pokes = any(step.is_poke for step in steps)
-    beats = [index for index, step in enumerate(steps) if (step.is_poke if pokes else step.is_wait)]
-    script = _script(walked, listings) | {"beats": beats, "ruler": [ruler.left, ruler.right, ruler.end]}
+    jump_targets = [index for index, step in enumerate(steps) if (step.is_poke if pokes else step.is_wait)]
+    script = _script(recorded, listings) | {
+        "beats": jump_targets,
+        "ruler": [ruler.left, ruler.right, ruler.end],
+    }
     playhead = el("path", d="M0 17V49M-3 50h6l-3-4z", class_="dl-head")
     html = el(
         "div",
@@ -74,7 +80,7 @@ def _stack(line: Line | None) -> Iterator[Line]:
         yield line
 
 
-def _script(walked: Walk, listings: list[Listing]) -> dict[str, object]:
+def _script(recorded: Recording, listings: list[Listing]) -> dict[str, object]:
     """Steps repeat one another, so they point into one list of shared parts."""
     shared: dict[Hashable, int] = {}
     numbers = {listing: number for number, listing in enumerate(listings)}
@@ -92,12 +98,12 @@ def _script(walked: Walk, listings: list[Listing]) -> dict[str, object]:
             round(step.line.seconds, 3) if step.line else 0,
             share((step.actor, step.state, step.try_number, step.operators, step.tone)),
             share(tuple(stack)),
-            share(tuple(runs_of(step.says))),
+            share(tuple(split_code(step.says))),
             [share(variable) for variable in variables],
             step.log_size,
         ]
 
-    return {"steps": [row(step) for step in walked.steps], "shared": list(shared), "log": walked.log}
+    return {"steps": [row(step) for step in recorded.steps], "shared": list(shared), "log": recorded.log}
 
 
 def _code_pane(listings: list[Listing]) -> Markup:

@@ -15,6 +15,7 @@ NOTICEABLE_SECONDS = 0.01
 
 
 def sentence(line: Line) -> Message:
+    """What this line did: the sentence written for it in `SPECIFIC`, or one for its kind of statement."""
     specific = None if line.listing.is_users else SPECIFIC.get(line.listing.name, {}).get(line.statement.text)
     interrupted = line.raised and not line.steps_into and not isinstance(line.statement.node, ast.Raise)
     if interrupted:
@@ -254,7 +255,8 @@ def _waiting(line: Line) -> Message:
 
 
 def _returning(line: Line) -> Message:
-    name, value = line.listing.name.rpartition(".")[2], line.returned
+    name = line.listing.name.rpartition(".")[2]
+    value = line.returned
     if value is None:  # a ``finally`` block comes first
         return Message("Leaves the function.")
     if name == "poke":
@@ -279,7 +281,8 @@ def _assigning(line: Line) -> Message:
 
 def _choosing(line: Line) -> Message:
     statement = line.statement
-    node, entered = statement.node, statement.encloses(line.went_to)
+    node = statement.node
+    entered = statement.encloses(line.went_to)
     if isinstance(node, ast.With | ast.AsyncWith):
         leaving = statement.encloses(line.came_from)
         return Message("Leaves the `with` block.") if leaving else Message("Enters the `with` block.")

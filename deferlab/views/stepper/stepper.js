@@ -15,7 +15,7 @@ deferlab.views.stepper = (root, { player, memory }) => {
   const LOG_LINES_SHOWN = 200;
   let opened = "";
 
-  // A move of Airflow's own has no line: it shows the code that comes next if it builds something.
+  // A step of Airflow's has no line. If it builds an operator or a trigger, show the code that runs next.
   const nearestStack = (index) => {
     const before = steps.findLast((step, i) => i < index && step.stack.length);
     const after = steps.find((step, i) => i > index && step.stack.length);
@@ -63,7 +63,8 @@ deferlab.views.stepper = (root, { player, memory }) => {
   };
 
   const showLog = (step, index) => {
-    const [from, known] = [Math.max(0, step.logSize - LOG_LINES_SHOWN), steps[index - 1]?.logSize ?? 0];
+    const from = Math.max(0, step.logSize - LOG_LINES_SHOWN);
+    const known = steps[index - 1]?.logSize ?? 0;
     const lines = log.slice(from, step.logSize).map(([level, text], i) => {
       const grave = level === "ERROR" || level === "STDERR";
       return make("div", text, `${grave ? "dl-danger" : ""} ${from + i >= known ? "dl-changed" : ""}`);
@@ -78,7 +79,7 @@ deferlab.views.stepper = (root, { player, memory }) => {
     const operator = deferlab.fill(find(".dl-processes").dataset.operator, { number: step.operators });
     find('.dl-process[data-actor="worker"] small').textContent = step.state === "running" ? operator : "";
     find(".dl-time b").textContent = deferlab.clock(step.at);
-    find(".dl-time span").textContent = step.takes > 0.04 ? `+${deferlab.spell(step.takes)}` : "";
+    find(".dl-time span").textContent = step.takes > 0.04 ? `+${deferlab.formatDuration(step.takes)}` : "";
     const attempt = find(".dl-try");
     attempt.textContent = step.attempt ? deferlab.fill(attempt.dataset.text, { number: step.attempt }) : "";
     find(".dl-head").style.transform = `translateX(${left + (right - left) * Math.min(1, step.at / end)}px)`;

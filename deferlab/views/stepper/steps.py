@@ -1,9 +1,10 @@
-"""A trace as the steps that a learner walks through: its lines, with Airflow's own moves between them."""
+"""Turn a trace into steps: the lines that ran, with what Airflow did between them."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import timedelta
 
+from deferlab import events
 from deferlab.analysis.tracing.trace import Cut, Line, Trace, TracedEvent
 from deferlab.durations import format_duration
 from deferlab.engine.transitions import SCHEDULER, WORKER
@@ -16,11 +17,13 @@ from deferlab.views.stepper.sentences import NOTICEABLE_SECONDS, sentence
 
 _LOG_LINES_PER_STEP = 12
 _LOG_LINE_LENGTH = 600
-_MOST_HAPPENINGS_IN_A_ROW = 60
+_MOST_EVENTS_IN_A_ROW = 60
 
 
 @dataclass(slots=True)
 class Step:
+    """What the stepper shows at one position. `line` is None for something that Airflow did."""
+
     at: float
     actor: str
     state: TaskInstanceState
@@ -30,27 +33,32 @@ class Step:
     line: Line | None = None
     tone: str = ""  # "new", "error", "gap" or "cut"
     log_until: int = 0  # a position among the simulation's events
-    log_size: int = 0  # how much of the walk's log has been written
+    log_size: int = 0  # how much of the log has been written
 
     @property
     def is_poke(self) -> bool:
+        """Whether this is the call of `poke`, where the button for the next poke stops."""
         line = self.line
         return bool(line and not line.came_back and line.statement.text == "answer = self.poke(context)")
 
     @property
     def is_wait(self) -> bool:
+        """Whether time passes on this line, or the task leaves its worker here to wait."""
         if self.line:
             return self.line.seconds > NOTICEABLE_SECONDS
         return self.actor == WORKER and self.state.startswith(("up_for", "deferred", "awaiting"))
 
 
 @dataclass(frozen=True)
-class Walk:
+class Recording:
+    """All the steps of one task, and the log that they write."""
+
     steps: list[Step]
     log: list[tuple[str, str]]  # level and text
 
 
-def walk(trace: Trace) -> Walk:
+def steps_of(trace: Trace) -> Recording:
+    """The steps of a trace, with a last one that says so if the task did not finish."""
     items = trace.in_order()
     steps = _steps(trace, items)
     if ending := _unfinished(trace):
@@ -58,13 +66,21 @@ def walk(trace: Trace) -> Walk:
         steps.append(
             Step(trace.run.duration, "", last.state, last.try_number, last.operators, ending, None, "gap")
         )
-    logged = [item for item in items if isinstance(item, TracedEvent) and item.event.kind == "log"]
-    return Walk(steps, _share_out_log(trace, steps, logged))
+    logged = [
+        (item.position, item.event)
+        for item in items
+        if isinstance(item, TracedEvent) and events.LOG.matches(item.event)
+    ]
+    return Recording(steps, _assign_log(trace, steps, logged))
 
 
 def _steps(trace: Trace, items: list[Line | TracedEvent | Cut]) -> list[Step]:
     steps: list[Step] = []
-    state, try_number, operators, hidden_until, in_a_row = NONE, 0, 0, 0, 0
+    state = NONE
+    try_number = 0
+    operators = 0
+    hidden_until = 0
+    in_a_row = 0
 
     def add(
         at: float, actor: str, says: Message, position: int, line: Line | None = None, tone: str = ""
@@ -91,43 +107,50 @@ def _steps(trace: Trace, items: list[Line | TracedEvent | Cut]) -> list[Step]:
             )
             add(item.at, "", says, item.position, tone="cut")
         else:
-            event, before = item.event, state
-            if event.kind == "try":
+            event = item.event
+            before = state
+            if events.TRY.matches(event):
                 try_number = event.value
-            elif event.kind == "state":
+            elif events.STATE.matches(event):
                 state = event.value
                 operators += state is RUNNING
-            if item.position >= hidden_until and (told := _tell(event, before, operators, not steps)):
+            if item.position >= hidden_until and (told := _describe(event, before, operators, not steps)):
+                says, tone = told
                 in_a_row += 1
-                if in_a_row > _MOST_HAPPENINGS_IN_A_ROW:  # only the latest of a very long series is kept
+                if in_a_row > _MOST_EVENTS_IN_A_ROW:  # only the latest of a very long series is kept
                     steps.pop()
-                add(event.at, event.actor, told[0], item.position, tone=told[1])
+                add(event.at, event.actor, says, item.position, tone=tone)
     return steps
 
 
-def _tell(event: Event, before: TaskInstanceState, operators: int, first: bool) -> tuple[Message, str] | None:
-    match event.kind, event.value:
-        case "state", _ if first:
+def _describe(
+    event: Event[object], before: TaskInstanceState, operators: int, first: bool
+) -> tuple[Message, str] | None:
+    """The sentence and the tone of the step for this event. None if it gets no step."""
+    if events.STATE.matches(event):
+        state = event.value
+        if first:
             return Message("The DAG run begins. The task has no state yet."), ""
-        case "state", TaskInstanceState.RUNNING if operators > 1:
+        if state is RUNNING and operators > 1:
             says = Message(
                 "A worker starts a new process and builds operator #{number}. Nothing that the last one"
                 " stored on `self` is here.",
                 number=operators,
             )
             return says, "new"
-        case "state", state:
-            return CAUSES[transition(before, state, event.actor).cause], "new" * (state is RUNNING)
-        case "trigger", ("start", _):
+        return CAUSES[transition(before, state, event.actor).cause], "new" * (state is RUNNING)
+    if events.TRIGGER.matches(event):
+        phase, _triggerer = event.value
+        if phase == "start":
             return Message("The triggerer builds its own trigger object from what `serialize` gave."), "new"
-        case "trigger", ("lost", _):
+        if phase == "lost":
             return Message("The triggerer has gone, and the running trigger with it."), "error"
-        case "expired", name if event.actor == SCHEDULER:
-            limit = "defer(timeout=…)" if name == "defer" else name
-            return Message("The scheduler sees that `{limit}` has run out.", limit=limit), "error"
-        case "error", failure:
-            text = f"{failure.name}: {failure.message}"[:_LOG_LINE_LENGTH]
-            return Message("Airflow catches the error `{error}`", error=text), "error"
+    elif events.EXPIRED.matches(event) and event.actor == SCHEDULER:
+        limit = "defer(timeout=…)" if event.value == "defer" else event.value
+        return Message("The scheduler sees that `{limit}` has run out.", limit=limit), "error"
+    elif events.ERROR.matches(event):
+        text = f"{event.value.name}: {event.value.message}"[:_LOG_LINE_LENGTH]
+        return Message("Airflow catches the error `{error}`", error=text), "error"
     return None
 
 
@@ -138,9 +161,11 @@ def _unfinished(trace: Trace) -> Message | None:
     return note.message if note else Message("The simulation ends here, with the task unfinished.")
 
 
-def _share_out_log(trace: Trace, steps: list[Step], logged: list[TracedEvent]) -> list[tuple[str, str]]:
-    """Give each step the lines written by its end; a flood keeps only its last few."""
-    positions = [item.position for item in logged]
+def _assign_log(
+    trace: Trace, steps: list[Step], logged: list[tuple[int, Event[tuple[str, str]]]]
+) -> list[tuple[str, str]]:
+    """Give each step the log lines written by its end. If they are very many, keep the last few."""
+    positions = [position for position, _event in logged]
     log: list[tuple[str, str]] = []
     done = 0
     for step in steps:
@@ -148,11 +173,13 @@ def _share_out_log(trace: Trace, steps: list[Step], logged: list[TracedEvent]) -
         if until - done > _LOG_LINES_PER_STEP:
             log.append(("", "⋮"))
             done = until - _LOG_LINES_PER_STEP
-        for (at, _, _, actor, (level, text)), _ in logged[done:until]:
-            time = trace.run.history.start + timedelta(seconds=at)
-            written = str(LogLine(at, time, 0, actor, level, text[:_LOG_LINE_LENGTH]))
+        for _position, event in logged[done:until]:
+            level, text = event.value
+            time = trace.run.history.start + timedelta(seconds=event.at)
+            written = str(LogLine(event.at, time, 0, event.actor, level, text[:_LOG_LINE_LENGTH]))
             log.append((level, written.replace(f"{time:%Y-%m-%d} ", "", 1)))  # the pane is narrow
         if step.tone == "cut":
             log.append(("", "⋮"))
-        step.log_size, done = len(log), until
+        step.log_size = len(log)
+        done = until
     return log

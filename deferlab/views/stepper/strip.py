@@ -2,6 +2,7 @@
 
 from markupsafe import Markup
 
+from deferlab import events
 from deferlab.analysis.tracing.trace import Trace
 from deferlab.durations import format_duration
 from deferlab.locales import _
@@ -12,16 +13,20 @@ from deferlab.views.svg.ruler import Ruler, poke_marks
 from deferlab.views.svg.states import icon, state_class, state_name
 
 HEIGHT = 68
-_CAPTION, _MARKS, _BAR, _AXIS = 8, 24, 39, 49
+_CAPTION = 8
+_MARKS = 24
+_BAR = 39
+_AXIS = 49
 _FARTHEST_TIMEOUT = 4  # times the task's own length; a later one is named but not drawn
 
 
 def strip(trace: Trace) -> tuple[Markup, Ruler]:
+    """The strip, and the ruler on which stepper.js places the playhead."""
     task = trace.task
     end = max(trace.run.duration if task.ended_at is None else task.ended_at, 1)
-    deadline = next(reversed(task.events_of("deadline")), None)
+    deadline = next(reversed(task.events_of(events.DEADLINE)), None)
     due = deadline.at + deadline.value[1] if deadline else 0
-    ruler = Ruler(14, WIDTH - 24, max(end, due if due <= _FARTHEST_TIMEOUT * end else 0))
+    ruler = Ruler.between(14, WIDTH - 24, max(end, due if due <= _FARTHEST_TIMEOUT * end else 0))
     caption = "  ·  ".join(
         [_("pokes: {count}", count=len(task.pokes))] * bool(task.pokes)
         + [_("slot held: {time}", time=format_duration(task.slot_seconds))]
@@ -46,7 +51,8 @@ def _bars(task: TaskRun, ruler: Ruler) -> Markup:
     stretches: dict[str, dict[int, str]] = {}
     for state, start, end in task.spans:
         if end > start:
-            half, x = 6 if state in HOLDS_SLOT else 2, ruler.x(start)
+            half = 6 if state in HOLDS_SLOT else 2
+            x = ruler.x(start)
             shape = f"M{x} {_BAR - half}H{max(ruler.x(end), round(x + 1, 1))}v{2 * half}H{x}z"
             stretches.setdefault(state, {})[int(x)] = shape
     return join(

@@ -16,6 +16,8 @@ _HEAD_HALF_WIDTH = 0.42  # of the head's length
 
 
 class Box(NamedTuple):
+    """A node's top left corner and size, in pixels."""
+
     x: float
     y: float
     width: float
@@ -23,11 +25,15 @@ class Box(NamedTuple):
 
 
 class Arrow(NamedTuple):
-    curve: str  # SVG path data
+    """An edge's line and its head, each as SVG path data."""
+
+    curve: str
     head: str
 
 
 class Layout(NamedTuple, Generic[Key]):
+    """The size of a graph and where its parts go, in the order in which they were given."""
+
     width: float
     height: float
     boxes: dict[Key, Box]

@@ -1,4 +1,4 @@
-"""The shapes that the two graphs share."""
+"""The boxes and arrows of the DAG graph and the state machine."""
 
 from pathlib import Path
 
@@ -10,15 +10,19 @@ from deferlab.views.svg.states import icon
 
 GRAPH_STYLE = Path(__file__).with_name("graph_shapes.css")
 NODE_HEIGHT = 42
-_TEXT_LEFT, _TEXT_RIGHT = 32, 9
+_TEXT_LEFT = 32
+_TEXT_RIGHT = 9
 
 
 def node_width(title: str, subtitle: str) -> int:
+    """The width in pixels that `node_face` needs for these two lines."""
     return round(_TEXT_LEFT + max(text_width(title, 13), text_width(subtitle, 12)) + _TEXT_RIGHT)
 
 
 def node_face(box: Box, state: str, title: str, subtitle: str) -> Markup:
-    middle, left = box.y + NODE_HEIGHT / 2, box.x + _TEXT_LEFT
+    """A rounded box with the state's icon, a title and, unless it is empty, a subtitle."""
+    middle = box.y + NODE_HEIGHT / 2
+    left = box.x + _TEXT_LEFT
     return join(
         [
             el("rect", x=box.x, y=box.y, width=box.width, height=box.height, rx=8, class_="dl-box"),
@@ -30,4 +34,5 @@ def node_face(box: Box, state: str, title: str, subtitle: str) -> Markup:
 
 
 def arrow_face(arrow: Arrow) -> Markup:
+    """An arrow's line and head, in the colour of the group around them."""
     return el("path", d=arrow.curve, class_="dl-shaft") + el("path", d=arrow.head, class_="dl-point")

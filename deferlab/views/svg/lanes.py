@@ -16,6 +16,8 @@ _SMALLEST_GROUP = 4
 
 
 class Lane(NamedTuple):
+    """One row of the timeline: a task, or several similar ones."""
+
     name: str
     tasks: Sequence[TaskRun]
 
@@ -49,6 +51,7 @@ _KEYS: list[Callable[[TaskRun], Hashable]] = [
 
 
 def lanes(run: Run, names: Sequence[str]) -> list[Lane]:
+    """A lane for each of a few tasks, or for each group of many. `names` come from `task_names`."""
     groups: list[list[TaskRun]] = [[task] for task in run.tasks]
     for key in _KEYS if len(groups) > FEW else ():
         alike: dict[Hashable, list[TaskRun]] = {}
@@ -61,7 +64,7 @@ def lanes(run: Run, names: Sequence[str]) -> list[Lane]:
 
 
 def _split(tasks: list[TaskRun]) -> list[list[TaskRun]]:
-    """The few that end differently stand alone, so that one failure among thousands still shows."""
+    """Give tasks with a rare final state their own lanes, so one failure among thousands still shows."""
     endings = Counter(task.state for task in tasks)
     usual = [task for task in tasks if endings[task.state] >= _SMALLEST_GROUP]
     odd = [[task] for task in tasks if endings[task.state] < _SMALLEST_GROUP]
@@ -80,5 +83,6 @@ def _name(tasks: Sequence[TaskRun], names: Sequence[str]) -> str:
 
 
 def common_start(names: Sequence[str]) -> str:
+    """The longest prefix of all the names."""
     pairs = zip(min(names), max(names), strict=False)
     return "".join(letter for letter, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

@@ -41,6 +41,7 @@ def join(parts: Iterable[object]) -> Markup:
 
 
 def number(value: float, places: int = 1) -> str:
+    """The shortest text for `value` at so many decimal places: 2.5, or 2 for 2.0."""
     return f"{value:.{places}f}".rstrip("0").rstrip(".")
 
 
@@ -82,7 +83,8 @@ def text_width(content: str, size: float = FONT_SIZE) -> float:
 
 def shorten(content: str, width: float, size: float = FONT_SIZE) -> str:
     """Cut the middle out of a name that is too wide: numbered tasks differ at the end."""
-    keep, short = min(len(content), int(width / size)), content
+    keep = min(len(content), int(width / size))
+    short = content
     while keep > 1 and text_width(short, size) > width:
         short = f"{content[:keep]}…{content[len(content) - keep // 2 :]}"
         keep -= 1
@@ -90,11 +92,11 @@ def shorten(content: str, width: float, size: float = FONT_SIZE) -> str:
 
 
 def gaps(times: Sequence[float]) -> list[int]:
-    """Milliseconds from each time to the next, which repeat and so pack well."""
+    """Milliseconds from each time to the next. They compress well; ``deferlab.times`` reads them."""
     whole = [round(at * 1000) for at in times]
     return [at - before for before, at in zip([0, *whole], whole, strict=False)]
 
 
-def legible(markup: str) -> str:
-    """Without the characters that XML or UTF-8 cannot carry."""
+def xml_safe(markup: str) -> str:
+    """Replace the characters that XML or UTF-8 cannot carry."""
     return _NOT_IN_XML.sub("\ufffd", markup)

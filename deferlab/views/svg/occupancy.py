@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from deferlab import events
 from deferlab.engine import settings
 from deferlab.engine.slots import Limit
 from deferlab.results.record import Span, TaskRun
@@ -14,10 +15,12 @@ from deferlab.sdk.states import DEFERRED, HOLDS_SLOT, SCHEDULED
 
 Series = list[tuple[float, int]]  # each new count, with the time from which it holds
 # A task stays scheduled for up to one scheduler loop even when slots are free.
-USUAL_SCHEDULING = 1 + settings.SCHEDULED_TO_QUEUED + 0.05
+_USUAL_SCHEDULING = 1 + settings.SCHEDULED_TO_QUEUED + 0.05
 
 
 class Outage(NamedTuple):
+    """A time during which the triggerer with that number was not running."""
+
     triggerer: int
     start: float
     end: float
@@ -34,7 +37,7 @@ def series(spans: Iterable[Span]) -> Series:
 
 
 def spans_by_state(tasks: Iterable[TaskRun]) -> defaultdict[str, list[Span]]:
-    """A task's last state never ends."""
+    """The spans of all these tasks, by state. Each task's last span is extended for ever."""
     found: defaultdict[str, list[Span]] = defaultdict(list)
     for task in tasks:
         *earlier, (state, start, _end) = task.spans
@@ -45,17 +48,19 @@ def spans_by_state(tasks: Iterable[TaskRun]) -> defaultdict[str, list[Span]]:
 
 
 def slots_in_use(spans: Mapping[str, list[Span]]) -> Series:
+    """How many tasks hold a slot over time, from the result of `spans_by_state`."""
     return series(span for state in HOLDS_SLOT for span in spans.get(state, ()))
 
 
 def is_held_back(span: Span) -> bool:
     """Whether this is a stay in `scheduled` that a full limit made longer."""
-    return span.state is SCHEDULED and span.end - span.start > USUAL_SCHEDULING
+    return span.state is SCHEDULED and span.end - span.start > _USUAL_SCHEDULING
 
 
 def averaged(counts: Series, end: float, cells: int) -> list[tuple[float, float]]:
     """The mean count in each of so many equal parts of the time."""
-    width, sums = end / cells, [0.0] * cells
+    width = end / cells
+    sums = [0.0] * cells
     for (start, count), (until, _next) in pairwise([*counts, (end, 0)]):
         for cell in range(int(start / width), min(int(until / width) + 1, cells)) if count else ():
             sums[cell] += count * (min(until, (cell + 1) * width) - max(start, cell * width))
@@ -63,11 +68,12 @@ def averaged(counts: Series, end: float, cells: int) -> list[tuple[float, float]
 
 
 def peak(counts: Series) -> int:
+    """The highest count at any time."""
     return max(count for _at, count in counts)
 
 
 def tightest_shared_limit(run: Run) -> Limit | None:
-    """The smallest limit on tasks at work that every task has to pass, each taking one of it."""
+    """The smallest limit of which every task takes one slot, not counting deferred tasks. Or None."""
     claimed: Counter[Limit] = Counter()
     for claims, tasks in Counter(task.claims for task in run.tasks).items():
         claimed.update(
@@ -78,6 +84,7 @@ def tightest_shared_limit(run: Run) -> Limit | None:
 
 
 def limit_name(limit: Limit) -> str:
+    """A limit's label, such as ``parallelism`` or ``pool db``."""
     if limit.kind != "pool":
         return limit.kind
     return limit.scope[0] if "pool" in limit.scope[0] else f"pool {limit.scope[0]}"
@@ -87,11 +94,10 @@ def outages(run: Run) -> list[Outage]:
     """When each triggerer was not running."""
     down: dict[int, float] = {}
     found = []
-    for event in run.history.by_task.get(None, ()):
-        if event.kind == "triggerer":
-            phase, number = event.value
-            if phase != "start":
-                down[number] = event.at
-            elif number in down or event.at:
-                found.append(Outage(number, down.pop(number, 0.0), event.at))
+    for event in events.TRIGGERER.among(run.history.by_task.get(None, ())):
+        phase, number = event.value
+        if phase != "start":
+            down[number] = event.at
+        elif number in down or event.at:
+            found.append(Outage(number, down.pop(number, 0.0), event.at))
     return found + [Outage(number, since, run.duration) for number, since in down.items()]

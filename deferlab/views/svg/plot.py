@@ -1,41 +1,39 @@
-"""A time axis, and marks on it. Many marks share one path, whose x is time, so zooming only stretches it."""
+"""A time axis that can be zoomed, and the marks on it.
+
+Many marks share one path whose x is time, so zooming only has to stretch that path.
+"""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 from markupsafe import Markup
 
-from deferlab.durations import format_duration, seconds
+from deferlab.durations import format_duration
 from deferlab.views.svg.markup import el, number, text
+from deferlab.views.svg.time_axis import TimeAxis
 
 PLOT_STYLE = Path(__file__).with_name("plot.css")
 UNITS = 1_000_000  # the length of the axis inside a path
 MOST_TICKS = 9
-_STEPS = "0.1 0.2 0.5 1 2 5 10 15 30 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h 1d 2d 7d 30d 90d 365d"
-TICK_STEPS = [seconds(step) for step in _STEPS.split()]
-_MOST_STEPS = 1500
+_MOST_STEPS = 1500  # in a step chart
 
 Interval = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class Plot:
-    width: float
-    end: float
-
-    def x(self, at: float) -> float:
-        return at / self.end * self.width
+class Plot(TimeAxis):
+    """An axis that starts at x = 0. Paths on it are measured in `UNITS`, and labels in pixels."""
 
     def unit(self, at: float) -> int:
+        """The x of that time inside a stretched path."""
         return round(at / self.end * UNITS)
 
     def stretched(self, *paths: object) -> Markup:
+        """Group paths that are measured in `UNITS`, and scale them to the axis."""
         return el("g", paths, class_="dl-stretched", transform=f"scale({self.width / UNITS:.8f} 1)")
 
     def pin(self, at: float, *children: object, until: float | None = None, room: float = 0) -> Markup:
-        """Signs and words that keep their size. With `until`, shown only if `room` pixels fit before it."""
+        """Icons and words that keep their size. With `until`, shown only if `room` pixels fit before it."""
         hidden = until is not None and self.x(until - at) < room
         return el(
             "g",
@@ -48,20 +46,20 @@ class Plot:
         )
 
     def axis(self, y: float, bottom: float, most: int = MOST_TICKS) -> Markup:
-        step = next((step for step in TICK_STEPS if self.end / step <= most), self.end / most)
+        """Tick labels at `y`, and grid lines from there down to `bottom`."""
         ticks = (
             el(
                 "g",
                 el("path", d=f"M0 {number(y + 9)}V{number(bottom)}", class_="dl-rule"),
-                text(0, y, format_duration(index * step), "dl-small dl-muted dl-middle"),
-                transform=f"translate({number(self.x(index * step))})",
+                text(0, y, format_duration(at), "dl-small dl-muted dl-middle"),
+                transform=f"translate({number(self.x(at))})",
             )
-            for index in range(int(self.end / step) + 1)
+            for at in self.ticks(most)
         )
         return el("g", ticks, class_="dl-ticks")
 
     def playhead(self, top: float, bottom: float) -> Markup:
-        """Hidden until a script places it. Its rectangle veils what has not happened yet."""
+        """Hidden until a script places it. Its rectangle dims what has not happened yet."""
         veil = el("rect", y=top, width=0, height=bottom - top, class_="dl-future")
         line = el("path", d=f"M0 {number(bottom)}V{number(top)}l-5-7h10l-5 7")
         return el("g", veil, line, class_="dl-playhead", display="none")

@@ -1,33 +1,43 @@
-"""A fixed time axis for the small charts."""
+"""A time axis that does not zoom, for the small charts, and a task's pokes on it."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from markupsafe import Markup
 
+from deferlab import events
 from deferlab.durations import format_duration
 from deferlab.results.record import TaskRun
 from deferlab.views.svg.markup import el, join, text
-from deferlab.views.svg.plot import TICK_STEPS
+from deferlab.views.svg.time_axis import TimeAxis
 
 RULER_STYLE = Path(__file__).with_name("ruler.css")
-_LEAST_GAP = 70
+_LEAST_GAP = 70  # pixels between ticks
 
 
 @dataclass(frozen=True)
-class Ruler:
+class Ruler(TimeAxis):
+    """An axis that starts `left` pixels into the drawing."""
+
     left: float
-    right: float
-    end: float  # seconds at the right edge
+
+    @classmethod
+    def between(cls, left: float, right: float, end: float) -> "Ruler":
+        """An axis from one x to another, with `end` seconds at the right edge."""
+        return cls(right - left, end, left)
+
+    @property
+    def right(self) -> float:
+        """The x of the right edge."""
+        return self.left + self.width
 
     def x(self, at: float) -> float:
-        return round(self.left + (self.right - self.left) * min(at / self.end, 1), 1)
+        """The x of that time in the drawing. A time past the end stays at the right edge."""
+        return round(self.left + min(super().x(at), self.width), 1)
 
     def draw(self, y: float, top: float) -> Markup:
         """Labels under `y`, and grid lines from there up to `top`."""
-        least = self.end * _LEAST_GAP / (self.right - self.left)
-        step = next((step for step in TICK_STEPS if step >= least), least)
-        times = [step * count for count in range(int(self.end / step + 1e-9) + 1)]
+        times = self.ticks(self.width / _LEAST_GAP, slack=1e-9)
         lines = "".join(f"M{self.x(at)} {top}V{y + 3}" for at in times)
         return join(
             [
@@ -42,9 +52,9 @@ class Ruler:
 
 def poke_marks(task: TaskRun, ruler: Ruler, y: float) -> Markup:
     """A ring for each poke, filled if it answered true, and a diamond for each trigger event."""
-    pokes = {int(ruler.x(poke.at) / 3): poke for poke in task.events_of("poke")}
+    pokes = {int(ruler.x(poke.at) / 3): poke for poke in task.events_of(events.POKE)}
     radius = 4 if len(pokes) < 80 else 2
-    fired = {int(ruler.x(e.at)): e.at for e in task.events_of("trigger") if e.value[0] == "event"}
+    fired = {int(ruler.x(e.at)): e.at for e in task.events_of(events.TRIGGER) if e.value[0] == "event"}
     dots = (
         el(
             "circle",

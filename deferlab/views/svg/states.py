@@ -50,6 +50,7 @@ def state_name(state: str) -> str:
 
 
 def actor_name(actor: str) -> str:
+    """An event's actor, such as the scheduler, in the current language."""
     return str(_ACTORS.get(actor, actor))
 
 
@@ -59,6 +60,7 @@ def state_class(state: str) -> str:
 
 
 def icon_path(state: str) -> str:
+    """SVG path data for the state's sign, in a 12 by 12 box."""
     return _STATES[state][1]
 
 
@@ -83,5 +85,6 @@ def chip(state: str) -> Markup:
 
 
 def legend(states: Iterable[str], *more: object) -> Markup:
+    """HTML: a chip for each of these states, in Airflow's order, and then `more`."""
     shown = set(states)
     return el("div", (chip(state) for state in TaskInstanceState if state in shown), more, class_="dl-legend")

@@ -1,4 +1,4 @@
-"""Draw what tasks did along a time axis: one task, a stack of them, or a crowd."""
+"""Draw what tasks did along a time axis: one task, a stack of thin rows, or the totals of many."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from deferlab import events
 from deferlab.results.record import Span, TaskRun
 from deferlab.sdk.states import FINISHED, HOLDS_SLOT, NONE, RUNNING, UP_FOR_RESCHEDULE, TaskInstanceState
 from deferlab.views.svg.markup import el, text, text_width
@@ -16,34 +17,35 @@ from deferlab.views.svg.plot import UNITS, Interval, Plot, bars, marks, merged, 
 from deferlab.views.svg.states import icon, state_class
 
 _MOST_LABELS = 24
-_MARK_OF = {
-    ("poke", False): "no",
-    ("poke", True): "yes",
-    ("poke", None): "raised",
-    ("trigger", "start"): "began",
-    ("trigger", "event"): "fired",
-    ("trigger", "lost"): "lost",
-    ("trigger", "cancel"): "lost",
-}
+# The names of marks are also CSS classes, in plot.css.
+_POKE_MARKS = {False: "no", True: "yes", None: "raised"}
+_TRIGGER_MARKS = {"start": "began", "event": "fired", "lost": "lost", "cancel": "lost"}
+_MARKED = frozenset({events.POKE, events.TRIGGER})
 
 
 class Track(NamedTuple):
+    """What is drawn for one task: its spans, and the name and time of each poke or trigger mark."""
+
     spans: tuple[Span, ...]
     marks: tuple[tuple[str, float], ...]
 
     @classmethod
     def of(cls, task: TaskRun) -> "Track":
-        found = [
-            (_MARK_OF.get((kind, value if kind == "poke" else value[0])), at)
-            for at, _task, kind, _actor, value in task.events
-            if kind in ("poke", "trigger")
-        ]
-        return cls(task.spans, tuple((name, at) for name, at in found if name))
+        """Read the track from a task's events."""
+        found = []
+        for event in task.events:
+            if event.kind not in _MARKED:
+                continue
+            if events.POKE.matches(event):
+                found.append((_POKE_MARKS[event.value], event.at))
+            elif events.TRIGGER.matches(event) and (name := _TRIGGER_MARKS.get(event.value[0])):
+                found.append((name, event.at))
+        return cls(task.spans, tuple(found))
 
 
 @dataclass
 class Painter:
-    """Collects paths, which stretch with the zoom, and pins, which only move."""
+    """Collects paths, which stretch with the zoom, and pins, which are labels that only move."""
 
     plot: Plot
     most_marks: int  # in one track; a longer one is simplified
@@ -54,12 +56,13 @@ class Painter:
     _tracks: dict[int, Track] = field(default_factory=dict)
 
     def track(self, task: TaskRun) -> Track:
+        """The task's track, read once and then kept."""
         if task.index not in self._tracks:
             self._tracks[task.index] = Track.of(task)
         return self._tracks[task.index]
 
     def single(self, task: TaskRun, y: float, height: float, *, labelled: bool) -> None:
-        """A thick bar holds a slot and a thin one does not."""
+        """Draw one task, centred on `y`. A thick bar holds a slot and a thin one does not."""
         track = self.track(task)
         grain = self._grain(track)
         self._bars(track, grain, y, height, height / 4, "")
@@ -81,7 +84,8 @@ class Painter:
         """A thin row for each task, pale where it holds no slot. Equal neighbours are drawn once."""
         for track, alike in groupby(map(self.track, tasks)):
             height = row * len(list(alike))
-            y, grain = top + height / 2, self._grain(track)
+            y = top + height / 2
+            grain = self._grain(track)
             self._bars(track, grain, y, height, height, "dl-pale")
             for name, units in self._marks(track, grain):
                 if name == "no" and not any(span.state is UP_FOR_RESCHEDULE for span in track.spans):
@@ -95,8 +99,8 @@ class Painter:
                     self.pins.append(self.plot.pin(start, icon(state, 13, y, 14)))
             top += height
 
-    def crowd(self, tasks: Sequence[TaskRun], top: float, height: float, until: float) -> None:
-        """The share of the tasks in each state, piled up."""
+    def shares(self, tasks: Sequence[TaskRun], top: float, height: float, until: float) -> None:
+        """Draw many tasks as a stacked chart of the share in each state."""
         by_state = spans_by_state(tasks)
         order = sorted(by_state.keys() - {NONE}, key=lambda state: (state not in HOLDS_SLOT, state))
         for count, state in reversed(list(enumerate(order, 1))):
@@ -106,6 +110,7 @@ class Painter:
             self.paths.append(self.plot.area(counts, top + height, height / len(tasks), until, classes))
 
     def _grain(self, track: Track) -> int:
+        """The smallest detail to draw, in `UNITS`. 0 keeps everything."""
         if len(track.spans) + len(track.marks) <= self.most_marks:
             return 0
         grain = UNITS // self.most_marks
@@ -114,28 +119,30 @@ class Painter:
 
     def _bars(self, track: Track, grain: int, y: float, thick: float, thin: float, pale: str) -> None:
         by_state: defaultdict[TaskInstanceState, list[Interval]] = defaultdict(list)
-        scale, pixel = UNITS / self.plot.end, UNITS / self.plot.width
+        scale = UNITS / self.plot.end
+        pixel = UNITS / self.plot.width
         for state, start, end in track.spans:
             if state is not NONE and state not in FINISHED:
                 by_state[state].append((round(start * scale), round(end * scale)))
         for state in sorted(by_state, key=lambda state: (state in HOLDS_SLOT, state is RUNNING)):
-            intervals, classes = by_state[state], state_class(state)
+            intervals = by_state[state]
+            classes = state_class(state)
             wide = [i for i in intervals if i[1] - i[0] > grain / 4]
             if state in HOLDS_SLOT:
                 self.paths.append(bars(wide, y, thick, classes))
             else:
-                kept = merged(intervals, grain) if grain and self._mostly(intervals) else wide
+                kept = merged(intervals, grain) if grain and self._cover_most(intervals) else wide
                 self.paths.append(bars(kept, y, thin, f"{classes} {pale}".strip()))
-            if state is RUNNING:  # even the shortest stay on a worker leaves a hairline
+            if state is RUNNING:  # a span too short for a bar is drawn as a thin line
                 brief = [start for start, end in intervals if end - start < max(pixel, grain / 4)]
                 units = thinned(brief, grain)
-                # Many hairlines must not add up to a bar that holds a slot.
+                # Many thin lines are made lighter, or they would look like one bar that holds a slot.
                 weight = " dl-lighter" if len(units) * 4 > self.plot.width else " dl-light" * bool(pale)
                 self.paths.append(marks(units, y, thick, f"dl-brief {classes}{weight}"))
 
     @staticmethod
-    def _mostly(intervals: Sequence[Interval]) -> bool:
-        """Whether they cover most of the time from the first to the last, so that one bar tells no lie."""
+    def _cover_most(intervals: Sequence[Interval]) -> bool:
+        """Whether they cover most of the time from first to last, so that one bar would not mislead."""
         return 2 * sum(end - start for start, end in intervals) >= intervals[-1][1] - intervals[0][0]
 
     def _marks(self, track: Track, grain: int) -> Iterator[tuple[str, list[int]]]:
@@ -146,7 +153,7 @@ class Painter:
             yield name, thinned(units, grain)
 
     def _labels(self, track: Track, y: float, *, boxed: bool) -> None:
-        """Name the long stays. One that only hairlines interrupt counts as a single stay."""
+        """Label the long spans. One that is interrupted only briefly counts as a single span."""
         stays: list[Span] = []
         for span in track.spans:
             if span.state is not NONE and self.plot.x(span.end - span.start) > 0.5:

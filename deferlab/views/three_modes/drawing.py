@@ -12,68 +12,73 @@ from deferlab.machine.garbage import uncollected
 from deferlab.results.record import TaskRun
 from deferlab.views.base.assets import files_beside
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.player import moments, player
+from deferlab.views.base.player import event_times, player
 from deferlab.views.base.remarks import remarks
 from deferlab.views.svg import occupancy
 from deferlab.views.svg.markup import WIDTH, el, join, shorten, svg, text, text_width
-from deferlab.views.svg.outside_events import happenings
+from deferlab.views.svg.outside_events import outside_events
 from deferlab.views.svg.plot import PLOT_STYLE, Plot, marks
 from deferlab.views.svg.states import ASSUMED_MARK, icon, legend, state_class
 from deferlab.views.svg.tracks import Painter
 
 ASSETS = (PLOT_STYLE, *files_beside(__file__, "three_modes.css", "three_modes.js"))
-_LEFT, _COLUMN, _PAD = 200, 240, 12
-_MOST_LANES, _MOST_ROWS = 6, 128
+_LEFT = 200
+_COLUMN = 240
+_PAD = 12
+_MOST_LANES = 6
+_MOST_ROWS = 128
 _ROW = 36
 _STATE_OF = {"poke": "running", "reschedule": "up_for_reschedule", "deferred": "deferred"}
 
 
-class Measure(NamedTuple):
+class _Measure(NamedTuple):
+    """One row of the table: how to read a figure from a mode, and how to write it."""
+
     key: str
     title: str
     note: str
     value: Callable[[ModeResult], float | None]
-    spelled: Callable[[float, ModeResult], str]
+    formatted: Callable[[float, ModeResult], str]
 
 
-def amount(value: float) -> str:
+def _amount(value: float) -> str:
     """Enough digits to tell small amounts apart, and never an exponent."""
     if value >= 100:
         return f"{value:.0f}"
     return f"{value:.2f}" if value >= 0.1 or not value else f"{value:.4f}" if value >= 0.0001 else "< 0.0001"
 
 
-def _measures(important: str, price: float, currency: str) -> list[Measure]:
+def _measures(important: str, price: float, currency: str) -> list[_Measure]:
     return [
-        Measure(
+        _Measure(
             "slot_hours",
             _("Slot-hours"),
             _("held by the waiting tasks"),
             lambda mode: mode.slot_hours,
-            lambda hours, mode: f"{amount(hours)}  ({format_duration(mode.slot_seconds)})",
+            lambda hours, mode: f"{_amount(hours)}  ({format_duration(mode.slot_seconds)})",
         ),
-        Measure(
+        _Measure(
             "cost",
             _("Cost of those slots"),
             _("for 30 such runs"),
             lambda mode: mode.slot_hours * price * 30,
-            lambda cost, _mode: f"{amount(cost)} {currency}",
+            lambda cost, _mode: f"{_amount(cost)} {currency}",
         ),
-        Measure(
+        _Measure(
             "launches",
             _("Worker launches"),
             _("processes started"),
             lambda mode: mode.launches,
             lambda count, _mode: f"{count}",
         ),
-        Measure(
+        _Measure(
             "lateness",
             _("Detection delay"),
             _("of the slowest to notice"),
             lambda mode: mode.lateness,
             lambda late, mode: "≤ " * mode.lateness_is_bound + format_duration(late),
         ),
-        Measure(
+        _Measure(
             "finish",
             _("Finished at"),
             shorten(important, _LEFT - 16, 11),
@@ -87,15 +92,18 @@ def _bad_endings(mode: ModeResult, task_id: str) -> list[str]:
     return sorted({task.state for task in mode.run.tasks if task.task_id == task_id} - {"success"})
 
 
-class Row(NamedTuple):
+class _Row(NamedTuple):
+    """One lane of the small timelines."""
+
     name: str
     task_ids: set[str]
     height: int
 
 
-def _rows(comparison: Comparison, important: str) -> list[Row]:
+def _rows(comparison: Comparison, important: str) -> list[_Row]:
     first = next(iter(comparison))
-    tasks, waiting = first.run.tasks, {task.task_id for task in first.waiting}
+    tasks = first.run.tasks
+    waiting = {task.task_id for task in first.waiting}
     if len(tasks) <= _MOST_LANES:
         groups = [(task_id, {task_id}) for task_id in dict.fromkeys(task.task_id for task in tasks)]
     else:
@@ -106,23 +114,23 @@ def _rows(comparison: Comparison, important: str) -> list[Row]:
             mark = f"{ASSUMED_MARK} " * any(task.assumed for task in members)
             count = f" × {len(members)}" * (len(members) > 1)
             label = mark + shorten(name, _LEFT - 24 - text_width(mark + count)) + count
-            rows.append(Row(label, ids, 26 if len(members) == 1 else 72))
+            rows.append(_Row(label, ids, 26 if len(members) == 1 else 72))
     return rows
 
 
 @uncollected()
 def draw_three_modes(comparison: Comparison, important: str, price: float, currency: str) -> Picture:
-    modes, rows, measures = (
-        list(comparison),
-        _rows(comparison, important),
-        _measures(important, price, currency),
-    )
+    """A column for each mode: a small timeline above its figures. `price` is for one slot-hour."""
+    modes = list(comparison)
+    rows = _rows(comparison, important)
+    measures = _measures(important, price, currency)
     plot = Plot(_COLUMN - 2 * _PAD - 24, max(mode.run.duration for mode in modes) or 1)
     exact = [occupancy.slots_in_use(occupancy.spans_by_state(mode.run.tasks)) for mode in modes]
     # At this width the brief peaks of many reschedules would merge into a solid block.
     slots = [occupancy.averaged(counts, plot.end, round(plot.width / 3)) for counts in exact]
     most = max(max(level for counts in slots for _at, level in counts), 1)
-    titles, y = [], 72.0
+    titles = []
+    y = 72.0
     for row in rows:
         titles.append(text(2, y + row.height / 2, row.name, "dl-mono"))
         y += row.height
@@ -142,7 +150,7 @@ def draw_three_modes(comparison: Comparison, important: str, price: float, curre
             _card(mode, comparison, height),
             el(
                 "g",
-                _film(
+                _lanes(
                     mode,
                     rows,
                     plot,
@@ -163,11 +171,11 @@ def draw_three_modes(comparison: Comparison, important: str, price: float, curre
     )
     runs = [mode.run for mode in modes]
     html = [
-        player(plot.end, stops=set().union(*map(moments, runs)), at=plot.end),
+        player(plot.end, stops=set().union(*map(event_times, runs)), at=plot.end),
         el("div", drawing, data_view="three_modes", data_width=plot.width),
         legend({span.state for run in runs for task in run.tasks for span in task.spans[1:]}),
         el("p", str(comparison.advice), class_="dl-advice"),
-        (_flag(mode.mode, str(difference)) for mode in modes for difference in mode.differences),
+        (_difference(mode.mode, str(difference)) for mode in modes for difference in mode.differences),
         (el("div", str(remark), class_="dl-hint") for remark in comparison.remarks),
         remarks(*runs),
     ]
@@ -177,7 +185,7 @@ def draw_three_modes(comparison: Comparison, important: str, price: float, curre
     return Picture(join(html), drawing, f"{summary}\n\n{comparison}")
 
 
-def _flag(mode: str, words: str) -> Markup:
+def _difference(mode: str, words: str) -> Markup:
     return el("div", el("strong", mode), el("div", words), class_="dl-remark dl-remark-error")
 
 
@@ -197,11 +205,14 @@ def _caption(mode: ModeResult) -> str:
 
 def _card(mode: ModeResult, comparison: Comparison, height: float) -> list[object]:
     best = mode.mode == comparison.recommended
-    badge, tone = "", ""
+    badge = ""
+    tone = ""
     if mode.differences:
-        badge, tone = _("ends differently"), "dl-danger"
+        badge = _("ends differently")
+        tone = "dl-danger"
     elif best:
-        badge, tone = _("recommended"), "dl-good"
+        badge = _("recommended")
+        tone = "dl-good"
     return [
         el(
             "rect",
@@ -219,18 +230,19 @@ def _card(mode: ModeResult, comparison: Comparison, height: float) -> list[objec
     ]
 
 
-def _film(mode: ModeResult, rows: Sequence[Row], plot: Plot, slots: Markup, bottom: float) -> list[object]:
-    painter, y = Painter(plot, 150), 72.0
+def _lanes(mode: ModeResult, rows: Sequence[_Row], plot: Plot, slots: Markup, bottom: float) -> list[object]:
+    painter = Painter(plot, 150)
+    y = 72.0
     for row in rows:
         tasks: list[TaskRun] = [task for task in mode.run.tasks if task.task_id in row.task_ids]
         if len(tasks) == 1:
             painter.single(tasks[0], y + row.height / 2, 12, labelled=False)
         elif len(tasks) > _MOST_ROWS:
-            painter.crowd(tasks, y + 4, row.height - 8, mode.run.duration)
+            painter.shares(tasks, y + 4, row.height - 8, mode.run.duration)
         elif tasks:
             painter.stack(tasks, y + 4, (row.height - 8) / len(tasks))
         y += row.height
-    outside = [plot.unit(one.at) for one in happenings(mode.run)[:20]]
+    outside = [plot.unit(one.at) for one in outside_events(mode.run)[:20]]
     flags = marks(outside, (bottom + 68) / 2, bottom - 68, "dl-flag dl-outside")
     return [
         plot.axis(59, bottom, most=3),
@@ -240,21 +252,21 @@ def _film(mode: ModeResult, rows: Sequence[Row], plot: Plot, slots: Markup, bott
     ]
 
 
-def _cell(measure: Measure, mode: ModeResult, modes: Sequence[ModeResult], top: float) -> Markup:
+def _cell(measure: _Measure, mode: ModeResult, modes: Sequence[ModeResult], top: float) -> Markup:
     value = measure.value(mode)
     known = [found for one in modes if (found := measure.value(one)) is not None]
     if value is None:
         return el("g", text(0, top + 14, "—", "dl-muted"), data_measure=measure.key)
-    spelled = "≈ " * mode.estimated + measure.spelled(value, mode)
+    formatted = "≈ " * mode.estimated + measure.formatted(value, mode)
     length = max((_COLUMN - 2 * _PAD - 6) * value / (max(known) or 1), 2)
     return el(
         "g",
         text(
             0,
             top + 13,
-            spelled,
+            formatted,
             "dl-amount",
-            aria_label=f"{mode.mode}, {measure.title}: {spelled}",
+            aria_label=f"{mode.mode}, {measure.title}: {formatted}",
             role="img",
         ),
         el("rect", y=top + 24, width=length, height=6, rx=2, class_="dl-fill"),

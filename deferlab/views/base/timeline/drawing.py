@@ -6,6 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from deferlab import events
 from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.garbage import uncollected
@@ -15,11 +16,11 @@ from deferlab.run import Run
 from deferlab.sdk.states import FINISHED, NONE, TaskInstanceState
 from deferlab.views.base.assets import files_beside
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.player import button, moments, player
+from deferlab.views.base.player import button, event_times, player
 from deferlab.views.base.prose import paragraph
 from deferlab.views.base.remarks import remarks
 from deferlab.views.base.timeline.deadlines import LABELS, Deadline, deadlines
-from deferlab.views.base.timeline.details import MOST_LOG_LINES, census, packable, task_details
+from deferlab.views.base.timeline.details import MOST_LOG_LINES, packable, state_counts, task_details
 from deferlab.views.svg import occupancy
 from deferlab.views.svg.lanes import FEW, Lane, lanes, task_names
 from deferlab.views.svg.markup import (
@@ -35,16 +36,17 @@ from deferlab.views.svg.markup import (
     text,
     text_width,
 )
-from deferlab.views.svg.outside_events import Happening, happenings
-from deferlab.views.svg.plot import MOST_TICKS, PLOT_STYLE, TICK_STEPS, UNITS, Plot, bars, marks, merged
+from deferlab.views.svg.outside_events import OutsideEvent, outside_events
+from deferlab.views.svg.plot import MOST_TICKS, PLOT_STYLE, UNITS, Plot, bars, marks, merged
 from deferlab.views.svg.states import icon, icon_path, legend, state_class, state_name
+from deferlab.views.svg.time_axis import TICK_STEPS
 from deferlab.views.svg.tracks import Painter
 
 ASSETS = (PLOT_STYLE, *files_beside(__file__, "timeline.css", "timeline.js"))
-_MOST_ROWS = 256  # in all the stacks; a larger group is drawn as a crowd
+_MOST_ROWS = 256  # in all the stacks; a larger group is drawn as shares of each state
 _MOST_MARKS = 24_000
 _MOST_DEADLINES = 200
-_MOST_HAPPENINGS = 40
+_MOST_OUTSIDE_EVENTS = 40
 _WIDEST_NAME = 190
 _OVERHANG = 26  # right of the axis, for the sign of a final state
 _MARKS = {
@@ -65,12 +67,14 @@ _ZOOM_SIGNS = {
 
 @uncollected()
 def draw_timeline(run: Run, *, timeouts: bool = False) -> Picture:
+    """The timeline with its player and remarks. `timeouts` adds a bar for each timeout."""
     timeline = Timeline(run, timeouts=timeouts)
-    controls = player(run.duration, zoom_buttons(), stops=moments(run), at=run.duration)
+    controls = player(run.duration, zoom_buttons(), stops=event_times(run), at=run.duration)
     return Picture(join([controls, timeline.html(), remarks(run)]), timeline.drawing, repr(run), run)
 
 
 def zoom_buttons() -> list[Markup]:
+    """The buttons that the timeline adds to a player."""
     labels = [_("Zoom in"), _("Zoom out"), _("Show everything")]
     return [
         button(action, label, sign) for (action, sign), label in zip(_ZOOM_SIGNS.items(), labels, strict=True)
@@ -81,7 +85,8 @@ class Timeline:
     """Lays itself out from the top down. x is 0 at the start of the axis, so the names lie left of 0."""
 
     def __init__(self, run: Run, *, timeouts: bool = False) -> None:
-        self._run, self._names = run, task_names(run)
+        self._run = run
+        self._names = task_names(run)
         self._lanes = lanes(run, self._names)
         self._deadlines = [
             deadlines(lane.tasks[0], run.settings.release) if timeouts and len(lane.tasks) == 1 else []
@@ -107,22 +112,23 @@ class Timeline:
         self._details: list[dict[str, Any]] = []
         self._counts: list[list[list[int]]] = []
 
-        befell = happenings(run)[:_MOST_HAPPENINGS]
+        outside = outside_events(run)[:_MOST_OUTSIDE_EVENTS]
         self._y = 22.0
-        self._y += 16 * self._flag_rows(befell)
+        self._y += 16 * self._flag_rows(outside)
         for lane, found in zip(self._lanes, self._deadlines, strict=True):
             self._lane(lane, found)
         self._triggerer_strip()
         self._charts(titles)
-        self._flag_lines(befell)
+        self._flag_lines(outside)
         self.drawing = self._assemble()
 
-    def _flag_rows(self, befell: Sequence[Happening]) -> int:
+    def _flag_rows(self, outside: Sequence[OutsideEvent]) -> int:
         """Name each outside event above the lanes, where there is room."""
         free = [-1e9, -1e9]
-        for at, words, is_fault in befell:
+        for at, words, is_fault in outside:
             shown = shorten(words, 300, 12)
-            x, width = self._plot.x(at), text_width(shown, 12) + 6
+            x = self._plot.x(at)
+            width = text_width(shown, 12) + 6
             leftward = x + width > self._plot.width + _OVERHANG
             start = x - width * leftward
             row = next((row for row, edge in enumerate(free) if edge < start), None)
@@ -135,14 +141,16 @@ class Timeline:
                 self._painter.pins.append(self._plot.pin(at, label))
         return sum(edge > -1e9 for edge in free)
 
-    def _flag_lines(self, befell: Sequence[Happening]) -> None:
+    def _flag_lines(self, outside: Sequence[OutsideEvent]) -> None:
         for is_fault, tone in ((False, "dl-outside"), (True, "dl-danger")):
-            units = [self._plot.unit(one.at) for one in befell if one.is_fault is is_fault]
+            units = [self._plot.unit(one.at) for one in outside if one.is_fault is is_fault]
             self._painter.paths.append(marks(units, (self._y + 24) / 2, self._y - 24, f"dl-flag {tone}"))
-        self._befell = [(one.at, one.text) for one in befell]
+        self._outside = [(one.at, one.text) for one in outside]
 
     def _lane(self, lane: Lane, found: Sequence[Deadline]) -> None:
-        top, tasks, roomy = self._y, lane.tasks, len(self._lanes) <= FEW
+        top = self._y
+        tasks = lane.tasks
+        roomy = len(self._lanes) <= FEW
         details: dict[str, Any] = {"top": top, "name": lane.name}
         if len(tasks) == 1:
             middle, height = (top + 25, 40) if roomy else (top + 11, 22)
@@ -152,8 +160,8 @@ class Timeline:
         else:
             if len(tasks) > _MOST_ROWS or self._rows > 2 * _MOST_ROWS:
                 inner = 96.0 if roomy else 36.0
-                self._painter.crowd(tasks, top + 4, inner, self._run.duration)
-                details["census"] = census(tasks)
+                self._painter.shares(tasks, top + 4, inner, self._run.duration)
+                details["census"] = state_counts(tasks)
             else:
                 row = max(min(16, 200 // self._rows), 1.5 if self._rows <= _MOST_ROWS else 1)
                 inner = row * len(tasks)
@@ -203,7 +211,8 @@ class Timeline:
                 )
 
     def _deadline_rows(self, found: Sequence[Deadline], top: float) -> int:
-        plot, names = self._plot, [name for name in LABELS if any(one.name == name for one in found)]
+        plot = self._plot
+        names = [name for name in LABELS if any(one.name == name for one in found)]
         for row, name in enumerate(names):
             y = top + 10 + 20 * row
             mine = [one for one in found if one.name == name]
@@ -213,7 +222,8 @@ class Timeline:
             self._fixed.append(text(-8, y, LABELS[name], f"dl-small dl-mono dl-end {tone}"))
             for one, following in zip(shown, [*(one.start for one in shown[1:]), plot.end], strict=True):
                 due = min(one.start + one.seconds, following)
-                start, counted = plot.unit(one.start), plot.unit(min(one.counted_until, due))
+                start = plot.unit(one.start)
+                counted = plot.unit(min(one.counted_until, due))
                 self._painter.paths += [
                     bars([(start, plot.unit(due))], y, 14, "dl-allowed"),
                     bars([(start, counted)], y, 14, "dl-counted" + " dl-expired" * one.fired),
@@ -233,8 +243,10 @@ class Timeline:
         return el("g", icon("failed", 0, y, 15), word, data_fired=deadline.name)
 
     def _triggerer_strip(self) -> None:
-        run, plot, y = self._run, self._plot, self._y + 13
-        stalls = [(e.at, e.at + e.value.seconds) for e in run.events if e.kind == "blocked"]
+        run = self._run
+        plot = self._plot
+        y = self._y + 13
+        stalls = [(e.at, e.at + e.value.seconds) for e in events.BLOCKED.among(run.events)]
         down = [(outage.start, outage.end) for outage in occupancy.outages(run)]
         for title, periods, tone in (
             (_("Loop blocked"), stalls, "failed"),
@@ -250,10 +262,12 @@ class Timeline:
                     marks([start for start, _end in joined], y, 10, f"dl-brief {state_class(tone)}"),
                 ]
                 self._fixed.append(text(26 - self._left, y, title, "dl-danger"))
-                self._y, y = self._y + 22, y + 22
+                self._y = self._y + 22
+                y = y + 22
 
     def _charts(self, titles: Sequence[str]) -> None:
-        run, plot = self._run, self._plot
+        run = self._run
+        plot = self._plot
         limit = occupancy.tightest_shared_limit(run)
         spans = occupancy.spans_by_state(run.tasks)
         charts = {
@@ -292,7 +306,8 @@ class Timeline:
         self._y += 4
 
     def _assemble(self) -> Markup:
-        plot, height = self._plot, self._y
+        plot = self._plot
+        height = self._y
         window = el(
             "svg",
             plot.stretched(self._painter.paths),
@@ -318,6 +333,7 @@ class Timeline:
         return svg(WIDTH, height, _("Timeline of the tasks"), body, role="group", class_="dl-wide")
 
     def html(self) -> Markup:
+        """The drawing with its legend, its log pane and the data for timeline.js, but no player."""
         share = MOST_LOG_LINES // max(sum(len(lane["tasks"]) for lane in self._details), 1)
         lanes = [
             lane
@@ -338,7 +354,7 @@ class Timeline:
             "mostTicks": MOST_TICKS,
             "states": [(s, state_name(s), icon_path(s), s in FINISHED) for s in TaskInstanceState],
             "marks": {name: str(words) for name, words in _MARKS.items()},
-            "happenings": self._befell,
+            "happenings": self._outside,
             "logOf": _("Log of {task}", task="{task}"),
             "noLog": _("This task wrote nothing to its log."),
         }

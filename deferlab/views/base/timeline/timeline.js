@@ -1,14 +1,16 @@
 // Moves the playhead over the timeline, zooms it, and shows details and logs.
 deferlab.views.timeline = (root, { player, memory, tip }) => {
-  const { last, spell, clock, times } = deferlab;
+  const { last, formatDuration, clock, times } = deferlab;
   const frame = deferlab.data(root);
   const one = (selector) => root.querySelector(selector);
   const all = (selector) => [...root.querySelectorAll(selector)];
   const [plot, playhead, brush, ticks, log] = [".dl-plot", ".dl-playhead", ".dl-brush", ".dl-ticks", ".dl-task-log"].map(one);
   const [pins, targets, counters, signs] = ["[data-at]", ".dl-lane", ".dl-count", ".dl-lane-sign .dl-icon"].map(all);
   const tick = ticks.firstElementChild;
-  let [from, to] = [0, frame.end];
-  let [lanes, counts] = [[], []];
+  let from = 0;
+  let to = frame.end;
+  let lanes = [];
+  let counts = [];
   let shown = null; // the task whose log is open
 
   const x = (at) => ((at - from) / (to - from)) * frame.width;
@@ -31,13 +33,14 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
       pin.setAttribute("transform", `translate(${left})`);
       pin.setAttribute("display", until && x(until) - left < room ? "none" : "inline");
     }
+    // The steps come from svg/time_axis.py, and are picked as TimeAxis.ticks picks them.
     const step = frame.steps.find((size) => length / size <= frame.mostTicks) ?? length / frame.mostTicks;
     ticks.replaceChildren();
     for (let index = Math.ceil(from / step); index * step <= to; index++) {
       const copy = ticks.appendChild(tick.cloneNode(true));
       const fine = to >= 60 && step < (to < 3600 ? 1 : to < 86400 ? 60 : 3600); // two units would not tell ticks apart
       copy.setAttribute("transform", `translate(${x(index * step)})`);
-      copy.lastChild.textContent = fine ? clock(index * step).replace(/\.0$/, "") : spell(index * step);
+      copy.lastChild.textContent = fine ? clock(index * step).replace(/\.0$/, "") : formatDuration(index * step);
     }
     place();
   }
@@ -47,7 +50,8 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
   }
 
   function place() {
-    const [at, early] = [player.time, player.time < player.end];
+    const at = player.time;
+    const early = player.time < player.end;
     const left = Math.max(-6, Math.min(x(at), frame.width + frame.overhang));
     playhead.setAttribute("transform", `translate(${left})`);
     playhead.setAttribute("display", early ? "inline" : "none");
@@ -108,8 +112,9 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
     if (spot.x < 0) return [task.name, task.facts];
     const span = Math.max(0, indexAt(task.times, at));
     const [, name, , finished] = frame.states[task.states[span]];
-    const [start, end] = [task.times[span], task.times[span + 1] ?? (finished ? null : player.end)];
-    const period = end === null ? clock(start) : `${clock(start)} – ${clock(end)} (${spell(end - start)})`;
+    const start = task.times[span];
+    const end = task.times[span + 1] ?? (finished ? null : player.end);
+    const period = end === null ? clock(start) : `${clock(start)} – ${clock(end)} (${formatDuration(end - start)})`;
     const before = last(task.markTimes, at);
     const [mark] = [before, before + 1]
       .filter((i) => near(task.markTimes[i]))
@@ -135,7 +140,8 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
     brush.setAttribute("width", right - left);
   });
   const release = (event) => {
-    const [began, spot] = [drag, point(event)];
+    const began = drag;
+    const spot = point(event);
     drag = null;
     brush.setAttribute("width", 0);
     if (!began || began.scrubs || event.type === "pointercancel") return;

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from deferlab import DAG, DeferlabError, FileSensor, PythonOperator, World, cluster, simulate, three_modes
+from deferlab import DAG, FileSensor, PythonOperator, World, cluster, simulate
 from deferlab.locales import LANGUAGES, speaking
 from deferlab.views.cluster.drawing import Cluster
 from deferlab.views.cluster.widget import BLOCK
@@ -41,15 +41,15 @@ def test_it_opens_on_the_jam_and_names_the_limit(arguments, options, limit):
 @pytest.mark.parametrize("arguments", [{}, {"mode": "reschedule"}, {"deferrable": True}])
 def test_every_task_is_counted_once_and_has_a_seat_of_its_own(arguments):
     shown = Cluster(simulate(jam(20, **arguments), world=WORLD, parallelism=8))
-    for frame in shown.story.frames:
+    for frame in shown.replay.frames:
         assert sum(frame.counts.values()) == 21
-    for frame in shown.story.frames[::5]:
-        seats = [
+    for frame in shown.replay.frames[::5]:
+        positions = [
             one.get("style")
             for one in ElementTree.fromstring(shown.drawing(frame.at)).iter()
             if one.get("style")
         ]
-        assert len(set(seats) - {"visibility:hidden"}) == 21
+        assert len(set(positions) - {"visibility:hidden"}) == 21
 
 
 def test_blocking_delays_every_trigger_on_the_loop():
@@ -95,24 +95,9 @@ def test_thousands_show_as_levels():
 def test_captions_fit_in_every_language(language):
     world = World().file_arrives("/x", "55m").kill_triggerer("10m").start_triggerer("20m")
     with speaking(language):
-        stories = [
-            Cluster(simulate(jam(4, deferrable=one), world=world, parallelism=4)).story
+        replays = [
+            Cluster(simulate(jam(4, deferrable=one), world=world, parallelism=4)).replay
             for one in (True, False)
         ]
-    for _tone, headline, detail in {frame.caption for story in stories for frame in story.frames}:
+    for _tone, headline, detail in {frame.caption for replay in replays for frame in replay.frames}:
         assert max(text_width(headline, 15), text_width(detail)) < WIDTH - 28
-
-
-def test_three_modes_pick_the_task_that_the_mode_moves_and_reprice_without_a_rerun():
-    builds = []
-    view = three_modes(lambda: builds.append(1) or jam(4), world=WORLD, parallelism=4, price=2)
-    assert "report" in words(view, "dl-fine")
-    assert words(view, "dl-amount")[:2] == ["4.00  (4h)", "240 USD"]
-    view.controls["slot_hour_price"].value = 1
-    assert (words(view, "dl-amount")[1], builds) == ("120 USD", [1])
-
-
-def test_three_modes_explain_bad_input():
-    with pytest.raises(DeferlabError, match="price"):
-        three_modes(jam(1), price=-1)
-    assert "There is no task reprot" in repr(three_modes(jam(1), world=WORLD, important="reprot"))

@@ -19,7 +19,7 @@ from deferlab.locales import speaking
 from deferlab.simulation import prepare
 from deferlab.views.base.prose import plain
 from deferlab.views.stepper.sentences import SPECIFIC
-from deferlab.views.stepper.steps import walk
+from deferlab.views.stepper.steps import steps_of
 
 
 class Never(BaseSensorOperator):
@@ -41,10 +41,10 @@ def one(kind=Never, **arguments):
 
 def walked(dag, most_lines=1000, **options):
     dags, settings = prepare([dag], options)
-    return walk(trace(dags, settings, dags[0].tasks[0], most_lines=most_lines))
+    return steps_of(trace(dags, settings, dags[0].tasks[0], most_lines=most_lines))
 
 
-def story(dag, **options):
+def sentences_of(dag, **options):
     return [plain(step.says) for step in walked(dag, **options).steps]
 
 
@@ -66,7 +66,7 @@ def test_no_sentence_is_for_a_line_that_has_gone(name):
 
 
 def test_sentences_follow_the_branch_taken_and_its_values():
-    told = story(one(poke_interval=20, timeout=30, soft_fail=True))
+    told = sentences_of(one(poke_interval=20, timeout=30, soft_fail=True))
     assert "20s is within the timeout of 30s. This is checked only here, after a poke." in told
     assert told[-5:] == [
         "Time is up: the wait has passed the timeout of 30s.",
@@ -110,7 +110,7 @@ with DAG("d"):
         "The scheduler sees that defer(timeout=…) has run out.",
         "The trigger is cancelled while it waits here.",
         "The trigger failed or ran out of time, so the resume method will not be called.",
-    } <= set(story(path))
+    } <= set(sentences_of(path))
 
 
 def test_the_log_grows_with_the_line_that_writes_it():
@@ -131,7 +131,7 @@ def test_a_cut_is_stated_and_the_state_after_it_is_right():
 
 
 def test_an_unfinished_task_says_so():
-    assert story(one(), until="3m")[-1] == "The simulation ends here, with the task unfinished."
+    assert sentences_of(one(), until="3m")[-1] == "The simulation ends here, with the task unfinished."
 
 
 def test_the_learners_error_is_shown_at_their_line():

@@ -16,7 +16,7 @@ def sensors(**arguments):
 
 
 def starts(scenario):
-    return {knob.name: knob.value for knob in scenario.knobs}
+    return {make_control.name: make_control.value for make_control in scenario.controls}
 
 
 def test_controls_start_at_the_dags_own_values_and_change_nothing_there():

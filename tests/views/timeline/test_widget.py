@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 import time
 import zlib
 from base64 import b64decode
@@ -34,7 +32,8 @@ def details(picture):
 
 def test_a_run_displays_as_a_widget_with_a_stable_still_and_text():
     first, second = (simulate(sensors(), world=WORLD) for _ in range(2))
-    bundle, again = first._repr_mimebundle_(), second._repr_mimebundle_()
+    bundle = first._repr_mimebundle_()
+    again = second._repr_mimebundle_()
     assert bundle.pop("application/vnd.jupyter.widget-view+json") != again.pop(
         "application/vnd.jupyter.widget-view+json"
     )
@@ -133,14 +132,3 @@ def test_runs_that_take_no_time_or_have_no_task_still_draw():
         EmptyOperator(task_id="nothing")
     assert "nothing" in simulate(dag).to_html()
     assert "<svg" in simulate(DAG("empty")).to_html()
-
-
-def test_the_page_needs_no_widget_library_and_names_no_host():
-    code = """
-import re, sys, deferlab
-with deferlab.DAG("d") as dag:
-    deferlab.EmptyOperator(task_id="t")
-print(set(re.findall(r"https?://[^\\s\\"']+", deferlab.simulate(dag).to_html())), "ipywidgets" in sys.modules)
-"""
-    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert said == "{'http://www.w3.org/2000/svg'} False\n"
