@@ -90,3 +90,10 @@ def test_a_file_that_looks_for_runs_while_it_is_parsed_finds_none(tmp_path):
         "from airflow.models import DAG, DagRun\ndag = DAG(f'found_{len(DagRun.find())}')"
     )
     assert [each.dag_id for each in load(tmp_path / "d.py", airflow="2.11")] == ["found_0"]
+
+
+def test_airflow_2_finds_a_task_instance_of_the_run_by_its_id():
+    def look(dag_run):
+        return [dag_run.get_task_instance("t").task_id, dag_run.get_task_instance("missing")]
+
+    assert run_task(look, "2.11").return_value == ["t", None]
