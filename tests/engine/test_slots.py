@@ -68,3 +68,10 @@ def test_a_task_limit_counts_deferred_tasks_only_on_airflow_3():
         v: [round(t.ended_at / 3600) for t in simulate(built, airflow=v, until="9h")] for v in ("3.4", "2.11")
     }
     assert hours == {"3.4": [1, 2, 3, 4], "2.11": [1, 1, 1]}
+
+
+@pytest.mark.parametrize(("airflow", "running"), [("3.4", [2, 2]), ("2.11", [2, 0])])
+def test_max_active_tasks_is_shared_by_all_runs_only_in_airflow_2(airflow, running):
+    dag = sleepers("a", 3, schedule="@hourly", max_active_tasks=2)
+    runs = simulate(dag, airflow=airflow, until="150m").runs[:2]
+    assert [sum(task.state == "running" for task in run.tasks.values()) for run in runs] == running

@@ -132,6 +132,7 @@ def test_a_rescheduling_sensor_recovers_from_a_stuck_poke(airflow):
         ("3.4", FileSensor, {"filepath": "/in.csv", "deferrable": True}, 10),
         ("2.11", FileSensor, {"filepath": "/in.csv", "deferrable": True}, 10),
         ("3.4", TimeDeltaSensor, {"delta": HOUR, "deferrable": True}, 10),
+        ("3.4", TimeDeltaSensorAsync, {"delta": HOUR}, 10),
         ("2.11", TimeDeltaSensorAsync, {"delta": HOUR}, 60),
         ("3.4", TimeSensor, {"target_time": time(1), "deferrable": True}, 60),
         ("3.4", WaitSensor, {"time_to_wait": HOUR, "deferrable": True}, 60),
