@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from deferlab.machine import notes
 from deferlab.machine.clock import own_copy
 from deferlab.machine.isolation.plaindata import Shared
+from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions import timezone
@@ -104,7 +105,7 @@ class DAG(WithBlock, Shared):
         self.task_group_dict: dict[str, TaskGroup] = {}
         self.defined_at = notes.here()
         self.fileloc = self.defined_at.file if self.defined_at else ""
-        self.notes: list[notes.Note] = []
+        self.notes: list[Note] = []
         # What its tasks and triggers can import, if it was read from a file.
         self.modules: dict[str, ModuleType] = {}
         self.folders: list[str] = []
