@@ -1,3 +1,5 @@
+"""``python -m deferlab``."""
+
 from deferlab.cli import main
 
 main()

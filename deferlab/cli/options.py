@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from deferlab.locales import set_language
+from deferlab.machine.patches.tools import hidden_module
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.releases import DEFAULT_RELEASE, RELEASES
 
@@ -56,7 +57,9 @@ def _read_flags(
 ) -> "tuple[World, Options]":
     if lang:
         set_language(lang)
-    _import_time_machine_alone()
+    # time-machine imports pytest if it can, which would take a third of a small run's time.
+    with hidden_module("pytest"):
+        from deferlab.machine import backend  # noqa: F401
     from deferlab.machine.limits import Limits
     from deferlab.world.world import World
 
@@ -85,16 +88,6 @@ def _pairs(
         if "=" not in text[1:]:
             raise DeferlabError(Message("{flag} takes NAME=VALUE, not {text!r}.", flag=flag, text=text))
     return [split(text, "=")[::2] for text in given or ()]
-
-
-def _import_time_machine_alone() -> None:
-    """time-machine imports pytest if it can, which would take a third of a small run's time."""
-    if "pytest" not in sys.modules:
-        sys.modules["pytest"] = None  # type: ignore[assignment]
-        try:
-            import time_machine  # noqa: F401
-        finally:
-            del sys.modules["pytest"]
 
 
 @contextmanager

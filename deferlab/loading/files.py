@@ -91,7 +91,8 @@ def _read(given: list[Path], settings: Settings) -> list[DAG]:
             if str(file) not in _files_of(sys.modules.keys() - before):  # or a DAG file has imported it
                 dags += _parse(file, settings, named=file in given)
     for dag in dags:
-        dag.modules, dag.folders = modules, folders
+        dag.modules = modules
+        dag.folders = folders
     return dags
 
 

@@ -71,7 +71,8 @@ class DagStateTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         """Check until the runs have those states, then yield the state of each."""
-        run_ids, dates = self.run_ids or [], [] if self.run_ids else self.execution_dates or []
+        run_ids = self.run_ids or []
+        dates = [] if self.run_ids else self.execution_dates or []
         while True:
             runs = _runs(self.dag_id, run_ids, dates)
             if sum(run.state in self.states for run in runs) == len(run_ids or dates):
@@ -152,7 +153,8 @@ class TriggerDagRunOperator(HasNewerArguments):
         context["ti"].xcom_push(key="trigger_run_id", value=run_id)
         if not self.wait_for_completion:
             return
-        dag_id, ends = self.trigger_dag_id, self.allowed_states + self.failed_states
+        dag_id = self.trigger_dag_id
+        ends = self.allowed_states + self.failed_states
         if self.deferrable:
             trigger = DagStateTrigger(dag_id, ends, [run_id], poll_interval=self.poke_interval)
             self.defer(trigger=trigger, method_name="execute_complete")

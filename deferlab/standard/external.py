@@ -15,7 +15,7 @@ from deferlab.sdk.sensor import BaseSensorOperator, _seconds
 from deferlab.sdk.states import DagRunState, TaskInstanceState
 from deferlab.standard.branching import EmptyOperator, SkipsInAirflow2
 from deferlab.standard.python import call_with_context
-from deferlab.standard.workflow_trigger import WorkflowTrigger, lacks_group, look_through
+from deferlab.standard.workflow_trigger import WorkflowTrigger, check_runs, lacks_group
 from deferlab.world.deployment import current_deployment
 
 
@@ -215,16 +215,22 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
 
     def execute(self, context: Context) -> None:
         """Poke in a loop, or defer without a first poke."""
-        release, displaced = runtime.release(), self.__poke_interval_before
+        release = runtime.release()
+        poke_interval_before = self.__poke_interval_before
         by_poll_interval = self.poke_interval == self.__poll_interval
-        if displaced is not None and by_poll_interval and not release.poll_interval_is_poke_interval:
-            self.poke_interval = displaced  # it was built in a cell, before the release was known
+        if (
+            poke_interval_before is not None
+            and by_poll_interval
+            and not release.poll_interval_is_poke_interval
+        ):
+            self.poke_interval = poke_interval_before  # it was built in a cell, before the release was known
         if not self.deferrable:
             super().execute(context)
             return
         dates = self._get_dttm_filter(context)
-        self.__look_around(context, dates)
-        trigger, timeout = self.__watcher(dates), self.execution_timeout
+        self.__note_what_is_sought(context, dates)
+        trigger = self.__watcher(dates)
+        timeout = self.execution_timeout
         if not release.external_deferral_keeps_options:
             trigger.failed_states = trigger.skipped_states = ()
         elif self.timeout:
@@ -241,7 +247,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
             raise AirflowException(missing_group)
         self._has_checked_existence = True
 
-    def __look_around(self, context: Context, dates: Sequence[datetime]) -> None:
+    def __note_what_is_sought(self, context: Context, dates: Sequence[datetime]) -> None:
         """Once in each execution: record which runs are sought, and note if the result will mislead."""
         if self.__has_recorded_search:
             return
@@ -274,8 +280,9 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         """Whether all that it watches is in an allowed state. A failed or skipped state raises."""
         if len(set(self.external_task_ids or ())) < len(self.external_task_ids or ()):
             raise ValueError(Message("external_task_ids names a task twice."))
-        release, dates = runtime.release(), self._get_dttm_filter(context)
-        self.__look_around(context, dates)
+        release = runtime.release()
+        dates = self._get_dttm_filter(context)
+        self.__note_what_is_sought(context, dates)
         self.external_dates_filter = listed = self._serialize_dttm_filter(dates)
         watched = self.external_task_ids or self.external_task_group_id or "the run"
         self.log.info("Poking for %s in dag %s on %s ... ", watched, self.external_dag_id, listed)
@@ -293,7 +300,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
             notes.refuse(f"ExternalTaskSensor.{method}")
 
     def __check(self, dates: Sequence[datetime], handlers: "type[ExternalTaskSensor]") -> bool:
-        look = look_through(self.__watcher(dates))
+        look = check_runs(self.__watcher(dates))
         if self.failed_states:
             handlers._handle_failed_states(self, look.failed)
         if self.skipped_states:

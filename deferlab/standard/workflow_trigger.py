@@ -51,7 +51,7 @@ class RunCounts(NamedTuple):
     done: bool
 
 
-def look_through(watcher: "WorkflowTrigger") -> RunCounts:
+def check_runs(watcher: "WorkflowTrigger") -> RunCounts:
     """Check each run that `watcher` names, once."""
     failed = 0
     skipped = 0
@@ -108,6 +108,6 @@ class WorkflowTrigger(BaseTrigger):
     async def run(self) -> AsyncIterator[TriggerEvent]:
         """Check until the watched runs reach an allowed, failed or skipped state."""
         given = self.external_dag_id in current_deployment().dags
-        while not any(look := look_through(self)):
+        while not any(look := check_runs(self)):
             await asyncio.sleep(self.poke_interval if given else _DAY)  # a DAG not given never appears
         yield TriggerEvent({"status": "failed" if look.failed else "skipped" if look.skipped else "success"})

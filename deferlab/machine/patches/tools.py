@@ -28,6 +28,17 @@ def import_hook(finder: Any, *, last: bool = False) -> Iterator[None]:
         sys.meta_path.remove(finder)
 
 
+@contextmanager
+def hidden_module(name: str) -> Iterator[None]:
+    """Inside the block, importing a module of that name fails, unless it is already loaded."""
+    sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules[name] is None:
+            del sys.modules[name]
+
+
 def without_bytecode() -> AbstractContextManager[None]:
     """Imports inside the block write no ``.pyc`` files."""
     return swapped(sys, "dont_write_bytecode", True)
