@@ -91,7 +91,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
     _has_checked_existence = False
     __has_recorded_search = False
     __poll_interval = 2.0
-    __poke_interval_before: float | None = None
+    __original: float | None = None
 
     def __init__(
         self,
@@ -216,14 +216,10 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
     def execute(self, context: Context) -> None:
         """Poke in a loop, or defer without a first poke."""
         release = runtime.release()
-        poke_interval_before = self.__poke_interval_before
+        original = self.__poke_interval_before
         by_poll_interval = self.poke_interval == self.__poll_interval
-        if (
-            poke_interval_before is not None
-            and by_poll_interval
-            and not release.poll_interval_is_poke_interval
-        ):
-            self.poke_interval = poke_interval_before  # it was built in a cell, before the release was known
+        if original is not None and by_poll_interval and not release.poll_interval_is_poke_interval:
+            self.poke_interval = original  # it was built in a cell, before the release was known
         if not self.deferrable:
             super().execute(context)
             return
