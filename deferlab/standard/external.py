@@ -91,7 +91,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
     _has_checked_existence = False
     __has_recorded_search = False
     __poll_interval = 2.0
-    __original: float | None = None
+    __poke_interval_before: float | None = None
 
     def __init__(
         self,
