@@ -1,6 +1,8 @@
 """Let ``airflow`` be deferlab for as long as asked, and no longer."""
 
 import importlib
+import linecache
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -52,7 +54,7 @@ def airflow_imports(folders: Iterable[str] = (), modules: Modules | None = None)
     """
     outermost = FINDER not in sys.meta_path
     modules = modules or {}
-    real = {name for name in sys.modules if name.startswith(ROOTS) and name.partition(".")[0] in ROOTS}
+    real = {name for name in sys.modules if name.startswith(ROOTS) and _root(name) in ROOTS}
     built_on_real = _with_dependents(real, set(sys.modules)) if outermost and real else set()
     displaced = _remove_modules(built_on_real | (modules.keys() & sys.modules.keys()))
     before = set(sys.modules)
@@ -93,10 +95,30 @@ def _origins(name: str) -> Iterator[str]:
 
 
 def _with_dependents(names: set[str], among: set[str]) -> set[str]:
-    origins = {name: set(_origins(name)) for name in among - names - {"__main__"}}
-    while more := {name for name in origins.keys() - names if not origins[name].isdisjoint(names)}:
+    """These modules, and those of `among` that import from them, directly or not."""
+    # Python's modules and deferlab's never do, and they must not exist twice.
+    never = {*sys.stdlib_module_names, deferlab.__name__, "__main__", "__mp_main__"}
+    origins = {name: set(_origins(name)) for name in among - names if _root(name) not in never}
+    while more := {
+        name
+        for name in origins.keys() - names
+        if not origins[name].isdisjoint(names) and _may_import(name, set(map(_root, names)))
+    }:
         names = names | more
     return names
+
+
+def _root(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _may_import(name: str, packages: set[str]) -> bool:
+    """A library may hold a function of Airflow's only because Airflow has patched it in."""
+    module = sys.modules[name]
+    if _root(name) in packages or _is_users(module):
+        return True
+    source = "".join(linecache.getlines(getattr(module, "__file__", None) or ""))
+    return not source or not packages.isdisjoint(re.findall(r"\b(?:import|from) +(\w+)", source))
 
 
 def _holding_our_classes(names: set[str]) -> set[str]:

@@ -177,3 +177,23 @@ def test_the_documented_tests_pass_beside_an_airflow_that_is_already_imported(wr
         for name in set(sys.modules) - before:
             if name.partition(".")[0] in ("airflow", "orders", "test_orders"):
                 del sys.modules[name]
+
+
+def test_a_library_that_airflow_has_patched_is_not_imported_afresh(write, tmp_path, monkeypatch):
+    patch = "import library, warnings\ndef hook(): ...\nlibrary.hook = warnings.patched_in = hook"
+    write(patch, "site-packages/airflow/__init__.py")
+    write("hook = None", "site-packages/library.py")
+    write("from airflow import hook", "site-packages/provider.py")
+    write("from provider import hook", "site-packages/built_on_provider.py")
+    names = {"airflow", "library", "provider", "built_on_provider"}
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    monkeypatch.setattr("warnings.patched_in", None, raising=False)
+    try:
+        importlib.import_module("built_on_provider")
+        before = set(sys.modules)
+        with airflow_imports():
+            assert before - set(sys.modules) == names - {"library"}
+        assert before <= set(sys.modules)
+    finally:
+        for name in names:
+            sys.modules.pop(name, None)

@@ -91,6 +91,14 @@ def _format_warning(
     return f"{where}{category.__name__}: {message}\n"
 
 
+def _show_warning(real: Callable[..., None], *warning: Any, **options: Any) -> None:
+    """A library may have redirected warnings to its own log, as importing real Airflow does."""
+    if OWNER.get() is None:
+        real(*warning, **options)
+    else:
+        sys.stderr.write(warnings.formatwarning(*warning[:4]))
+
+
 @contextmanager
 def captured_output() -> Iterator[None]:
     """Route standard output, standard error, logging and warnings by who is running."""
@@ -107,6 +115,7 @@ def captured_output() -> Iterator[None]:
             swapped(sys, "stdout", _Stream(sys.stdout, "STDOUT")),
             swapped(sys, "stderr", _Stream(sys.stderr, "STDERR")),
             swapped(warnings, "formatwarning", partial(_format_warning, warnings.formatwarning)),
+            swapped(warnings, "showwarning", partial(_show_warning, warnings.showwarning)),
         ):
             yield
     finally:
