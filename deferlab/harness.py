@@ -12,6 +12,7 @@ from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import Record
 from deferlab.results.report import report
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.runtime import known_secrets
 from deferlab.world.deployment import WorldDeployment
 
 
@@ -24,7 +25,8 @@ class Plugin(Protocol):
 
 def deploy(dags: Sequence[DAG], settings: Settings) -> WorldDeployment:
     """A deployment of these DAGs. It refuses those that Airflow would not schedule."""
-    deployment = WorldDeployment(dags, settings)  # finds cycles and bad schedules
+    with known_secrets(settings.release, settings.variables, dags).hidden_in_errors():
+        deployment = WorldDeployment(dags, settings)  # finds cycles and bad schedules
     if len(deployment.dags) < len(dags):
         twice = next(dag for dag in dags if deployment.dags[dag.dag_id] is not dag)
         raise DeferlabError(Message("Two DAGs have the id {dag!r}.", dag=twice.dag_id))
@@ -72,7 +74,11 @@ def run_to_record(
         deployment.fresh_objects.leaks.mark_changed()
         return report(deployment)
 
-    with simulated_files(deployment.disk), private_imports():
+    with (
+        simulated_files(deployment.disk),
+        private_imports(),
+        deployment.installation.secrets.hidden_in_errors(),
+    ):
         return run_watched(
             clock,
             run,

@@ -1,7 +1,21 @@
 """Text for learners: written in English where it arises, translated when it is shown."""
 
+import re
 from collections.abc import Callable
 from typing import ClassVar
+
+# Control characters but for tab and line feed, and those that reverse the direction of a line.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a user's text cannot move a terminal's cursor or recolour it."""
+    return _CONTROLS.sub(_escaped, text)
+
+
+def _escaped(found: re.Match[str]) -> str:
+    code = ord(found[0])
+    return f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
 
 
 class Message:
@@ -14,7 +28,7 @@ class Message:
         self.values = values
 
     def __str__(self) -> str:
-        return Message.translate(self.template).format(**self.values)
+        return printable(Message.translate(self.template).format(**self.values))
 
     def __repr__(self) -> str:
         return repr(str(self))
@@ -40,6 +54,9 @@ class DeferlabError(Exception):
         except DeferlabError as error:
             print(error)  # 'soon' is not a duration ...
     """
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class Unsupported(DeferlabError):

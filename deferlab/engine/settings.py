@@ -70,7 +70,7 @@ class Settings:
     triggerer_capacity: int = 1000
     start: datetime = START
     until: float | None = None
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # some are secrets
     conf: Mapping[str, Any] = field(default_factory=dict)
     checks_params: bool = True  # False: run even if a param is missing or does not fit its schema
     seed: int = 0

@@ -56,6 +56,8 @@ _export("sdk.definitions.variables", "Variable", _SDK)
 _export(
     "sdk.definitions.variables", "Variable=ModelsVariable", only_at="airflow.models airflow.models.variable"
 )
+_export("sdk.definitions.secrets", "mask_secret amask_secret redact", f"{_SDK}.log")
+_export("sdk.definitions.secrets", "should_hide_value_for_key")
 _export("sdk.definitions.xcom_arg", "XComArg", _SDK)
 _export("sdk.definitions.params", "Param", _SDK)
 _export("sdk.definitions.templating", "literal macros", _SDK)

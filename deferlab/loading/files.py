@@ -131,7 +131,8 @@ def _parse(file: Path, settings: Settings, named: bool) -> list[DAG]:
     if error := parser.refusal or parser.error:
         if not named and isinstance(error, ImportError) and "relative import" in str(error):
             return []  # a helper inside a package, which the DAG files import by its full name
-        raise _explained(error, file) from error
+        with parsing.secrets.hidden_in_errors():
+            raise _explained(error, file) from error
     if not parser.finished:
         where = (clock.overrun and clock.overrun.location) or file.name
         raise LoadError(

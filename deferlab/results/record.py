@@ -20,7 +20,8 @@ from deferlab.machine.clock import TICKS
 from deferlab.machine.garbage import uncollected
 from deferlab.machine.owner import Note
 from deferlab.machine.usercode import Failure, Location
-from deferlab.messages import Message
+from deferlab.masking import Secrets
+from deferlab.messages import Message, printable
 from deferlab.sdk.states import FINISHED, HOLDS_SLOT, NONE, DagRunState, TaskInstanceState
 
 
@@ -44,7 +45,7 @@ class LogLine(NamedTuple):
 
     def __str__(self) -> str:
         level = {"STDOUT": "INFO", "STDERR": "ERROR"}.get(self.level, self.level)
-        return f"[{self.time:%Y-%m-%d %H:%M:%S}] {level} - {self.text}"
+        return printable(f"[{self.time:%Y-%m-%d %H:%M:%S}] {level} - {self.text}")
 
 
 class Log(tuple[LogLine, ...]):
@@ -63,6 +64,8 @@ class History:
     start: datetime
     duration: float
     raw: Sequence[RawEvent] = field(repr=False)
+    # They are hidden in `raw` already. Whoever shows something from outside the record hides them there.
+    secrets: Secrets = field(default_factory=Secrets, repr=False, compare=False)
 
     @cached_property
     @uncollected()
@@ -194,7 +197,7 @@ class TaskRun:
             "try_number": self.try_number,
             "error": self.error,
             "error_message": self.failure and self.failure.message,
-            "return_value": serialization.as_json(self.return_value),
+            "return_value": self.history.secrets.hide(serialization.as_json(self.return_value)),
             "timeline": [
                 {"at": span.start, "state": str(span.state)} for span in self.spans[1:] or self.spans
             ],

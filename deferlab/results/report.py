@@ -11,6 +11,7 @@ from deferlab.machine.owner import Note
 from deferlab.machine.usercode import Location, innermost, suspended_at
 from deferlab.messages import Message
 from deferlab.results.record import DagRunRecord, History, Record, TaskRun
+from deferlab.results.secrets import without_secrets
 from deferlab.sdk.states import FINISHED, NONE
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def report(deployment: "Deployment") -> Record:
     for dag in deployment.dags.values():
         notes += [note for note in dag.notes if note_applies(note, settings.release)]
     notes += [*deployment.notes, *(note for ti in deployment.tis for note in ti.notes.values())]
-    return Record(settings, runs, tuple(notes), history)
+    return without_secrets(Record(settings, runs, tuple(notes), history), deployment.installation.secrets)
 
 
 def _duration(deployment: "Deployment", unfinished: bool) -> float:

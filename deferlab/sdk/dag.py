@@ -109,6 +109,7 @@ class DAG(WithBlock, Shared):
         # What its tasks and triggers can import, if it was read from a file.
         self.modules: dict[str, ModuleType] = {}
         self.folders: list[str] = []
+        self.secrets = runtime.secrets()  # those that its file meets as it is parsed
         set_dag_options(self, options)
         start = self.start_date or self.default_args.get("start_date")
         if isinstance(start, str):

@@ -64,6 +64,8 @@ class Release:
     database_sorts_json_keys: bool  # of XComs and resume arguments
     bad_multiple_outputs_is_type_error: bool  # or else AirflowException
     variable_must_be_text: bool
+    masks_short_secrets: bool  # of under five characters
+    has_newer_sensitive_names: bool  # such as "webhook_url", and "apiKey" in camel case
 
     # Scheduling
     max_active_tasks_is_per_run: bool  # or else per DAG
@@ -116,6 +118,8 @@ RELEASES = (
         database_sorts_json_keys=True,
         bad_multiple_outputs_is_type_error=True,
         variable_must_be_text=True,
+        masks_short_secrets=False,
+        has_newer_sensitive_names=True,
         max_active_tasks_is_per_run=True,
         task_limits_count_deferred=True,
         catchup_by_default=False,
@@ -164,6 +168,8 @@ RELEASES = (
         database_sorts_json_keys=False,
         bad_multiple_outputs_is_type_error=False,
         variable_must_be_text=False,
+        masks_short_secrets=True,
+        has_newer_sensitive_names=False,
         max_active_tasks_is_per_run=False,
         task_limits_count_deferred=False,
         catchup_by_default=True,

@@ -5,12 +5,14 @@ tasks share one Python process, and context variables do that job. The engine se
 them, so the SDK never has to import the engine.
 """
 
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from deferlab.events import Kind, Value
 from deferlab.machine.owner import OWNER, Owner
+from deferlab.masking import Secrets
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.releases import DEFAULT_RELEASE, Release
 
@@ -28,6 +30,10 @@ class Installation:
     release: Release = DEFAULT_RELEASE
     variables: dict[str, str] = field(default_factory=dict)
     renderers: "dict[DAG, Renderer]" = field(default_factory=dict)  # each DAG's compiled templates
+    secrets: Secrets = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.secrets = known_secrets(self.release, self.variables)
 
 
 @dataclass
@@ -50,6 +56,24 @@ class TaskOwner(Owner):
 PARSING: ContextVar[Parsing | None] = ContextVar("parsing", default=None)
 # Each simulated process has its own value of a ContextVar, so tasks do not see each other's context.
 CONTEXT: ContextVar[Context | None] = ContextVar("context", default=None)
+
+# What `mask_secret` was given in a cell or a test. As in Airflow, that holds for the process that called it.
+_OF_THIS_PROCESS = Secrets()
+
+
+def known_secrets(release: Release, variables: Mapping[str, str], dags: "Iterable[DAG]" = ()) -> Secrets:
+    """The secrets that are known before any task runs: among the Variables, and from parsing the DAGs."""
+    found = Secrets(masks_short=release.masks_short_secrets, newer_names=release.has_newer_sensitive_names)
+    found.update([_OF_THIS_PROCESS, *(dag.secrets for dag in dags)])
+    for key, text in variables.items():
+        found.add_variable(key, text)
+    return found
+
+
+def secrets() -> Secrets:
+    """Where the running code's secrets are collected."""
+    found = installation()
+    return found.secrets if found else _OF_THIS_PROCESS
 
 
 def running_task() -> TaskOwner | None:

@@ -30,10 +30,11 @@ def _run(task: "BashOperator | BashSensor", context: Context) -> Outcome:
     session = Session(env, inherits, os.path.abspath(folder), deployment.disk)
     outcome = run_script(task.bash_command, session, task.log.info)
     if commands := [text for text in outcome.unknown if text[0] != "$"]:
+        line = commands[0].strip().partition("\n")[0]
         message = Message(
             "The command {command!r} was not run. It is assumed to succeed."
             " Set how long it takes with --takes {task}=2h, or World().takes() in Python.",
-            command=commands[0].strip().partition("\n")[0][:80],
+            command=line if len(line) <= 80 else f"{line[:80]}…",  # masking knows a cut by its ellipsis
             task=task.task_id,
         )
         notes.note("assumed", "bash-command", message)

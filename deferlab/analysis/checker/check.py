@@ -81,4 +81,5 @@ def check(*sources: Source, world: World | None = None, **options: Unpack[Option
         with imports_for(dags):
             project = Project(dags, settings, world, missing.names)
             results = [result for module in RULE_MODULES for result in module.check(project)]
-            return Findings.of([*results, *crashes_and_untried.check(project, Findings.of(results))])
+            results += crashes_and_untried.check(project, Findings.of(results))
+            return Findings.of(results).without(project.secrets)

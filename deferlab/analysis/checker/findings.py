@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from deferlab.machine.usercode import Location
+from deferlab.masking import Secrets
 from deferlab.messages import Message
 
 ERROR = "error"
@@ -114,6 +115,12 @@ class Findings:
             tuple({str(r.message): r.message for r in given if isinstance(r, Unexercised)}.values()),
             tuple({str(result): result for result in given if isinstance(result, Message)}.values()),
         )
+
+    def without(self, secrets: Secrets) -> "Findings":
+        """With the secrets hidden. Rules read the tasks and the source too, where no record hides them."""
+        hide = secrets.hide
+        findings = [each._replace(location=hide(each.location), problem=hide(each.problem)) for each in self]
+        return Findings(tuple(findings), hide(self.unexercised), hide(self.remarks))
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)

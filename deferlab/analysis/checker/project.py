@@ -17,9 +17,11 @@ from deferlab.analysis.variants import only
 from deferlab.engine.settings import Pool, Settings
 from deferlab.loading.imports import modules_of
 from deferlab.machine.isolation.plaindata import ATOMS, is_users
+from deferlab.masking import Secrets
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.runtime import known_secrets
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.trigger import BaseTrigger
 from deferlab.world.world import World
@@ -156,6 +158,14 @@ class Project:
         if settings.until is None and any(_has_backlog(dag, settings, by_default) for dag in dags):
             settings = replace(settings, until=_BACKLOG_SECONDS)
         return self.simulate(dags, settings, None if hanging else self.world)
+
+    @property
+    def secrets(self) -> Secrets:
+        """The secrets that were met in parsing, in the whole run and in the trials of single tasks."""
+        found = known_secrets(self.release, self.settings.variables, self.dags)
+        runs = [self.run, *(trial.run for tester in self.testers for trial in tester.trials)]
+        found.update(run.history.secrets for run in runs)
+        return found
 
     def simulate(self, dags: Sequence[DAG], settings: Settings, world: World | None) -> Run:
         """A bounded simulation, with a number of steps that grows with the number of tasks."""

@@ -34,6 +34,7 @@ class Trial:
     run: Run
     task: TaskRun
     forbidden_error: BaseException | None  # real I/O, or something else that deferlab stopped
+    real_calls: list[events.Call]  # with any secret in a path, so that a world can bring that very file
 
     @property
     def began(self) -> float:
@@ -66,7 +67,7 @@ class Trial:
     def files_sought(self) -> dict[tuple[str | None, str], None]:
         """The local files that it did not find and the remote ones it asked for: (service, path) keys."""
         local = [(None, event.value.path) for event in self.task.events_of(LOOK) if not event.value.found]
-        remote = [(event.value.service, str(event.value.detail)) for event in self.calls("exists")]
+        remote = [(call.service, str(call.detail)) for call in self.real_calls if call.action == "exists"]
         return dict.fromkeys([*local, *remote])
 
     @property
@@ -134,7 +135,9 @@ class TaskTester:
                 with_changes(dags, lambda _: {}, schedule=None), self._settings, world, steps, DiskWatch()
             )
         task = run.runs[0][self.task.task_id]
-        return Trial(run, task, budget.deployment.tis[task.index].forbidden_error)
+        own = (value for _, index, _, _, value in budget.deployment.events if index == task.index)
+        calls = [value for value in own if isinstance(value, events.Call)]
+        return Trial(run, task, budget.deployment.tis[task.index].forbidden_error, calls)
 
     def _kept(self, trial: Trial) -> Trial:
         self.trials.append(trial)

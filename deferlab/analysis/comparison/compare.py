@@ -211,7 +211,7 @@ def compare_prepared(dags: Sequence[DAG], settings: Settings, world: World | Non
         for mode in MODES
     }
     mode, advice = _recommendation(results, {written_mode(task) for task in tasks})
-    changes = _changes(forms[mode]) if mode else ()
+    changes = runs[mode].history.secrets.hide(_changes(forms[mode])) if mode else ()
     if mode and not changes and advice is not _TOO_SHORT:
         advice = Message("Keep it as it is: {mode} mode suits these waits.", mode=mode)
     return Comparison(tuple(results.values()), mode, advice, changes, tuple(_remarks(results, forms, mode)))

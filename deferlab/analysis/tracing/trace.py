@@ -21,6 +21,7 @@ from deferlab.machine.clock import TICKS
 from deferlab.machine.owner import OWNER
 from deferlab.machine.patches.tools import trace_calls
 from deferlab.machine.usercode import is_user_file
+from deferlab.masking import Secrets
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
@@ -78,6 +79,7 @@ class Line:
     position: int  # how many events the simulation had recorded when it began
     values: dict[str, Any]
     came_from: Statement | None  # the one before it in the same call
+    secrets: Secrets  # of its simulation; they are all known by the time that it is shown
     came_back: "Line | None" = None  # the last line of the function that has just returned to it
     steps_into: Listing | None = None
     went_to: Statement | None = None
@@ -89,7 +91,8 @@ class Line:
     @property
     def variables(self) -> dict[str, str]:
         """`values` as text for display."""
-        return {name: v if type(v) is Described else describe(v) for name, v in self.values.items()}
+        described = {name: v if type(v) is Described else describe(v) for name, v in self.values.items()}
+        return {name: self.secrets.hide(text) for name, text in described.items()}
 
     @property
     def seconds(self) -> float:
@@ -194,6 +197,7 @@ class _Tracer:
     def install(self, deployment: Deployment) -> None:
         self.clock = deployment.clock
         self.events = deployment.events
+        self.secrets = deployment.installation.secrets
         self._tis = deployment.tis
         self.clock.call_at(self._start_at, lambda: trace_calls(self._on_call))
 
@@ -318,6 +322,7 @@ class _Call:
             position,
             values,
             before,
+            self._tracer.secrets,
             came_back,
         )
         return self.line

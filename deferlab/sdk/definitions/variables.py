@@ -13,6 +13,7 @@ _UNSET: Any = object()
 def _get(key: str, default: Any, as_json: bool, missing: type[Exception]) -> Any:
     installation = runtime.installation()
     if installation and key in installation.variables:
+        installation.secrets.add_variable(key, installation.variables[key])
         try:
             return json.loads(installation.variables[key]) if as_json else installation.variables[key]
         except json.JSONDecodeError:
@@ -22,6 +23,8 @@ def _get(key: str, default: Any, as_json: bool, missing: type[Exception]) -> Any
         raise missing(
             Message("There is no Variable {key!r}. Give it with --var, or variables= in Python.", key=key)
         )
+    if installation:
+        installation.secrets.add(default, key)
     return default
 
 
@@ -33,6 +36,7 @@ class _Writable:
         if installation.release.variable_must_be_text and not serialize_json and not isinstance(value, str):
             raise ValidationError(Message("A Variable holds text: use str(value) or serialize_json=True."))
         installation.variables[key] = json.dumps(value, indent=2) if serialize_json else str(value)
+        installation.secrets.add_variable(key, installation.variables[key])
 
     @staticmethod
     def delete(key: str) -> None:

@@ -1,21 +1,16 @@
 """Pieces of plain text that both widgets and reports show."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 
 from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.owner import Note
+from deferlab.messages import printable
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 
 _KINDS = ["stopped", "assumed", "warning", "leniency"]
-
-
-def printable(text: str) -> str:
-    """Escape control characters, so that a user's text cannot move a terminal's cursor or recolour it."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def facts(task: TaskRun) -> list[str]:

@@ -6,11 +6,10 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from deferlab.locales import _
-from deferlab.messages import Message
+from deferlab.messages import Message, printable
 from deferlab.run import Run
 from deferlab.views.base.assets import files_beside
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.plain_text import printable
 from deferlab.views.base.prose import plain, prose
 from deferlab.views.base.timeline.drawing import ASSETS as TIMELINE_ASSETS
 from deferlab.views.base.timeline.drawing import draw_timeline

@@ -7,7 +7,7 @@ from deferlab.analysis.comparison.compare import Comparison, ModeResult, hours
 from deferlab.analysis.facts import listed
 from deferlab.durations import format_duration
 from deferlab.locales import _
-from deferlab.views.base.plain_text import printable
+from deferlab.messages import printable
 from deferlab.views.reports import card
 from deferlab.views.svg.markup import el
 

@@ -1,7 +1,7 @@
 """What `why` found, as text and as HTML."""
 
 from deferlab.analysis.why.explanation import Explanation
-from deferlab.views.base.plain_text import printable
+from deferlab.messages import printable
 from deferlab.views.reports import card
 from deferlab.views.svg.markup import el
 

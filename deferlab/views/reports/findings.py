@@ -5,8 +5,7 @@ from markupsafe import Markup
 from deferlab.analysis.checker.findings import ERROR, Finding, Findings
 from deferlab.analysis.facts import listed
 from deferlab.locales import _
-from deferlab.messages import Message
-from deferlab.views.base.plain_text import printable
+from deferlab.messages import Message, printable
 from deferlab.views.reports import card
 from deferlab.views.svg.markup import el
 

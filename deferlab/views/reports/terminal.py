@@ -11,10 +11,11 @@ from rich.text import Text
 from deferlab.analysis.why.explanation import needing_explanation, why
 from deferlab.durations import format_duration
 from deferlab.locales import _
+from deferlab.messages import printable
 from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import FINISHED
-from deferlab.views.base.plain_text import facts, note_lines, printable, tally
+from deferlab.views.base.plain_text import facts, note_lines, tally
 from deferlab.views.svg.time_axis import TimeAxis
 
 Item = TypeVar("Item", TaskRun, DagRunRecord)
@@ -59,7 +60,7 @@ def print_run(run: Run, log_of: str | None = None) -> None:
         console.print(f"\n{printable(paragraph)}", style=style)
     for task in run.tasks:
         if task.task_id == log_of:
-            console.print(f"\n{printable(str(task.log))}")
+            console.print(f"\n{task.log}")
 
 
 def _varied_sample(items: Sequence[Item], most: int) -> list[Item]:
@@ -82,8 +83,9 @@ def _timeline(run: Run, dag_run: DagRunRecord, width: int) -> Iterator[Text]:
         return
     start = tasks[0].spans[0].start
     end = max(start + 1, *(task.spans[-1].end for task in tasks))
-    name_width = min(_LONGEST_NAME, max(cell_len(task.task_id) for task in tasks))
-    names = [f"  {_fitted(task.task_id, name_width)}  " for task in tasks]
+    ids = [printable(task.task_id) for task in tasks]
+    name_width = min(_LONGEST_NAME, max(map(cell_len, ids)))
+    names = [f"  {_fitted(task_id, name_width)}  " for task_id in ids]
     details = [printable(", ".join(facts(task))) for task in tasks]
     room = width - name_width - max(len(task.state) for task in tasks) - 7
     beside = room - max(map(cell_len, details)) - 2 >= _FEWEST_CELLS

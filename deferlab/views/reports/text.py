@@ -1,8 +1,9 @@
 """A run as plain text: what ``print(run)`` and a notebook's text output show."""
 
 from deferlab.locales import _
+from deferlab.messages import printable
 from deferlab.run import Run
-from deferlab.views.base.plain_text import facts, note_lines, printable, tally
+from deferlab.views.base.plain_text import facts, note_lines, tally
 
 MOST_TASKS = 20
 MOST_RUNS = 10

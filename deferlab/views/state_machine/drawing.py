@@ -9,14 +9,13 @@ from markupsafe import Markup
 from deferlab import events
 from deferlab.engine.transitions import FROM_ANY_STATE, TRANSITIONS, Transition
 from deferlab.locales import _, language
-from deferlab.messages import Message
+from deferlab.messages import Message, printable
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import TaskInstanceState
 from deferlab.views.base.assets import files_beside
 from deferlab.views.base.causes import CAUSES, transition
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.plain_text import printable
 from deferlab.views.base.player import player
 from deferlab.views.base.prose import prose
 from deferlab.views.base.remarks import remarks

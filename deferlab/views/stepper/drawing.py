@@ -1,6 +1,7 @@
 """The stepper's page. Every listing and step is made here; stepper.js only picks among them."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 from markupsafe import Markup
@@ -11,10 +12,11 @@ from deferlab.analysis.tracing.listings import Listing
 from deferlab.analysis.tracing.trace import Line, Trace
 from deferlab.engine.transitions import SCHEDULER, TRIGGERER, WORKER
 from deferlab.locales import _
+from deferlab.messages import printable
 from deferlab.sdk.states import HOLDS_SLOT
 from deferlab.views.base.assets import files_beside
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.plain_text import facts, printable
+from deferlab.views.base.plain_text import facts
 from deferlab.views.base.player import button, player
 from deferlab.views.base.prose import split_code
 from deferlab.views.base.remarks import remarks
@@ -43,6 +45,7 @@ def draw_stepper(trace: Trace) -> Picture:
     recorded = steps_of(trace)
     steps = recorded.steps
     listings = list(dict.fromkeys(line.listing for step in steps for line in _stack(step.line)))
+    shown = [replace(each, lines=task.history.secrets.hide(each.lines)) for each in listings]
     name = f"{ASSUMED_MARK} " * task.assumed + task.task_id
     summary = printable(f"{name}: {', '.join([task.state, *facts(task)])}")
     drawing, ruler = strip(trace)
@@ -63,13 +66,13 @@ def draw_stepper(trace: Trace) -> Picture:
             steps=True,
         ),
         el("p", class_="dl-says", aria_live="polite"),
-        el("div", _code_pane(listings), _side_pane(name, steps), class_="dl-panes"),
+        el("div", _code_pane(shown), _side_pane(name, steps), class_="dl-panes"),
         data(script),
         data_view="stepper",
         data_task=task.task_id,
     )
     return Picture(
-        join([html, remarks(trace.run, about=task)]), _still(summary, drawing, listings), summary, trace.run
+        join([html, remarks(trace.run, about=task)]), _still(summary, drawing, shown), summary, trace.run
     )
 
 

@@ -94,7 +94,8 @@ def _steps(trace: Trace, items: list[Line | TracedEvent | Cut]) -> list[Step]:
         if isinstance(item, Line):
             in_a_row = 0
             failing = item.raised and not item.steps_into and item.listing.is_users
-            add(item.at, item.actor, sentence(item), item.position, item, "error" if failing else "")
+            says = item.secrets.hide(sentence(item))
+            add(item.at, item.actor, says, item.position, item, "error" if failing else "")
             if item.busy:
                 says = Message("This function runs many more lines with no wait. They are not shown.")
                 add(item.at, item.actor, says, item.position, tone="gap")
