@@ -6,18 +6,21 @@ from typing import Annotated
 import typer
 
 from deferlab.cli.options import Language
+from deferlab.course.grader import SPREADSHEET
 from deferlab.locales import _, set_language
 from deferlab.messages import DeferlabError, Message
-
-_DEFAULT_CSV = "deferlab-grades.csv"
 
 
 def grade(
     folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="Holds a folder, a zip file or a notebook for each learner.")
+        Path,
+        typer.Argument(
+            metavar="DIR",
+            help="A folder or archive that holds a folder, an archive or a notebook for each learner.",
+        ),
     ],
     csv: Annotated[
-        Path | None, typer.Option(metavar="OUT", help=f"Where to write the CSV. Default: DIR/{_DEFAULT_CSV}.")
+        Path | None, typer.Option(metavar="OUT", help=f"Where to write the CSV. Default: DIR/{SPREADSHEET}.")
     ] = None,
     timeout: Annotated[str, typer.Option(metavar="DURATION", help="The time limit of each notebook.")] = "2m",
     lang: Language = None,
@@ -34,6 +37,8 @@ def grade(
     with Console(stderr=True).status("") as status:
         book = grading.grade(folder, timeout=timeout, progress=lambda done, of: status.update(f"{done}/{of}"))
     book.show(Console())
-    csv = csv or folder / _DEFAULT_CSV
+    csv = csv or (
+        folder / SPREADSHEET if folder.is_dir() else folder.with_name(f"{folder.stem}-{SPREADSHEET}")
+    )
     book.write_csv(csv)
     print(_("The spreadsheet is {path}.", path=csv))

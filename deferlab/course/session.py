@@ -2,7 +2,10 @@
 
 import io
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
+from itertools import count
+from types import CodeType
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -21,8 +24,22 @@ class Session:
         vars(self._shell)["ask_exit"] = sys.exit  # exit() calls it; only a kernel or a terminal has one
         self.run("%load_ext deferlab")
 
-    def run(self, code: str) -> BaseException | None:
-        """Run one cell, and return the error that it ended with, or None."""
+    def run(
+        self, code: str, admit: Callable[[int, CodeType], bool] = lambda *_: True
+    ) -> BaseException | None:
+        """Run one cell, and return the error that it ended with, or None.
+
+        `admit` is given each outermost statement, with its number from 1. A refusal ends the cell.
+        """
+        numbers = count(1)
+
+        async def run_code(statement: CodeType, *arguments: Any, **options: Any) -> bool:
+            """IPython takes True to mean that the cell goes no further."""
+            return not admit(next(numbers), statement) or bool(
+                await type(self._shell).run_code(self._shell, statement, *arguments, **options)
+            )
+
+        vars(self._shell)["run_code"] = run_code
         with redirect_stdout(_Discard()), redirect_stderr(_Discard()):
             result = self._shell.run_cell(code, store_history=True)
         error: BaseException | None = result.error_before_exec or result.error_in_exec

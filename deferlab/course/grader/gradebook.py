@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
@@ -54,6 +54,7 @@ class Gradebook:
 
     exercises: dict[str, list[str]]  # of each lesson that anyone handed in
     learners: list[Learner]
+    ignored: list[str] = field(default_factory=list)  # files that are no learner's, such as a roster
 
     def __getitem__(self, name: str) -> Learner:
         return {learner.name: learner for learner in self.learners}[name]
@@ -86,6 +87,9 @@ class Gradebook:
         for learner in self.learners:
             for note in learner.notes:
                 console.print(_printable(f"{learner.name} · {note}"), soft_wrap=True)
+        if self.ignored:
+            line = _("Not graded, as they are not notebooks: {files}", files=", ".join(self.ignored))
+            console.print(_printable(line), soft_wrap=True)
 
     def __repr__(self) -> str:
         text = io.StringIO()

@@ -11,7 +11,7 @@ import pytest
 
 from deferlab import DeferlabError, grade
 from deferlab.course import download
-from deferlab.course.grader import grading
+from deferlab.course.grader import marking
 from deferlab.course.grader.submissions import submissions
 from deferlab.course.source import lesson_named
 
@@ -37,10 +37,9 @@ def test_whose_notebook_is_which(tmp_path, handed_in):
         "ana/es/.ipynb_checkpoints/old.ipynb": work,
         "bo_00-start.ipynb": bare,
         normalize("NFD", "deferlab-김민지.zip"): download.zipped(own / "ja"),
-        "empty/essay.pdf": b"",
+        "empty/photo.png": b"",
         "list.ipynb": b"[]",
         "newer.ipynb": work.replace(b'"format": 1', b'"format": 2'),
-        "notes.txt": b"",
         "other.ipynb": b'{"cells": []}',
         "torn.zip": b"PK",
     }
@@ -88,26 +87,89 @@ def test_the_command_reruns_the_checks_and_writes_a_safe_spreadsheet(tmp_path, h
         ["'=1+1", "0", "wrong", ""],
         ["[bold]이준", "0", "not started", ""],
         ["comment", "0", "not started", ""],
-        ["quits", "0", "no answer", "quits.ipynb: Its process ended before the last cell."],
+        ["quits", "1", "right", "quits.ipynb: Code cell 6 froze or ended Python, and was stopped."],
         ["山田 花子", "1", "right", "00-start.ipynb: Code cell 6 raised ZeroDivisionError."],
     ]
     assert len([path for path in tmp_path.rglob("*") if path.is_file()]) == len(files) + 1
 
 
-def test_an_endless_cell_does_not_cost_the_answers_after_it(tmp_path, handed_in, monkeypatch):
-    monkeypatch.setattr(grading, "_SHARE_OF_ONE_CELL", 3 / 120)
-    learner = grade(put(tmp_path, {"a.ipynb": handed_in(RIGHT, "import time\nwhile True: time.sleep(600)")}))[
+@pytest.mark.parametrize(
+    ("cell", "note"),
+    [
+        ("import time\nwhile True: time.sleep(600)", "took too long and was interrupted"),
+        ("sum(range(10**15))", "froze or ended Python, and was stopped"),
+        ("import os\nos.kill(os.getpid(), 9)", "froze or ended Python, and was stopped"),
+    ],
+)
+def test_a_fatal_cell_does_not_cost_the_answers_after_it(tmp_path, handed_in, impatient, cell, note):
+    learner = grade(put(tmp_path, {"a.ipynb": handed_in(RIGHT, cell)}))["a"]
+    assert (learner.passed, learner.notes) == (1, [f"a.ipynb: Code cell 6 {note}."])
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Give a cell two seconds, and no more."""
+    monkeypatch.setattr(marking, "_SHARE_OF_SLOW_CELLS", 0)
+
+
+def solved_slots(cell_id, old, new):
+    """Lesson 05 with every exercise solved, and one change to a cell."""
+    source = lesson_named("05")
+    document = json.loads(source.notebook_path("en").read_bytes())
+    solutions = {f"exercise-{s.name}": s.body for s in source.edition("en") if s.kind == "solution"}
+    for cell in document["cells"]:
+        code = solutions.get(cell["id"], "".join(cell["source"]))
+        cell["source"] = code.replace(old, new) if cell["id"] == cell_id else code
+    # One example that simulates is enough, since each may take its full time.
+    kept = ("setup", "code-jam", "code-why", "exercise", "check")
+    document["cells"] = [cell for cell in document["cells"] if cell["id"].startswith(kept)]
+    return json.dumps(document).encode()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="memory is not watched there")
+def test_a_cell_that_fills_memory_keeps_what_it_defined_before(tmp_path):
+    loop = "paths = []\nwhile n > 20: paths.append(f'{n}.csv' * 999)\nuploads = World()"
+    work = solved_slots("code-jam", "uploads = World()", f"n = 21\n{loop}")
+    learner = grade(put(tmp_path, {"a.ipynb": work}))["a"]
+    assert learner.passed == 3
+    assert learner.notes[0] == "a.ipynb: Code cell 2 used too much memory and was stopped."
+
+
+def test_an_endless_poke_costs_only_the_exercise_that_uses_it(tmp_path, impatient):
+    work = solved_slots("code-jam", "return Client", "while True: pass\n        return Client")
+    learner = grade(put(tmp_path, {"a.ipynb": work}))["a"]
+    assert (learner.passed, learner.status("05", "clear_the_jam")) == (2, "wrong")
+    assert learner.notes == [
+        "a.ipynb: Code cell 3 took too long and was interrupted. It was running line 17 of code cell 2."
+    ]
+
+
+def test_an_answer_that_ends_its_check_costs_no_other(tmp_path):
+    crash = "import ctypes\nUploadSensor.poke = lambda *_, **__: ctypes.string_at(0)\nwith DAG("
+    learner = grade(put(tmp_path, {"a.ipynb": solved_slots("exercise-clear_the_jam", "with DAG(", crash)}))[
         "a"
     ]
-    assert learner.passed == 1
-    assert learner.notes == ["a.ipynb: Code cell 6 took too long and was interrupted."]
+    assert [learner.status("05", name) for name in ("who_runs", "one_job")] == ["passed", "passed"]
+    assert learner.passed == 2
 
 
-def test_a_notebook_that_cannot_be_interrupted_is_stopped(tmp_path, handed_in):
-    stubborn = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\nwhile True: pass"
-    book = grade(put(tmp_path, {"a.ipynb": handed_in(RIGHT, stubborn), "b.ipynb": UNTOUCHED}), timeout=3)
-    assert book["a"].notes[-1] == "a.ipynb: It was stopped at the time limit of 3s."
+def test_the_time_limit_ends_one_notebook_alone(tmp_path, handed_in):
+    endless = ["while True: pass"] * 9
+    book = grade(put(tmp_path, {"a.ipynb": handed_in(RIGHT, *endless), "b.ipynb": UNTOUCHED}), timeout=2)
+    assert book["a"].notes[-1] == "a.ipynb: It was stopped at the time limit of 2s."
     assert book["b"].status("00", "wait_first") == "untouched"
+
+
+def test_a_platforms_export_is_graded_as_it_was_downloaded(tmp_path, handed_in):
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        archive.writestr("Ana_11_assignsubmission_file/00-start.ipynb", handed_in(RIGHT))
+        archive.writestr("Bo_12_assignsubmission_file/00-start.ipynb", handed_in(WRONG))
+        archive.writestr("roster.csv", "")
+    command = [sys.executable, "-X", "utf8", "-m", "deferlab", "grade", tmp_path / "export.zip"]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    assert "Not graded, as they are not notebooks: roster.csv" in result.stdout
+    sheet = (tmp_path / "export-deferlab-grades.csv").read_text(encoding="utf-8-sig")
+    assert list(csv.reader(sheet.splitlines()))[1:] == [["Ana", "1", "right", ""], ["Bo", "0", "wrong", ""]]
 
 
 def test_a_folder_with_nothing_to_grade_is_refused(tmp_path):
@@ -115,6 +177,8 @@ def test_a_folder_with_nothing_to_grade_is_refused(tmp_path):
         grade(tmp_path)
     with pytest.raises(DeferlabError, match="not a folder"):
         grade(tmp_path / "absent")
+    with pytest.raises(DeferlabError, match="cannot be opened"):
+        grade(put(tmp_path, {"torn.zip": b"PK"}) / "torn.zip")
 
 
 def test_a_learner_may_share_a_name_with_an_edition(tmp_path):
@@ -138,6 +202,9 @@ def test_an_answer_edited_in_its_file_counts_for_its_owner_alone(tmp_path):
     module = solution.body.partition("\n")[2].encode()
     notebook = source.notebook_path("en").read_bytes()
     files = {"ana/07.ipynb": notebook, "ana/report_trigger.py": module}
-    book = grade(put(tmp_path, files | {"bo.ipynb": notebook, "report_trigger.py": module}))
+    without_the_cell = notebook.replace(b"%%writefile report_trigger.py", b"%%writefile other.py")
+    loose = {"bo.ipynb": notebook, "cy.ipynb": without_the_cell, "report_trigger.py": module}
+    book = grade(put(tmp_path, files | loose))
+    assert book["cy"].status("07", "good_neighbour") == "missing"
     assert book["ana"].status("07", "good_neighbour") == "passed"
     assert (book["ana"].passed, book["ana"].notes, book["bo"].passed) == (1, [], 0)
