@@ -11,7 +11,7 @@ from deferlab.course import feedback
 from deferlab.course.exercises import Exercise, exercises_of
 from deferlab.course.judging import Verdict, judge
 from deferlab.course.source import lesson_named
-from deferlab.locales import _, set_language
+from deferlab.locales import _, edition_for, set_language
 from deferlab.messages import DeferlabError, Message
 
 
@@ -21,7 +21,7 @@ class Lesson:
     def __init__(self, number: str, *, language: str = "en") -> None:
         set_language(language)
         source = lesson_named(number)
-        self._sections = source.edition(language)
+        self._sections = source.edition(edition_for(language) or "en")
         self._exercises = exercises_of(source.number)
         self._hints_asked: Counter[str] = Counter()
 

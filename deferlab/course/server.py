@@ -13,9 +13,10 @@ from typing import NoReturn
 from jupyter_core.paths import jupyter_data_dir
 
 from deferlab.course import saving
-from deferlab.locales import LANGUAGES
+from deferlab.course.writing import write_whole
+from deferlab.locales import edition_for
 
-_LOCALE_VARIABLES = ("DEFERLAB_LANG", "LC_ALL", "LC_MESSAGES", "LANG")
+_LOCALE_VARIABLES = ("LC_ALL", "LC_MESSAGES", "LANG")
 
 
 def users_language() -> str:
@@ -23,8 +24,7 @@ def users_language() -> str:
     name = next(filter(None, map(os.environ.get, _LOCALE_VARIABLES)), "")
     if sys.platform == "win32" and not name:
         name = locale.windows_locale.get(ctypes.windll.kernel32.GetUserDefaultUILanguage(), "")
-    code = name.partition(".")[0].partition("_")[0]
-    return code if code in LANGUAGES else "en"
+    return edition_for(os.environ.get("DEFERLAB_LANG", "")) or edition_for(name) or "en"
 
 
 def write_defaults(config_folder: Path, language: str) -> None:
@@ -44,7 +44,7 @@ def write_defaults(config_folder: Path, language: str) -> None:
         (config_folder / "jupyter_server_config.d" / "deferlab.json", extension),
     ):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(settings), encoding="utf-8")
+        write_whole(path, json.dumps(settings).encode())
 
 
 def serve(folder: Path, language: str, arguments: list[str]) -> NoReturn:

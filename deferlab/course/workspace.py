@@ -9,13 +9,14 @@ from nbformat.sign import NotebookNotary
 
 from deferlab.course.source import NOTEBOOKS
 from deferlab.course.stamp import read_notebook
+from deferlab.course.writing import write_whole
 from deferlab.locales import _
 
 
 def hand_out(folder: Path, language: str, course: Path = NOTEBOOKS) -> list[str]:
     """Copy the notebooks to `folder`/`language`, never overwriting a learner's edits.
 
-    Returns a message for each lesson that has changed since it was last copied.
+    Returns a message for each lesson that has changed since it was last copied, or cannot be read.
     """
     (folder / language).mkdir(parents=True, exist_ok=True)
     originals = sorted(course.glob(f"{language}/*.ipynb"))
@@ -27,32 +28,30 @@ def hand_out(folder: Path, language: str, course: Path = NOTEBOOKS) -> list[str]
 def _place(original: Path, copy: Path) -> Iterator[str]:
     content = original.read_bytes()
     if not copy.exists():
-        _write(copy, content)
+        write_whole(copy, content)
         return
     ours = read_notebook(content)
-    theirs = read_notebook(copy.read_bytes())
+    try:
+        theirs = read_notebook(copy.read_bytes())
+    except OSError:
+        theirs = None
     assert ours
     if theirs and ours.digest in (theirs.digest, theirs.stamp and theirs.stamp.digest):
         return
     if theirs and theirs.is_unedited:
-        _write(copy, content)
+        write_whole(copy, content)
         yield _("{name} has changed. You had not edited it, so it was updated.", name=copy.name)
         return
     beside = copy.with_suffix(f".new-{ours.digest[:6]}.ipynb")
     if not beside.exists():
-        _write(beside, content)
-    yield _(
-        "{name} has changed. Your copy is kept as it is; the new lesson is {beside}.",
-        name=copy.name,
-        beside=beside.name,
-    )
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Write atomically, since a half-written notebook would later be taken for an edited one."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+        write_whole(beside, content)
+    names = {"name": copy.name, "beside": beside.name}
+    if theirs:
+        yield _("{name} has changed. Your copy is kept as it is; the new lesson is {beside}.", **names)
+    else:
+        yield _(
+            "{name} cannot be read as a notebook. It is kept as it is; a fresh copy is {beside}.", **names
+        )
 
 
 def _trust(originals: list[Path]) -> None:

@@ -1,6 +1,8 @@
 """The learner's language. Each folder here holds one language's gettext catalogues."""
 
 import os
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -32,12 +34,20 @@ def language() -> str:
     return _current
 
 
+def edition_for(name: str) -> str | None:
+    """The edition for a language or locale such as "ja", "ja-JP" or "ja_JP.UTF-8". None if there is none."""
+    code = re.split(r"[-_.@:]", name.strip().lower())[0]
+    if code in ("c", "posix"):
+        return "en"
+    return code if code in LANGUAGES else None
+
+
 def set_language(code: str) -> None:
     """Show labels, hints and errors in another language. Task logs stay in English, as Airflow's are.
 
     The environment variable DEFERLAB_LANG sets the language to begin with.
 
-    :param code: "en", "es", "ja" or "ko".
+    :param code: "en", "es", "ja" or "ko". A region and an encoding, as in "ja_JP.UTF-8", are ignored.
     :raises DeferlabError: for a language that has no edition.
 
     Example::
@@ -47,7 +57,7 @@ def set_language(code: str) -> None:
         set_language("ja")
     """
     global _current
-    if code not in LANGUAGES:
+    if not (edition := edition_for(code)):
         raise DeferlabError(
             Message(
                 "There is no edition in {code!r}. Choose from: {known}.",
@@ -55,7 +65,7 @@ def set_language(code: str) -> None:
                 known=", ".join(LANGUAGES),
             )
         )
-    _current = code
+    _current = edition
 
 
 @contextmanager
@@ -74,7 +84,15 @@ def _(template: str, /, **values: object) -> str:
     return str(Message(template, **values))
 
 
+def _follow_environment() -> None:
+    """A variable left in a shell's profile must not stop an import or a command."""
+    try:
+        set_language(os.environ.get("DEFERLAB_LANG", "").strip() or "en")
+    except DeferlabError as error:
+        print(f"deferlab: DEFERLAB_LANG is ignored. {error}", file=sys.stderr)
+
+
 Message.translate = lambda template: (
     template if _current == "en" else catalogue(_current).get(template, template)
 )
-set_language(os.environ.get("DEFERLAB_LANG") or "en")
+_follow_environment()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -69,6 +70,30 @@ def test_a_changed_lesson_goes_beside_an_edited_copy(copy, release, edit):
     assert (copy.read_text(), beside.read_text()) == (edited, "edited too")
 
 
+@pytest.mark.parametrize("content", [b"", b'{"cells": [', b"<<<<<<< HEAD", b"\xff\x00", None])
+def test_an_unreadable_copy_is_called_so_and_kept(copy, release, content):
+    copy.unlink()
+    copy.mkdir() if content is None else copy.write_bytes(content)
+    [news] = release("old = 1")
+    [beside] = copy.parent.glob("*.new-*")
+    assert news.startswith("00-a.ipynb cannot be read") and beside.name in news
+    assert "old = 1" in beside.read_text() and (content is None or copy.read_bytes() == content)
+
+
+def test_a_second_command_may_hand_out_in_the_middle_of_the_first(tmp_path, release, monkeypatch):
+    replace = Path.replace
+
+    def after_the_other_command(partial, target):
+        monkeypatch.setattr(Path, "replace", replace)
+        assert release("old = 1") == []
+        return replace(partial, target)
+
+    monkeypatch.setattr(Path, "replace", after_the_other_command)
+    assert release("old = 1") == []
+    [copy] = (tmp_path / "mine/en").iterdir()
+    assert copy.read_bytes() == (tmp_path / "course/en/00-a.ipynb").read_bytes()
+
+
 def test_a_deleted_lesson_comes_back(copy, release):
     copy.unlink()
     assert release("old = 1") == [] and copy.exists()
@@ -82,6 +107,8 @@ def test_a_deleted_lesson_comes_back(copy, release):
         ({"LANG": "ja_JP.UTF-8", "DEFERLAB_LANG": "ko"}, "ko"),
         ({"LANG": "fr_FR.UTF-8"}, "en"),
         ({"LANG": "C"}, "en"),
+        ({"LANG": "es_ES", "DEFERLAB_LANG": "ja-JP"}, "ja"),
+        ({"LANG": "es_ES", "DEFERLAB_LANG": "fr"}, "es"),
     ],
 )
 def test_the_language_follows_the_locale(monkeypatch, variables, language):
@@ -96,7 +123,7 @@ def test_lab_starts_in_an_awkward_place_with_jupyters_own_safeguards(tmp_path):
     flags = ["--no-browser", "--allow-root", "--port=0"]
     with (tmp_path / "log").open("wb") as log:
         server = subprocess.Popen(
-            [sys.executable, "-m", "deferlab", "lab", folder, "--lang", "ja", "--", *flags],
+            [sys.executable, "-m", "deferlab", "lab", folder, "--lang", "ja-JP", "--", *flags],
             env={"HOME": str(home), "PATH": "", "JUPYTER_RUNTIME_DIR": str(tmp_path), **ascii_only},
             stdout=log,
             stderr=log,
