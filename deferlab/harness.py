@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from deferlab.engine.settings import Settings
+from deferlab.idleness import IdleWatch
 from deferlab.machine.limits import Overrun
-from deferlab.machine.patches.files import simulated_files
-from deferlab.machine.patches.late_imports import private_imports
 from deferlab.machine.runner import run_watched
 from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import Record
@@ -51,13 +50,17 @@ def run_to_record(
     """Create the first runs, install the plugins, and run the clock to its end.
 
     :param progress: called now and then with the virtual time reached.
-    :param keep_files: False for a trial, whose new files are removed afterwards.
+    :param keep_files: whether new files in the temporary folder really stay. A trial's do not.
     """
     clock = deployment.clock
     settings = deployment.settings
     planner = deployment.planner
+    disk = deployment.disk
+    fresh_objects = deployment.fresh_objects
+    idle_watch = IdleWatch(deployment)
 
     def run() -> None:
+        fresh_objects.process_state.from_files.apply()
         firsts = [planner.plan_next(series) or 0 for series in planner.series.values()]
         deployment.horizon = settings.until or max(firsts, default=0) + settings.limits.days * 86_400
         for plugin in plugins:
@@ -67,24 +70,26 @@ def run_to_record(
     def poll() -> None:
         if len(deployment.events) > settings.limits.events:
             clock.stop(Overrun("events"))
+        elif idle_watch.is_idle():
+            clock.stop(Overrun("idle_seconds"))
         if progress:
             progress(clock.now)
 
     def conclude() -> Record:
-        deployment.fresh_objects.leaks.mark_changed()
+        fresh_objects.leaks.mark_changed()
+        fresh_objects.process_state.mark_doubtful(disk_hides_changes=disk.hides_changes_from_c)
         return report(deployment)
 
-    with (
-        simulated_files(deployment.disk),
-        private_imports(),
-        deployment.installation.secrets.hidden_in_errors(),
-    ):
-        return run_watched(
-            clock,
-            run,
-            conclude,
-            poll=poll,
-            seed=settings.seed,
-            allow_io=settings.allow_io,
-            keep_files=keep_files,
-        )
+    try:
+        for parsed_on in dict.fromkeys(dag.origin.disk for dag in deployment.dags.values() if dag.origin):
+            disk.copy_from(parsed_on)
+        with deployment.installation.secrets.hidden_in_errors():
+            outcome = run_watched(
+                clock, disk, run, conclude, poll=poll, seed=settings.seed, allow_io=settings.allow_io
+            )
+        if keep_files:
+            disk.keep_new_temporaries()
+        return outcome.report
+    finally:
+        disk.remove_links()
+        disk.discard()

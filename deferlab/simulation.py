@@ -132,11 +132,16 @@ def simulate_quietly(
     deployment = deploy(dags, settings)
     if not settings.release.accepts_old_spellings:
         deployment.notes += dict.fromkeys(note for dag in dags for note in old_imports_used_by(dag))
-    with imports_for(dags), _progress(not trial) as progress:
+    with imports_for(dags), _progress(not trial and _is_watched()) as progress:
         record = run_to_record(
             deployment, [*([world] if world else []), *plugins], progress, keep_files=not trial
         )
     return Run(record.settings, record.runs, record.notes, record.history, tuple(dags), world)
+
+
+def _is_watched() -> bool:
+    """Whether standard error is a terminal or a notebook's, and not a file or a pipe."""
+    return sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__
 
 
 @contextmanager

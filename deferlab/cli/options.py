@@ -115,8 +115,15 @@ def simulating(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_flags(**values: Any) -> None:
         world, options = _read_flags(**{name: values.pop(name) for name in flags})
-        with _private_stdout() if values.get("as_json") else nullcontext():
-            command(**values, world=world, options=options)
+        as_json = bool(values.get("as_json"))
+
+        def work() -> None:
+            with _private_stdout() if as_json else nullcontext():
+                command(**values, world=world, options=options)
+
+        from deferlab.cli.supervised import supervised
+
+        supervised(work, options["limits"], as_json=as_json)
 
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {p.name: p.annotation for p in parameters}

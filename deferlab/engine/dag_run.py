@@ -27,6 +27,7 @@ class DagRun(Shared):
     """
 
     state = DagRunState.QUEUED
+    trigger_depth = 0  # how many runs led to it, each through a task that triggered the next
     started_at: float | None = None
     ended_at: float | None = None
     # The neighbouring runs of the same DAG, in the order of their creation.

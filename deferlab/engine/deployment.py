@@ -42,6 +42,7 @@ class Deployment:
         self.dags = {dag.dag_id: dag for dag in dags}
         self.clock = Clock(settings.start, settings.limits, _UPTIME + settings.seed)
         self.horizon = settings.until or 0.0  # when the clock will be stopped
+        self.scripted_times: list[float] = []  # when something is due to happen outside Airflow
         self.events: list[RawEvent] = []  # everything that has happened
         self.notes: list[Note] = []  # remarks for the learner that belong to no task
         self.tis: list[TaskInstance] = []  # of all runs
@@ -53,7 +54,7 @@ class Deployment:
         self.trigger_table = TriggerTable(self)
         self.run_queue = RunQueue(self)
         self.planner = Planner(self)
-        self.fresh_objects = FreshObjects()
+        self.fresh_objects = FreshObjects(dags)
         self._start = settings.start.timestamp()
 
     def record(self, kind: Kind[Value], actor: str, value: Value) -> None:

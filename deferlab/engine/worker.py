@@ -104,6 +104,7 @@ class Execution:
             ti.try_started_at = self.clock.now
         if not resuming:  # XComs survive a deferral, but not a reschedule or a retry
             ti.xcoms.clear()
+        self.deployment.fresh_objects.finish_operator(ti, task)
         if task.params:
             check_task_params(ti)
         if task.template_fields:

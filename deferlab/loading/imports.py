@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import FunctionType, ModuleType
 
 import deferlab
+from deferlab import machine
 from deferlab.loading.finder import FINDER, ROOTS, AirflowModule, old_imports
 from deferlab.machine.owner import Note
 from deferlab.machine.patches.tools import import_hook
@@ -126,9 +127,13 @@ def _holding_our_classes(names: set[str]) -> set[str]:
     return {
         name
         for name in names
-        if not name.startswith(deferlab.__name__)
-        and any(origin.startswith(f"{deferlab.__name__}.") for origin in _origins(name))
+        if not name.startswith(deferlab.__name__) and any(map(_stands_for_airflow, _origins(name)))
     }
+
+
+def _stands_for_airflow(module: str) -> bool:
+    """What `machine` puts in place of Python's own names works anywhere, so a library may keep it."""
+    return module.startswith(f"{deferlab.__name__}.") and not module.startswith(machine.__name__)
 
 
 def _remove_modules(names: set[str]) -> Modules:

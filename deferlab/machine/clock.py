@@ -9,6 +9,7 @@ from heapq import heappop, heappush
 from types import FrameType
 from typing import Any
 
+from deferlab.machine import heartbeat
 from deferlab.machine.backend import parking
 from deferlab.machine.isolation.memory import Memory
 from deferlab.machine.limits import Limits, Overrun
@@ -41,6 +42,7 @@ class Clock:
         self.process: Process | None = None  # the one that is running
         self.overrun: Overrun | None = None
         self.closing = False
+        self.heartbeat = heartbeat.current
         self.main_stack = parking.current_stack()
         self.heap: list[tuple[int, int, Callable[[], object] | Process]] = []
         self.alive: dict[Process, None] = {}
@@ -165,6 +167,8 @@ class Process:
         if self.stack is None:
             self.stack = clock.idle_stacks.pop() if clock.idle_stacks else parking.Stack(_serve)
         clock.process = self
+        if clock.heartbeat and self.owner:
+            clock.heartbeat.show(self.owner)
         if memory.places:
             memory.swap()
         try:

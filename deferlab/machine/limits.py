@@ -13,6 +13,9 @@ class Limits:
     """The bounds that stop a simulation which would otherwise never end.
 
     :param stall_seconds: real seconds of code that never waits.
+    :param idle_seconds: real seconds in which no task ends. It does not apply while the simulation is on
+        course to reach `until`, or what its world has scripted, within `real_seconds`.
+    :param memory_mb: megabytes that the simulation adds to the process.
     :param real_seconds: real seconds for the whole simulation.
     :param task_steps: waits of one task and its triggers. The default is over a week at one a second.
     :param task_output: characters that one task prints or logs.
@@ -32,6 +35,8 @@ class Limits:
     events: int = 3_000_000
     task_instances: int = 200_000
     days: float = 30
+    idle_seconds: float = 9
+    memory_mb: float = 1400
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -59,3 +64,34 @@ class Overrun(NamedTuple):
     limit: str
     owner: Owner | None = None
     location: Location | None = None
+    abandoned: bool = False  # the code is blocked in C, and its thread was left running
+
+
+_REASONS = {
+    "stall_seconds": Message("its code ran for that many real seconds without waiting"),
+    "real_seconds": Message("the simulation took that many real seconds"),
+    "task_steps": Message("it waited, poked, rescheduled or deferred too many times"),
+    "task_output": Message("it printed or logged that many characters"),
+    "events": Message("the simulation recorded that many events"),
+    "task_instances": Message("the runs hold that many task instances"),
+    "days": Message("it was still unfinished after that many virtual days"),
+    "idle_seconds": Message(
+        "no task ended for that many real seconds, apart from DAGs that trigger themselves"
+    ),
+    "memory_mb": Message("it took that many megabytes of memory"),
+}
+
+
+def stop_message(limits: Limits, limit: str, task: str, where: object) -> Message | None:
+    """Say which limit stopped a simulation, and where. None for a stop that is no limit, such as Ctrl-C."""
+    if limit not in _REASONS:
+        return None
+    return Message(
+        "Stopped at task {task} ({where}) by the limit {limit}={value}: {reason}."
+        " To raise it, pass --limit {limit}=N, or limits=Limits({limit}=N) in Python.",
+        task=task,
+        where=where or "?",
+        limit=limit,
+        value=getattr(limits, limit),
+        reason=_REASONS[limit],
+    )

@@ -9,8 +9,9 @@ from functools import partial
 from typing import Any
 
 from deferlab.machine.clock import TICKS, Process, Shutdown, current_process, this_thread
+from deferlab.machine.heartbeat import Heartbeat
 from deferlab.machine.limits import Overrun
-from deferlab.machine.owner import OWNER
+from deferlab.machine.owner import OWNER, Owner
 
 _FREE_ROUNDS = 20  # a loop that spins without ever waiting is charged time after this many rounds
 _SPIN_SECONDS = 0.02
@@ -68,6 +69,11 @@ class VirtualLoop(asyncio.SelectorEventLoop):
             owner.steps += 1
             if owner.steps > clock.limits.task_steps:
                 clock.stop(Overrun("task_steps", owner))
+            if (
+                clock.heartbeat
+            ):  # one process runs many triggers, so the process does not tell whose turn it is
+                args = (clock.heartbeat, owner, callback, args)
+                callback = _call_as
         if clock.process is not self._process and not self.blocked:
             self._process.wake()
         return super().call_soon(callback, *args, context=context)
@@ -120,6 +126,11 @@ class VirtualLoop(asyncio.SelectorEventLoop):
             self.blocked = False
 
         return restore
+
+
+def _call_as(heartbeat: Heartbeat, owner: Owner, callback: Callable[..., object], args: Any) -> None:
+    heartbeat.show(owner)
+    callback(*args)
 
 
 def _log_to_owner(loop: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:

@@ -1,10 +1,13 @@
 """For whom running code works: who gets its output, and is charged for its waits."""
 
 from contextvars import ContextVar
+from functools import cached_property
 from typing import NamedTuple
 
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
+
+LABEL_BYTES = 512
 
 
 class Note(NamedTuple):
@@ -23,10 +26,17 @@ class Note(NamedTuple):
 class Owner:
     """Whoever the running code works for, such as a task or a parser. This base drops everything."""
 
+    name = "-"  # for messages
     steps = 0  # its waits so far, for the limit `task_steps`
     isolated = False  # whether what its code changes is to end with its process
     unfinished_line = ""  # printed, with no line break yet
     location: Location | None = None  # the line to blame when none of the user's is on the stack
+
+    @cached_property
+    def label(self) -> bytes:
+        """Its name and its location on two lines, at a fixed length, for `Heartbeat`."""
+        text = f"{self.name}\n{self.location or '?'}"
+        return text.encode(errors="replace")[:LABEL_BYTES].ljust(LABEL_BYTES, b"\0")
 
     def add_note(self, note: Note) -> None:
         """Keep a note for the reader of the result."""

@@ -63,7 +63,8 @@ def mark_as_users(file: str) -> None:
 def is_user_file(file: str) -> bool:
     """Whether the file is the user's own, and not of Python, of an installed library or of deferlab."""
     installed = file.startswith(_LIBRARY_ROOTS) or "site-packages" in file or "dist-packages" in file
-    return not installed or file in _given_by_user
+    is_compiled = file.endswith((".pyx", ".pxi"))  # Cython gives such lines a path that is not theirs here
+    return not (installed or is_compiled) or file in _given_by_user
 
 
 def asks_outright(frame: FrameType) -> bool:

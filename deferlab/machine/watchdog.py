@@ -1,12 +1,16 @@
 """Find code that runs on without getting anywhere, and stop it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
 from deferlab.machine import notes
 from deferlab.machine.backend import watching
-from deferlab.machine.usercode import innermost
+from deferlab.machine.clock import Clock
+from deferlab.machine.limits import Overrun
+from deferlab.machine.owner import Owner
+from deferlab.machine.usercode import Location, innermost
 
 
 class StallTimer:
@@ -23,6 +27,30 @@ class StallTimer:
             self._mark = mark
             self._since = now
         return now - self._since
+
+
+class MemoryWatch:
+    """Measures a simulation's memory, and blames each rise on the code that is running when it is seen."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._first_mb: float | None = None
+        self._last_mb = 0.0
+        self._rises: defaultdict[tuple[Owner | None, Location | None], float] = defaultdict(float)
+
+    def check(self, code: watching.Watched) -> Overrun | None:
+        """Call it at each poll."""
+        process = self._clock.process
+        line = innermost(code.frame())
+        now_mb = watching.memory_mb()
+        if self._first_mb is None:
+            self._first_mb = now_mb
+        elif process and line:
+            self._rises[process.owner, line] += now_mb - self._last_mb
+        self._last_mb = now_mb
+        if now_mb - self._first_mb <= self._clock.limits.memory_mb:
+            return None
+        return Overrun("memory_mb", *max(self._rises, key=self._rises.__getitem__, default=(None, None)))
 
 
 class Endless(BaseException):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from deferlab.engine.execution.task_log import TaskLog, note_applies
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.clock import TICKS
-from deferlab.machine.limits import Overrun
+from deferlab.machine.limits import Overrun, stop_message
 from deferlab.machine.owner import Note
 from deferlab.machine.usercode import Location, innermost, suspended_at
 from deferlab.messages import Message
@@ -16,16 +16,6 @@ from deferlab.sdk.states import FINISHED, NONE
 
 if TYPE_CHECKING:
     from deferlab.engine.deployment import Deployment
-
-_REASONS = {
-    "stall_seconds": Message("its code ran for that many real seconds without waiting"),
-    "real_seconds": Message("the simulation took that many real seconds"),
-    "task_steps": Message("it waited, poked, rescheduled or deferred too many times"),
-    "task_output": Message("it printed or logged that many characters"),
-    "events": Message("the simulation recorded that many events"),
-    "task_instances": Message("the runs hold that many task instances"),
-    "days": Message("it was still unfinished after that many virtual days"),
-}
 
 
 def report(deployment: "Deployment") -> Record:
@@ -50,7 +40,8 @@ def report(deployment: "Deployment") -> Record:
         )
         for run in deployment.planner.all
     )
-    notes = [_stop_note(deployment, overrun, unfinished)] if overrun and overrun.limit in _REASONS else []
+    stop_note = _stop_note(deployment, overrun, unfinished) if overrun else None
+    notes = [stop_note] if stop_note else []
     for dag in deployment.dags.values():
         notes += [note for note in dag.notes if note_applies(note, settings.release)]
     notes += [*deployment.notes, *(note for ti in deployment.tis for note in ti.notes.values())]
@@ -92,7 +83,7 @@ def _task_run(ti: TaskInstance, history: History) -> TaskRun:
     )
 
 
-def _stop_note(deployment: "Deployment", overrun: Overrun, unfinished: list[TaskInstance]) -> Note:
+def _stop_note(deployment: "Deployment", overrun: Overrun, unfinished: list[TaskInstance]) -> Note | None:
     """Say which limit stopped the simulation, at which task and on which line."""
     owner = overrun.owner or (deployment.clock.process and deployment.clock.process.owner)
     ti = (
@@ -101,16 +92,16 @@ def _stop_note(deployment: "Deployment", overrun: Overrun, unfinished: list[Task
         else max(unfinished or deployment.tis, key=_activity, default=None)
     )
     location = overrun.location or (_waiting_at(ti) if ti else None)
-    message = Message(
-        "Stopped at task {task} ({where}) by the limit {limit}={value}: {reason}."
-        " To raise it, pass --limit {limit}=N, or limits=Limits({limit}=N) in Python.",
-        task=ti.task.task_id if ti else "-",
-        where=location or "?",
-        limit=overrun.limit,
-        value=getattr(deployment.settings.limits, overrun.limit),
-        reason=_REASONS[overrun.limit],
+    message = stop_message(
+        deployment.settings.limits, overrun.limit, ti.task.task_id if ti else "-", location
     )
-    return Note("stopped", overrun.limit, message, location, ti.index if ti else None)
+    if message and overrun.abandoned:
+        message = Message(
+            "{message} That code is blocked inside C, where Python cannot stop it, so it runs on in the"
+            " background. In a notebook, restart the kernel to end it.",
+            message=message,
+        )
+    return Note("stopped", overrun.limit, message, location, ti.index if ti else None) if message else None
 
 
 def _activity(ti: TaskInstance) -> tuple[int, bool]:

@@ -22,6 +22,7 @@ from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions import timezone
 from deferlab.sdk.definitions.arguments import check_id, old_spelling, set_dag_options
+from deferlab.sdk.definitions.origin import Origin
 from deferlab.sdk.definitions.params import param_values
 from deferlab.sdk.definitions.task_group import TaskGroup, WithBlock
 from deferlab.sdk.exceptions import AirflowDagCycleException, DuplicateTaskIdFound, TaskNotFound
@@ -110,6 +111,7 @@ class DAG(WithBlock, Shared):
         self.modules: dict[str, ModuleType] = {}
         self.folders: list[str] = []
         self.secrets = runtime.secrets()  # those that its file meets as it is parsed
+        self.origin: Origin | None = None
         set_dag_options(self, options)
         start = self.start_date or self.default_args.get("start_date")
         if isinstance(start, str):

@@ -132,6 +132,7 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
     start_trigger_args: StartTriggerArgs | None = None
     # With this the scheduler marks the task as a success, without a worker.
     inherits_from_empty_operator = False
+    recomputed_attributes: tuple[str, ...] = ()  # taken from the clock when it is built, and again as it runs
 
     # The attributes that hold Jinja templates, and the file endings that name a template file.
     template_fields: Sequence[str] = ()

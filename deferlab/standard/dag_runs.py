@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from deferlab.engine.dag_run import DagRun
+from deferlab.engine.execution.task_log import running_ti
 from deferlab.engine.schedules.planner import Series
 from deferlab.engine.schedules.timetable import RunPlan, plain_utc
 from deferlab.machine import notes
@@ -40,9 +41,10 @@ def _runs(
     dag_id: str, run_ids: Collection[str] = (), dates: Collection[datetime | None] = ()
 ) -> list[DagRun]:
     series = current_deployment().planner.series.get(dag_id)
-    return [
-        run for run in (series.runs if series else ()) if run.run_id in run_ids or run.logical_date in dates
-    ]
+    if series is None:
+        return []
+    found = (*map(series.by_id.get, run_ids), *map(series.by_date.get, dates))
+    return list(dict.fromkeys(filter(None, found)))
 
 
 class DagStateTrigger(BaseTrigger):
@@ -206,7 +208,7 @@ class TriggerDagRunOperator(HasNewerArguments):
             start, end = schedule.interval_at(when) if schedule else (when, when)
         self.log.info("Triggering Dag Run. trigger_dag_id=%s", self.trigger_dag_id)
         plan = RunPlan(DagRunType.MANUAL, date, run_after, end, start)
-        create = partial(deployment.planner.create, series.dag, plan, run_id, conf)
+        create = partial(deployment.planner.create, series.dag, plan, run_id, conf, running_ti().run)
         if (due := max(run_after, date or now)) > now:  # Airflow runs no task before its date
             deployment.clock.call_at(deployment.seconds_to(due), create)
             if deployment.seconds_to(due) > deployment.horizon:

@@ -1,6 +1,6 @@
 """Warn of a time that a DAG computes from the clock, such as ``target_time=now() + timedelta(hours=1)``.
 
-deferlab parses a file once. Airflow parses it again for every execution, so there such a target moves on.
+Airflow parses a file again for every execution, so such a target keeps moving on.
 
 `_moving_target_note` is the rule: it compares a task's times in one parse with those in a later parse. For a
 file the later times come from really parsing it again. A cell must not run twice, so its source is read
@@ -9,11 +9,9 @@ instead, and an argument that calls the clock is taken to move with the clock.
 
 import ast
 import linecache
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -30,8 +28,6 @@ from deferlab.sdk.sensor import BaseSensorOperator
 Times = dict[str, float]  # POSIX timestamps, by the name of the attribute or variable that holds each
 
 _CLOCK_CALLS = ("now", "utcnow", "today")
-# Wider than _CLOCK_CALLS: a false match only costs a second parse, where in a cell it would give a warning.
-_MAY_READ_CLOCK = re.compile(rf"\b(?:{'|'.join(_CLOCK_CALLS)}|time|time_ns)\s*\(".encode())
 _WAITS = {
     "defer",
     "TaskDeferred",
@@ -53,11 +49,6 @@ def _moving_target_note(task: BaseOperator, now: datetime, first: Times, later: 
         name=moved[0],
     )
     return Note("warning", "moving-target", message, task.defined_at)
-
-
-def may_read_clock(files: Iterable[str]) -> bool:
-    """A quick look at the text of some files, to tell whether a second parse could find anything."""
-    return any(_MAY_READ_CLOCK.search(Path(file).read_bytes()) for file in files if file.endswith(".py"))
 
 
 def note_moving_times(dag: DAG, later: DAG, now: datetime) -> None:

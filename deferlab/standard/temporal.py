@@ -310,6 +310,8 @@ class TimeSensor(HasNewerArguments, _WaitsForMoment):
         "trigger_kwargs": None,
     }
 
+    recomputed_attributes = ("target_datetime", "_TimeSensor__as_parsed")
+
     def __init__(self, *, target_time: dt.time, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.target_time = target_time

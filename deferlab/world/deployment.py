@@ -18,7 +18,7 @@ class WorldDeployment(Deployment):
 
     def __init__(self, dags: Sequence[DAG], settings: Settings) -> None:
         super().__init__(dags, settings)
-        self.disk = Disk()
+        self.disk = Disk(writes_through=settings.allow_io)
         self.services = Services(self)
         self.questions: dict[TaskInstance, Question] = {}  # each task's latest
 

@@ -92,6 +92,7 @@ class Services:
         seconds, outcome = scripts[min(count, len(scripts)) - 1] if scripts else JobScript()
         job_id = f"{name}-{count}"
         self._set(job_id, "running")
+        self._deployment.scripted_times.append(self._clock.now + seconds)
         self._clock.call_later(seconds, lambda: self.end(job_id, outcome))
         return job_id
 

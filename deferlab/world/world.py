@@ -377,6 +377,7 @@ class World(Shared):
                 raise DeferlabError(Message("The world names a task {task!r} that no DAG has.", task=task))
         deployment.services.script = self._script
         for when, action in self._timed:
+            deployment.scripted_times.append(when)
             deployment.clock.call_at(when, partial(action, deployment))
 
 

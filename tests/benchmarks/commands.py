@@ -33,6 +33,10 @@ with DAG("pipeline", max_active_tasks=24):
         Landed(task_id=f"wait_{{n}}", poke_interval=120, timeout=7200) >> load()
 """
 RUNAWAY = """
+import re
+from concurrent.futures import ThreadPoolExecutor
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+
 def recurse():
     recurse()
 
@@ -65,6 +69,15 @@ RUNAWAYS = {
     "endless deferring": {"task": 'self.defer(trigger=TimeDeltaTrigger(timedelta(0)), method_name="poke")'},
     "a flood of prints": {"task": 'while True: print("again")'},
     "sys.exit()": {"task": "sys.exit()"},
+    "a regular expression that backtracks": {"task": 're.match(r"^(\\w+\\s?)*$", "a" * 60 + "!")'},
+    "a list that grows at every wait": {
+        "task": '[(time.sleep(1), "x" * 100_000 + str(n)) for n in range(10**9)]'
+    },
+    "one huge allocation": {"task": "list(range(10**9))"},
+    "a thread pool that waits for ever": {"task": "ThreadPoolExecutor().submit(time.sleep, 10**6).result()"},
+    "a DAG that triggers itself": {
+        "task": 'return TriggerDagRunOperator(task_id="a", trigger_dag_id="runaway").execute(context) or 1'
+    },
     "runaway recursion": {"task": "recurse()"},
 }
 

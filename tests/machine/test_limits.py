@@ -4,6 +4,7 @@ import _thread
 import asyncio
 import gc
 import logging
+import os
 import random
 import subprocess
 import sys
@@ -21,14 +22,17 @@ from deferlab import (
     BaseOperator,
     BaseTrigger,
     DeferlabError,
+    FileSensor,
     Limits,
     PythonOperator,
     PythonSensor,
     TimeDeltaSensor,
     TimeDeltaTrigger,
     TriggerEvent,
+    World,
     simulate,
 )
+from deferlab.standard.dag_runs import TriggerDagRunOperator
 
 SMALL = Limits(stall_seconds=0.5, task_steps=2000, task_output=20_000)
 
@@ -274,3 +278,64 @@ def test_a_line_at_every_poke_is_no_flood():
     with DAG("d") as dag:
         PythonSensor(task_id="t", python_callable=lambda: print("still waiting" * 5), timeout=86_400)
     assert simulate(dag, limits=Limits(task_output=20_000))["t"].error == "AirflowSensorTimeout"
+
+
+IMPATIENT = Limits(idle_seconds=0.3, task_steps=10**9, events=10**9)
+
+
+def test_many_runaways_together_are_stopped():
+    with DAG("d") as dag:
+        for number in range(16):
+            Waits(task_id=f"t{number}", pause=0.01)
+    note = simulate(dag, limits=IMPATIENT).stop_note
+    assert (note.code, note.location.source) == ("idle_seconds", "await asyncio.sleep(self.pause)")
+
+
+@pytest.mark.parametrize("arguments", [{}, {"trigger_run_id": "same", "reset_dag_run": True}])
+def test_a_dag_that_triggers_itself_is_stopped(arguments):
+    with DAG("d") as dag:
+        TriggerDagRunOperator(task_id="again", trigger_dag_id="d", **arguments)
+    note = simulate(dag, limits=IMPATIENT).stop_note
+    assert (note.code, note.location.source[:21]) == ("idle_seconds", "TriggerDagRunOperator")
+
+
+def test_a_long_wait_for_what_the_world_has_scripted_is_not_idle():
+    with DAG("d") as dag:
+        FileSensor(task_id="wait", filepath="/data/x", poke_interval=1)
+    world = World().file_arrives("/data/x", at="4h")
+    assert simulate(dag, world=world, limits=Limits(idle_seconds=0.05)).state == "success"
+
+
+def test_the_threads_of_a_stopped_task_end_with_it():
+    def work():
+        threading.Thread(target=spin).start()
+        waiter = threading.Thread(target=lambda: time.sleep(10**6))
+        waiter.start()
+        waiter.join()
+
+    with DAG("d") as dag:
+        PythonOperator(task_id="t", python_callable=work)
+    note = simulate(dag, limits=SMALL).stop_note
+    assert (note.code, note.location.source) == ("stall_seconds", "waiter.join()")
+    for thread in threading.enumerate():
+        if thread.name == "deferlab":
+            thread.join()
+
+
+def test_code_that_cannot_be_stopped_is_said_to_run_on():
+    reader, writer = os.pipe()
+    with DAG("d") as dag:
+        PythonOperator(task_id="t", python_callable=lambda: os.read(reader, 1))
+    message = str(simulate(dag, limits=SMALL).stop_note.message)
+    os.close(writer)
+    next(thread for thread in threading.enumerate() if thread.name == "deferlab").join()
+    os.close(reader)
+    assert "runs on in the background" in message
+
+
+def test_a_wait_loop_at_the_top_level_names_its_line(tmp_path):
+    (tmp_path / "d.py").write_text(
+        "import os, time\nwhile not os.path.exists('/data/x'):\n    time.sleep(5)\n"
+    )
+    with pytest.raises(DeferlabError, match=r"d\.py:3: .* sensor"):
+        simulate(tmp_path / "d.py")

@@ -2,12 +2,14 @@
 
 import importlib
 import sys
+from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from deferlab.engine.execution import leaks, serialization
 from deferlab.engine.execution.context import build_context
 from deferlab.engine.execution.dag_state import DagState
+from deferlab.engine.execution.process_state import ProcessState
 from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.triggerer import TriggerRow
@@ -16,6 +18,7 @@ from deferlab.machine.isolation.memory import Memory, Snapshot
 from deferlab.machine.isolation.plaindata import Frozen
 from deferlab.machine.isolation.reach import Reach
 from deferlab.messages import Message
+from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.params import param_values
 from deferlab.sdk.definitions.templating import render
 from deferlab.sdk.operator import BaseOperator
@@ -27,7 +30,8 @@ _STRUCTURE = ("upstream_task_ids", "downstream_task_ids", "defined_at")  # not t
 class FreshObjects:
     """Makes the operator of each execution and the trigger of each deferral, with no state from before."""
 
-    def __init__(self) -> None:
+    def __init__(self, dags: Iterable[DAG]) -> None:
+        self.process_state = ProcessState(dags)
         self.leaks = leaks.Leaks()
         self._dag_state = DagState()
         self.reaches: dict[tuple[int, ...], Any] = {}
@@ -53,7 +57,17 @@ class FreshObjects:
             self._watch(ti, snapshot)
         if snapshot.reach.names:  # a stock task runs no code of the user's
             self._isolate_from_dag(ti, task, snapshot.reach, memory)
+        self.process_state.prepare_worker(ti, snapshot, memory)
         return task, memory
+
+    def finish_operator(self, ti: TaskInstance, task: BaseOperator) -> None:
+        """The part of parsing the file that can only be done inside the task's process, as that starts."""
+        snapshot = self._snapshot_of(ti)
+        if snapshot.foreign or snapshot.reach.names:
+            self.process_state.check(ti, snapshot)
+        origin = ti.run.dag.origin
+        if origin and origin.parse_again:
+            origin.parse_again(task)
 
     def _isolate_from_dag(self, ti: TaskInstance, task: BaseOperator, reach: Reach, memory: Memory) -> None:
         """Give the process its own copy of whatever its code could change on the DAG or the run."""
@@ -99,14 +113,16 @@ class FreshObjects:
     def _trigger_class(self, classpath: str, ti: TaskInstance, memory: Memory) -> type[BaseTrigger]:
         imported = self._imported.setdefault(memory, {})
         if classpath not in imported:
-            imported[classpath] = _import(classpath)
+            kind = _import(classpath)
             memory.swap()
             try:
-                snapshot = Snapshot(imported[classpath], {}, self.reaches)
+                snapshot = Snapshot(kind, {}, self.reaches)
                 snapshot.restore(memory)
                 self._watch(ti, snapshot)
             finally:
                 memory.swap()
+            self.process_state.check_trigger(ti, snapshot)
+            imported[classpath] = kind
         found = imported[classpath]
         module = found.__module__
         if module == "__main__" or getattr(sys.modules.get(module), "__file__", None) == ti.run.dag.fileloc:

@@ -7,6 +7,7 @@ from deferlab import events
 from deferlab.events import Kind, Value
 from deferlab.machine.limits import Overrun
 from deferlab.machine.owner import OWNER, Note
+from deferlab.machine.patches.guard import note_on
 from deferlab.machine.usercode import Failure, innermost, raised_through, without_addresses
 from deferlab.sdk.releases import Release
 from deferlab.sdk.runtime import TaskOwner, outside_simulation
@@ -27,9 +28,11 @@ class TaskLog(TaskOwner):
     """Writes to a task's log and history, on behalf of a worker or a triggerer."""
 
     isolated = True
+    note_on_failure: Note | None = None  # of no interest unless it may explain an error
 
     def __init__(self, ti: "TaskInstance", actor: str) -> None:
         self.ti = ti
+        self.name = ti.task.task_id
         self.actor = actor
         self.deployment = ti.deployment
         self.installation = ti.deployment.installation
@@ -57,6 +60,8 @@ class TaskLog(TaskOwner):
         lines = tuple(dict.fromkeys(raised_through(error)))  # a runaway recursion repeats its lines
         failure = Failure(type(error).__name__, without_addresses(str(error)), lines)
         self.record(events.ERROR, failure)
+        for note in filter(None, (note_on(error), self.note_on_failure)):
+            self.add_note(note)
         trace = [f"  {location}: {location.source}" for location in lines]
         self.log("ERROR", "\n".join([headline, *trace, f"{failure.name}: {failure.message}"]))
         return failure

@@ -28,6 +28,7 @@ class Series:
         self.priorities = priorities(dag)
         self.runs: list[DagRun] = []
         self.by_date: dict[Any, DagRun] = {}
+        self.by_id: dict[str, DagRun] = {}
         self.last_plan: RunPlan | None = None
         self.planning = False  # whether the run of `last_plan` has yet to be created
 
@@ -82,9 +83,14 @@ class Planner:
         self.plan_next(series)
 
     def create(
-        self, dag: DAG, plan: RunPlan, run_id: str | None = None, conf: dict[str, Any] | None = None
+        self,
+        dag: DAG,
+        plan: RunPlan,
+        run_id: str | None = None,
+        conf: dict[str, Any] | None = None,
+        parent: DagRun | None = None,
     ) -> DagRun:
-        """Create a run now, and queue it. Only a run that a task triggers comes with a `run_id` and `conf`.
+        """Create a run now, and queue it. Only one that a task triggers has a `run_id`, `conf` and `parent`.
 
         :raises ParamValidationError: if the DAG's params are not valid with the run's conf.
         """
@@ -96,6 +102,7 @@ class Planner:
         named_after = plan.logical_date if deployment.release.runs_are_known_by_logical_date else None
         run_id = run_id or f"{plan.run_type}__{(named_after or plan.run_after).isoformat()}"
         run = DagRun(deployment, series, plan, run_id, conf or {})
+        run.trigger_depth = parent.trigger_depth + 1 if parent else 0
         _note_tasks_outside_their_dates(run)
         if len(deployment.tis) > self._clock.limits.task_instances:
             self._clock.stop(Overrun("task_instances"))
@@ -105,6 +112,7 @@ class Planner:
         self.all.append(run)
         series.runs.append(run)
         series.by_date[run.logical_date] = run
+        series.by_id.setdefault(run_id, run)
         deployment.run_queue.enqueue(run)
         return run
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+import psutil
+
 POLL_SECONDS = 0.05
 
 
@@ -77,3 +79,12 @@ def _poll_until(ended: threading.Event, thread: threading.Thread, poll: Poll) ->
     watched = Watched(thread)
     while not ended.wait(POLL_SECONDS) and poll(watched):
         pass
+
+
+def memory_mb(pid: int | None = None) -> float:
+    """The resident memory of this process, or of another; 0 if that has gone."""
+    try:
+        resident = psutil.Process(pid).memory_info().rss
+    except psutil.Error:
+        return 0
+    return resident / 2**20

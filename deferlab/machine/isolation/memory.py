@@ -1,6 +1,7 @@
 """Give each process its own copy of the user's plain data, as a real new process would have."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from inspect import getattr_static
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -12,13 +13,17 @@ from deferlab.machine.isolation.plaindata import (
     is_plain,
     try_freezing,
 )
-from deferlab.machine.isolation.reach import ABSENT, Place, Reach, read_place
+from deferlab.machine.isolation.reach import Place, Reach, read_place, write_place
 
 _CODE = (FunctionType, MethodType, type, ModuleType, Iterator)
 
 
 def _is_tuple_of_atoms(value: object) -> bool:
     return type(value) is tuple and ATOMS.issuperset(map(type, value))
+
+
+def _is_decorated(value: object) -> bool:
+    return callable(value) and getattr_static(value, "__wrapped__", None) is not None
 
 
 class Memory:
@@ -35,18 +40,18 @@ class Memory:
             value = values[key]
             values[key] = read_place(place)
             if value is not values[key]:
-                # This bypasses a metaclass's __setattr__, which may forbid assignment.
-                kind: Any = type if isinstance(place[0], type) else type(place[0])
-                if value is ABSENT:
-                    kind.__delattr__(*place)
-                else:
-                    kind.__setattr__(*place, value)
+                write_place(place, value)
 
     def add(self, key: tuple[int, str], place: Place, value: object) -> None:
         """Make a place this process's own. `value` is what the next `swap` puts there."""
         if key not in self.places:
             self.places[key] = place
             self._values[key] = value
+
+    def assign(self, key: tuple[int, str], place: Place, value: object) -> None:
+        """While this memory is swapped in: put a value in a place, for this process alone."""
+        self.add(key, place, read_place(place))
+        write_place(place, value)
 
     def add_copy(self, holder: object, name: str) -> None:
         """While this memory is not swapped in: give it its own value for an attribute."""
@@ -86,7 +91,7 @@ class Snapshot:
                 uncopied = [changeable.pop(name) for name in [*changeable] if not try_freezing(own[name])]
             roots += (frozen or Frozen(changeable)).references
         held = [root for root in roots if is_foreign(root)]
-        roots = [root for root in roots if isinstance(root, _CODE)] + uncopied
+        roots = [root for root in roots if isinstance(root, _CODE) or _is_decorated(root)] + uncopied
         key = tuple(map(id, roots))
         if key not in reaches:
             reach = Reach(roots)

@@ -7,7 +7,8 @@ import sys
 from argparse import Namespace
 from array import array
 from collections import ChainMap, UserDict, UserList, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date, time, timedelta, tzinfo
 from enum import Enum
 from functools import lru_cache, partial
@@ -23,16 +24,27 @@ REPLACEMENTS: dict[int, object] = {}  # by id: what simulated code gets in place
 
 ATOMS = {str, int, float, bool, bytes, type(None), timedelta}
 CONSTANTS = (Enum, date, time, timedelta, tzinfo, type, FunctionType, ModuleType)
-_LOCKS = {type(Lock()): Lock, type(RLock()): RLock}
+# For each type of lock, what makes the one that a process gets in its place.
+LOCKS: dict[type, Callable[[], object]] = {type(Lock()): Lock, type(RLock()): RLock}
 _PLAIN = (
     *(list, dict, set, tuple, deque, bytearray, array, ChainMap, UserDict, UserList, SimpleNamespace),
     *(Iterator, partial, Random, Queue, SimpleQueue, Event, local),
-    *(Namespace, Condition, Semaphore, *_LOCKS),
+    *(Namespace, Condition, Semaphore),
 )
 # What their objects keep between calls is only a cache, so sharing one changes no result.
 _STATELESS_PACKAGES = ("deferlab.", "jinja2.", "dateutil.")
 _SHARED_RANDOM = seed.__self__  # type: ignore[attr-defined]
 _CACHED_FUNCTION = type(lru_cache(len))
+
+
+@contextmanager
+def replaced_for_users(real: object, replacement: object) -> Iterator[None]:
+    """Inside the block, simulated code that holds `real` under a name of its own gets `replacement`."""
+    REPLACEMENTS[id(real)] = replacement
+    try:
+        yield
+    finally:
+        REPLACEMENTS.pop(id(real), None)
 
 
 class Shared:
@@ -54,14 +66,19 @@ def is_plain(value: object) -> bool:
         return False
     if isinstance(value, MethodType | BuiltinMethodType | MethodWrapperType):
         return value.__self__ is not _SHARED_RANDOM and is_plain(value.__self__)
-    return isinstance(value, (*_PLAIN, _CACHED_FUNCTION)) or value is os.environ or is_users(type(value))
+    return isinstance(value, (*_PLAIN, _CACHED_FUNCTION)) or type(value) in LOCKS or is_users(type(value))
 
 
 def is_foreign(value: object) -> bool:
     """An object of a library. A copy might not work, so all processes share it."""
     if type(value) in ATOMS or isinstance(value, (*CONSTANTS, Shared, BuiltinMethodType, MethodType)):
         return False
-    return not is_plain(value) and not type(value).__module__.startswith(_STATELESS_PACKAGES)
+    return not is_plain(value) and value is not os.environ and keeps_state(type(value).__module__)
+
+
+def keeps_state(module: str) -> bool:
+    """Whether what the library of that name keeps between calls could change a result."""
+    return not module.startswith(_STATELESS_PACKAGES)
 
 
 def _empty_cache(function: Any, options: dict[str, Any]) -> Any:
@@ -84,10 +101,8 @@ class _Freezer(pickle.Pickler):
         return len(self.references) - 1
 
     def reducer_override(self, value: Any) -> Any:
-        if value is os.environ:
-            return dict, (dict(value),)
-        if type(value) in _LOCKS:
-            return _LOCKS[type(value)], ()
+        if type(value) in LOCKS:
+            return LOCKS[type(value)], ()
         if isinstance(value, _CACHED_FUNCTION):
             return _empty_cache, (value.__wrapped__, value.cache_parameters())
         if type(value).__name__ == "count" and type(value).__module__ == "itertools":  # no pickling in 3.14
@@ -108,7 +123,7 @@ def _number(text: str) -> float:
 
 def can_be_rebuilt(value: Any) -> bool:
     """Whether pickle knows how to copy the object itself, whatever it holds."""
-    if type(value) in (list, dict, set, tuple, *_LOCKS) or type(value).__name__ == "count":
+    if type(value) in (list, dict, set, tuple, *LOCKS) or type(value).__name__ == "count":
         return True
     try:
         value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)

@@ -9,6 +9,7 @@ from inspect import getattr_static
 from itertools import product
 from operator import or_
 from types import (
+    BuiltinFunctionType,
     CodeType,
     FunctionType,
     MethodType,
@@ -24,6 +25,7 @@ from deferlab.machine.isolation.plaindata import (
     is_foreign,
     is_plain,
     is_users,
+    keeps_state,
     try_freezing,
 )
 from deferlab.machine.usercode import is_user_file
@@ -100,6 +102,16 @@ def read_place(place: Place) -> Any:
         return ABSENT
 
 
+def write_place(place: Place, value: object) -> None:
+    """Put a value there, or delete the attribute if that is `ABSENT`."""
+    # This bypasses a metaclass's __setattr__, which may forbid assignment.
+    kind: Any = type if isinstance(place[0], type) else type(place[0])
+    if value is ABSENT:
+        kind.__delattr__(*place)
+    else:
+        kind.__setattr__(*place, value)
+
+
 class Reach:
     """Everything of the user's that some code can get at."""
 
@@ -107,6 +119,7 @@ class Reach:
         self.names: set[str] = set()
         self.assigned: set[str] = set()
         self.attributes: set[str] = set()  # those that are assigned
+        self.libraries: set[str] = set()  # the top-level packages that it uses
         self.foreign: list[Any] = []
         self.shared: list[Shared] = []
         self.places: dict[tuple[int, str], Place] = {}
@@ -120,8 +133,6 @@ class Reach:
             for holder in self._holders:
                 for name in self._names_in(holder):
                     self._add(holder, name)
-        if self.names & {"environ", "environb"}:
-            self._add(os, "environ")
         if "chdir" in self.names:
             self._add(_FOLDER, "path", label="chdir")
             self.assigned.add("chdir")
@@ -154,6 +165,13 @@ class Reach:
         if type(value) in ATOMS or id(value) in self._seen:
             return
         self._seen[id(value)] = value
+        module = (
+            value.__name__ if isinstance(value, ModuleType) else getattr_static(value, "__module__", None)
+        )
+        if isinstance(value, FunctionType | BuiltinFunctionType):
+            module = value.__module__
+        if isinstance(module, str):
+            self.libraries.add(module.partition(".")[0].lstrip("_"))
         if isinstance(value, Shared):
             self.shared.append(value)
         if isinstance(value, FunctionType):
@@ -183,8 +201,10 @@ class Reach:
                 self.unisolated.append(value)
         else:
             self.foreign += [value] if is_foreign(value) else []
-            if callable(value):  # a decorator's object, such as a @task
-                self._todo.append(getattr_static(value, "__wrapped__", None))
+            if callable(value) and (wrapped := getattr_static(value, "__wrapped__", None)):
+                self._todo.append(wrapped)  # a decorator's object, such as a @task
+                for name in vars(value) if is_foreign(value) else ():  # it may hold a cache
+                    self._add(value, name)
 
     def _visit_function(self, function: FunctionType) -> None:
         code = function.__code__
@@ -192,6 +212,8 @@ class Reach:
             self._todo.append(getattr(function, "__wrapped__", None))
             if function.__globals__.get("__name__") == "functools":  # singledispatch
                 self._todo += vars(function).get("registry", {}).values()
+            elif "__wrapped__" in vars(function) and keeps_state(function.__globals__.get("__name__", "")):
+                self._add_cells(function)  # a library's decorator may hold a cache there
             return
         uses = _uses(code)
         self.names |= uses.names | {*code.co_freevars}
@@ -209,7 +231,10 @@ class Reach:
                 holder = getattr_static(holder, step, None)
             if isinstance(holder, type | ModuleType) and not is_users(holder):
                 self._add(holder, name)
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            self._add(cell, "cell_contents", label=name)
+        self._add_cells(function)
         self._add(function, "__defaults__")
         self._add(function, "__kwdefaults__")
+
+    def _add_cells(self, function: FunctionType) -> None:
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            self._add(cell, "cell_contents", label=name)

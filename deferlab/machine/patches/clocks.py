@@ -4,8 +4,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from functools import partial, update_wrapper
+from threading import Event
 from typing import Any
 
 from deferlab.machine.backend import calendar
@@ -22,10 +24,17 @@ _REAL = {
 _frozen_instants: list[tuple[int, tuple[str, ...]]] = []
 
 
+# For a real thread of simulated code: the end of its simulation, which ends the thread too.
+ENDS_SLEEP: ContextVar[Event | None] = ContextVar("ends_sleep", default=None)
+
+
 def _sleep(seconds: float) -> None:
     clock = this_thread.clock
     if clock and clock.process:
         clock.process.sleep(seconds)
+    elif ended := ENDS_SLEEP.get():
+        if ended.wait(seconds):
+            raise SystemExit
     else:
         _REAL["sleep"](seconds)
 

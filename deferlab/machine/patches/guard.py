@@ -1,24 +1,35 @@
-"""Keep simulated code away from real services and files. It stops accidents, not attacks."""
+"""Keep simulated code away from real services and files. It stops accidents, not attacks.
+
+Ordinary file calls never get this far: `files` sends them to the simulated disk. The guard refuses what is
+left, by Python's audit events. `libraries` and `landlock` deal with what is done in C.
+"""
 
 import os
+import socket
+import stat
 import sys
-import tempfile
 import threading
 import traceback
+from _thread import allocate_lock
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import Context
-from functools import cache
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache, wraps
 from importlib import import_module
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, NoReturn
 
-from deferlab.machine.clock import this_thread
-from deferlab.machine.owner import OWNER, Note, Owner
-from deferlab.machine.rollback import Rollback
-from deferlab.machine.usercode import innermost
+from deferlab.machine import notes
+from deferlab.machine.clock import current_process
+from deferlab.machine.disk import really
+from deferlab.machine.overlay import is_within
+from deferlab.machine.owner import OWNER, Note
+from deferlab.machine.patches.tools import swapped
 from deferlab.messages import Message
+
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_CREAT
+_LONGEST_ERRAND_SECONDS = 3
 
 # For each event, the position of its address.
 _CONNECTS = {
@@ -29,34 +40,18 @@ _STARTS = {"subprocess.Popen", "_posixsubprocess.fork_exec", "_winapi.CreateProc
     f"os.{name}" for name in ("system", "exec", "spawn", "posix_spawn", "fork", "forkpty", "startfile")
 }
 _SIGNALS = {"os.kill", "os.killpg"}
-# For each event, the positions of the paths that it may destroy, and of their folders' descriptors.
-_DESTROYS: dict[str, list[tuple[int, int | None]]] = {
-    "open": [(0, None)],
-    "os.remove": [(0, 1)],
-    "os.rmdir": [(0, 1)],
-    "os.rename": [(0, 2), (1, 3)],
-    "os.truncate": [(0, None)],
-    "shutil.rmtree": [(0, 1)],
-    "sqlite3.connect": [(0, None)],
+# For each event, the positions of the paths that it changes.
+_CHANGES = {
+    **dict.fromkeys(("open", "sqlite3.connect"), (0,)),
+    **{f"os.{name}": (0,) for name in ("remove", "rmdir", "mkdir", "truncate", "chmod", "chown", "utime")},
+    **dict.fromkeys(("os.setxattr", "os.removexattr"), (0,)),
+    **dict.fromkeys(("os.rename", "os.link"), (0, 1)),
+    "os.symlink": (1,),
 }
-_CREATES = {"os.mkdir": 0, "os.symlink": 1, "os.link": 1}
-_DELETES = {"os.remove", "os.rmdir", "os.rename", "shutil.rmtree"}
-_RELABELS = {"os.chmod", "os.chown", "os.utime"}
 _THREADS = {"_thread.start_new_thread", "_thread.start_joinable_thread"}
-_WATCHED = {*_CONNECTS, *_STARTS, *_SIGNALS, *_THREADS, *_DESTROYS, *_RELABELS, *_CREATES}
-# Not every version of Python raises an event for these. The last is how multiprocessing spawns.
-_UNAUDITED = (
-    ("threading", "_start_new_thread", "_thread.start_new_thread"),
-    ("threading", "_start_joinable_thread", "_thread.start_joinable_thread"),
-    ("_thread", "start_new_thread", "_thread.start_new_thread"),
-    ("_posixsubprocess", "fork_exec", "_posixsubprocess.fork_exec"),
-)
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
-_MARK = "deferlab_guard"  # on a thread: its guard, and whom it was started for
-
-# What simulated code has made, with its time of change: unless that has moved, it may be changed again.
-_made_earlier: dict[Path, int] = {}
-_active: "list[Guard]" = []
+_WATCHED = {*_CONNECTS, *_STARTS, *_SIGNALS, *_THREADS, *_CHANGES}
+# Not every version of Python raises an event for these. The second is how multiprocessing spawns.
+_UNAUDITED = (("_thread", "start_new_thread"), ("_posixsubprocess", "fork_exec"))
 
 
 class IOBlocked(BaseException):
@@ -64,114 +59,135 @@ class IOBlocked(BaseException):
 
 
 class Guard:
-    """Watches one thread, and the threads which that one starts."""
+    """What guarded code may still change.
 
-    def __init__(self, rollback: Rollback | None) -> None:
-        self._rollback = rollback
-        self._clock = this_thread.clock
-        self._temporary = Path(tempfile.gettempdir()).resolve()
-        self._made: set[Path] = set()
+    :param writable: the scratch folders of its simulation.
+    :param is_confined: whether the system, too, keeps it to those.
+    """
 
-    def inspect(self, event: str, args: tuple[Any, ...], starter: Owner | None) -> None:
-        """Raise `IOBlocked` if this audit event is real I/O. `starter` owns the thread that raised it."""
-        process = self._clock.process if self._clock else None
-        owner = OWNER.get() or starter or (process.owner if process else None)
-        if event in _THREADS and isinstance(thread := getattr(args[0], "__self__", None), threading.Thread):
-            vars(thread)[_MARK] = (self, owner)
-        # An empty context sees the real disk, whatever the simulated one hides.
-        elif act := Context().run(self._judge, event, args, owner):
-            error = IOBlocked(
-                Message(
-                    "{where}: this code tried to {act}. A simulation repeats such a call thousands of times"
-                    " a second, so real I/O is off. To allow it, pass --allow-io (allow_io=True in Python).",
-                    where=innermost(sys._getframe()) or "?",
-                    act=act,
-                )
-            )
-            if owner:
-                owner.refuse(error)
-            raise error
+    def __init__(self, writable: list[str], *, is_confined: bool) -> None:
+        self.writable = writable
+        self.is_confined = is_confined
+        self.cleanup = ExitStack()  # it is closed after the simulation, on the caller's thread
+        self._errands: SimpleQueue[tuple[Callable[[], object], threading.Lock]] = SimpleQueue()
 
-    def _judge(self, event: str, args: tuple[Any, ...], owner: Owner | None) -> Message | None:
-        if event in _CONNECTS:
-            target = args[_CONNECTS[event]]
-            # On Windows an event loop's own pair of sockets is made by connecting.
-            if target is None or _called_by("socketpair"):
-                return None
-            return Message("open a network connection to {target}", target=target)
-        if event in _STARTS:
-            return Message("start a process ({target})", target=args[0] if args else event)
-        if event in _SIGNALS:
-            return Message("send a signal to a process") if args[1] else None
-        if event in _THREADS:
-            return Message("start a thread without the threading module")
-        if event in _RELABELS:
-            if not isinstance(args[0], int) and self._destroys(path := Path(os.fsdecode(args[0])).resolve()):
-                return Message("change the permissions or dates of {target}", target=path)
-        elif event in _CREATES:
-            if not os.path.lexists(new := args[_CREATES[event]]):
-                self._destroys(path := Path(os.fsdecode(new)).resolve())  # it is now the simulation's own
-                self._journal(event, path, owner)
-        elif event != "open" or args[2] & _WRITING:
-            for position, folder in _DESTROYS[event]:
-                if act := self._judge_path(event, args, position, folder, owner):
-                    return act
+    def call_unconfined(self, work: Callable[[], object]) -> None:
+        """Have a thread outside the simulation do `work`, and wait for it. Its errors are ignored."""
+        done = allocate_lock()
+        done.acquire()
+        self._errands.put((work, done))
+        if current_guard() is None:
+            self.do_errands()
+        done.acquire(timeout=_LONGEST_ERRAND_SECONDS)
+
+    def do_errands(self) -> None:
+        """Call it often, from outside the simulation."""
+        while not self._errands.empty():
+            work, done = self._errands.get()
+            with suppress(Exception):
+                work()
+            done.release()
+
+    def allows(self, path: Any) -> bool:
+        """Whether changing this real path harms nothing."""
+        resolved = really(os.path.realpath, os.fsdecode(path))
+        return any(is_within(resolved, folder) for folder in self.writable)
+
+
+class _ThisThread(threading.local):
+    guard: Guard | None = None
+
+
+_this_thread = _ThisThread()
+# For the real threads that simulated code starts or borrows. `process_calls` sets it.
+THREAD_GUARD: ContextVar[Guard | None] = ContextVar("guard", default=None)
+
+
+def current_guard() -> Guard | None:
+    """None outside a simulation, and where real I/O is allowed."""
+    return _this_thread.guard or THREAD_GUARD.get()
+
+
+def guard_this_thread(guard: Guard) -> None:
+    """Guard the calling thread for as long as it lives, even if that is longer than its simulation."""
+    _install_hook()
+    _this_thread.guard = guard
+
+
+def block(act: Message, where: object = None) -> NoReturn:
+    """Raise `IOBlocked` for an `act` such as "start a process". The task fails even if it catches that."""
+    process = current_process()
+    owner = OWNER.get() or (process.owner if process else None)
+    error = IOBlocked(
+        Message(
+            "{where}: this code tried to {act}. A simulation repeats such a call thousands of times"
+            " a second, so real I/O is off. To allow it, pass --allow-io (allow_io=True in Python).",
+            where=where or notes.here() or (owner and owner.location) or "?",
+            act=act,
+        )
+    )
+    if owner:
+        owner.refuse(error)
+    raise error
+
+
+def note_on(error: BaseException) -> Note | None:
+    """A note for an error that may be the system's refusal of a write or a connection made in C."""
+    if not current_guard() or "Permission denied" not in str(error):
         return None
+    message = Message(
+        "This error may be deferlab's doing: it denies libraries written in C real writes and connections."
+        " To allow them, pass --allow-io (allow_io=True in Python)."
+    )
+    return Note("assumed", "io-denied", message)
 
-    def _judge_path(
-        self, event: str, args: tuple[Any, ...], position: int, folder: int | None, owner: Owner | None
-    ) -> Message | None:
-        if isinstance(args[position], int):
+
+def _audit(event: str, args: tuple[Any, ...]) -> None:
+    if event in _WATCHED and (guard := current_guard()) and (act := _forbidden_act(guard, event, args)):
+        block(act)
+
+
+def _forbidden_act(guard: Guard, event: str, args: tuple[Any, ...]) -> Message | None:
+    if event in _CONNECTS:
+        target = args[_CONNECTS[event]]
+        # On Windows an event loop's own pair of sockets is made by connecting.
+        if target is None or _called_by("socketpair"):
             return None
-        path = Path(os.fsdecode(args[position]))
-        if event == "sqlite3.connect":
-            path = Path(str(path).removeprefix("file:").partition("?")[0] or ":memory:")
-        if folder is not None and args[folder] not in (None, -1) and not path.is_absolute():
-            harmful = not _called_by("rmtree")  # it goes on by descriptor, once it has been judged
-        else:
-            path = path.resolve() if folder is None else path.parent.resolve() / path.name
-            path = Path(os.path.normpath(path))
-            if event == "open" and path.is_dir():  # how TemporaryFile asks for a file with no name
-                return None
-            if not (harmful := self._destroys(path)):
-                self._journal(event, path, owner, is_target=position > 0)
-        return Message("delete or overwrite {target}", target=path) if harmful else None
+        return Message("open a network connection to {target}", target=target)
+    if event in _STARTS:
+        return Message("start a process ({target})", target=args[0] if args else event)
+    if event in _SIGNALS:
+        return Message("send a signal to a process") if args[1] else None
+    if event in _THREADS:
+        by_threading = isinstance(getattr(args[0], "__self__", None), threading.Thread)
+        return None if by_threading else Message("start a thread without the threading module")
+    if (event == "open" and not args[2] & WRITING) or (event == "os.symlink" and _is_disks_link(guard, args)):
+        return None
+    for position in _CHANGES[event]:
+        if not _is_harmless(guard, event, args[position]):
+            return Message("delete or overwrite {target}", target=os.fsdecode(args[position]))
+    return None
 
-    def _destroys(self, path: Path) -> bool:
-        if self._temporary in path.parents or path in self._made or "__pycache__" in path.parts:
-            return False
-        if os.path.lexists(path) and (path not in _made_earlier or _made_earlier[path] != _changed_at(path)):
-            return not path.is_char_device()
-        self._made.add(path)
-        return False
 
-    def _journal(self, event: str, path: Path, owner: Owner | None, is_target: bool = False) -> None:
-        rollback = self._rollback
-        if not rollback or "__pycache__" in path.parts or path.is_char_device():
-            return
-        if event in _DELETES:
-            rollback.deleting(path)
-            if is_target:  # of a rename, which puts something else there
-                rollback.creating(path)
-        elif not os.path.lexists(path):
-            rollback.creating(path)
-        elif owner and rollback.is_older(path):
-            message = Message(
-                "This task opens the existing file {path} for writing. What it writes stays, so later trials"
-                " may go differently.",
-                path=path.name,
-            )
-            owner.add_note(Note("warning", "file-changed", message))
+def _is_disks_link(guard: Guard, args: tuple[Any, ...]) -> bool:
+    return not OWNER.get() and guard.allows(args[0])
 
-    def close(self) -> None:
-        """Undo a trial's files, and remember which files the simulation made."""
-        rollback = self._rollback
-        self._rollback = None
-        if rollback:
-            rollback.undo()
-        for path in self._made:
-            with suppress(OSError):
-                _made_earlier[path] = _changed_at(path)
+
+def _is_harmless(guard: Guard, event: str, path: Any) -> bool:
+    if isinstance(path, int):
+        return True
+    text = os.fsdecode(path)
+    if event == "sqlite3.connect":
+        return _called_by("connect_to_sqlite") or text in ("", ":memory:")
+    if not OWNER.get() and not os.path.isabs(text) and _called_by("rmtree"):
+        return True  # the disk is emptying a folder of its own, by descriptor
+    if event in ("os.remove", "os.rename"):  # these act on a link, not on where it leads
+        return guard.allows(os.path.dirname(text) or os.curdir)
+    return guard.allows(text) or (event == "open" and really(_is_device, text))
+
+
+def _is_device(path: str) -> bool:
+    return os.path.exists(path) and stat.S_ISCHR(os.stat(path).st_mode)
 
 
 def _called_by(function: str) -> bool:
@@ -179,19 +195,10 @@ def _called_by(function: str) -> bool:
     return any(function in frame.f_code.co_name for frame, _ in frames)
 
 
-def _changed_at(path: Path) -> int:
-    """For a folder, the latest change of anything in it."""
-    return max(each.lstat().st_ctime_ns for each in (path, *path.rglob("*")))
-
-
-def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if event in _WATCHED and (mark := vars(thread := threading.current_thread()).get(_MARK)):
-        guard, starter = mark
-        # A pool's thread works for whoever is waiting for it now, not for the one who started it.
-        if _active and getattr(vars(thread).get("_target"), "__module__", "") == "concurrent.futures.thread":
-            guard = _active[-1]
-            starter = None
-        guard.inspect(event, args, starter)
+@cache
+def _install_hook() -> None:
+    """For good, as an audit hook must be. It does nothing for code that is not guarded."""
+    sys.addaudithook(_audit)
 
 
 def _audited(event: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -202,28 +209,36 @@ def _audited(event: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-@cache
-def _install() -> None:
-    """For good, as an audit hook must be. It does nothing on a thread that is not guarded."""
-    sys.addaudithook(_audit)
-    for module, name, event in _UNAUDITED:
-        with suppress(ImportError, KeyError):
-            names = vars(import_module(module))
-            names[name] = _audited(event, names[name])
+def _sending(real: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(real)
+    def send(connection: socket.socket, *args: Any) -> Any:
+        if current_guard() and OWNER.get() and not _called_by("_write_to_self"):
+            peer = None
+            with suppress(OSError):
+                peer = connection.getpeername()
+            if peer:  # the two ends of a socketpair have no address
+                block(
+                    Message(
+                        "use a connection or file that was opened before the simulation ({target})",
+                        target=peer,
+                    )
+                )
+        return real(connection, *args)
+
+    return send
 
 
 @contextmanager
-def guarded(*, undo: bool = False) -> Iterator[Guard]:
-    """Guard this thread inside the block. With `undo`, new and deleted files are undone afterwards."""
-    _install()
-    guard = Guard(Rollback() if undo else None)
-    attributes = vars(threading.current_thread())
-    before = attributes.get(_MARK)
-    attributes[_MARK] = (guard, None)
-    _active.append(guard)
-    try:
-        yield guard
-    finally:
-        _active.remove(guard)
-        attributes[_MARK] = before
-        guard.close()
+def unaudited_calls_guarded() -> Iterator[None]:
+    """Guard the calls that raise no audit event, such as sending on a connection that is already open."""
+    with ExitStack() as stack:
+        for module_name, name in _UNAUDITED:
+            with suppress(ImportError):
+                module = import_module(module_name)
+                stack.enter_context(
+                    swapped(module, name, _audited(f"{module_name}.{name}", vars(module)[name]))
+                )
+        for kind in filter(None, (socket.socket, getattr(sys.modules.get("ssl"), "SSLSocket", None))):
+            for name in ("send", "sendall"):
+                stack.enter_context(swapped(kind, name, _sending(getattr(kind, name))))
+        yield

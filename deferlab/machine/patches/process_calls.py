@@ -1,121 +1,72 @@
-"""Calls that take simulated code for a real process: threads and waits on them, signals, exiting outright."""
+"""Calls that take simulated code for a real process: its environment, signals, and exiting."""
 
-import math
+import atexit
 import os
-import queue
-import select
 import signal
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
 from functools import partial
 from typing import Any
 
 from deferlab.machine import notes
-from deferlab.machine.clock import TICKS, Process, current_process
-from deferlab.machine.isolation.memory import Memory
+from deferlab.machine.clock import own_copy
 from deferlab.machine.owner import OWNER
 from deferlab.machine.patches.tools import swapped
 from deferlab.machine.usercode import is_user_file
-from deferlab.messages import Message
-
-_POLL_SECONDS = 1
 
 
-class _Waiter:
-    """The lock on which a `Condition` waits, and so an `Event`, a `Queue` or a `Semaphore`."""
-
-    def __init__(self, process: Process) -> None:
-        self._process = process
-        self._lock = threading.Lock()
-        self.release = self._lock.release
-
-    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
-        left = 0 if not blocking else math.inf if timeout < 0 else timeout
-        while not self._lock.acquire(blocking=False):
-            if left <= 0:
-                return False
-            # At least a tick, or a caller that loops on a rounding error would never reach its deadline.
-            self._process.sleep(max(1 / TICKS, min(left, _POLL_SECONDS)))
-            left -= _POLL_SECONDS
-        return True
+def _called_by_user() -> bool:
+    return OWNER.get() is not None and is_user_file(sys._getframe(2).f_code.co_filename)
 
 
 @contextmanager
 def simulated_process_calls() -> Iterator[None]:
-    """Waits become virtual, a real thread is noted, and what would end the real process is refused."""
-    real_start = threading.Thread.start
-    real_submit = ThreadPoolExecutor.submit
-    real_select = select.select
+    """A change to the environment ends with its process, and what would end the real process is refused."""
     real_signal = signal.signal
+    real_register = atexit.register
     pid = os.getpid()
-    real_monotonic = vars(queue)["time"]
-    with_threads: set[Memory] = set()
+    changed_variables: set[str] = set()
 
-    def note_thread() -> bool:
-        if owner := OWNER.get():
-            message = Message("This task starts a thread of its own. Time spent there is not simulated.")
-            notes.note("assumed", "real-thread", message)
-            if process := current_process():
-                with_threads.add(process.memory)
-        return owner is not None
+    def change_environment(real: Callable[..., None], name: Any, *value: Any) -> None:
+        """``os.environ`` calls this just before it changes its own table."""
+        for environ in os.environ, getattr(os, "environb", None):
+            if hasattr(environ, "_data"):
+                own_copy(environ, "_data")
+        real(name, *value)
+        changed_variables.add(os.fsdecode(name))
 
-    def waiting_virtually() -> Process | None:
-        """Waiting is a sleep, unless the process has a real thread that might end it."""
-        process = current_process()
-        return process if process and process.memory not in with_threads else None
-
-    def stopwatch() -> Any:
-        return time.monotonic() if waiting_virtually() else real_monotonic()
-
-    def start(thread: threading.Thread) -> None:
-        """A real thread cannot wait on the virtual clock, but its output still belongs to its owner."""
-        if note_thread():
-            vars(thread)["run"] = partial(copy_context().run, thread.run)
-        real_start(thread)
-
-    def submit(pool: ThreadPoolExecutor, /, *args: Any, **options: Any) -> Any:
-        note_thread()  # the pool may have its threads already
-        return real_submit(pool, *args, **options)
-
-    def new_lock() -> Any:
-        process = waiting_virtually()
-        return _Waiter(process) if process and sys._getframe(1).f_code.co_name == "wait" else threading.Lock()
-
-    def select_files(read: Any, write: Any, trouble: Any, timeout: float | None = None, /) -> Any:
-        if read or write or trouble or timeout is None or not current_process():
-            return real_select(read, write, trouble, timeout)
-        time.sleep(timeout)
-        return [], [], []
+    def restore_environment() -> None:
+        """C has one environment for all the simulated processes."""
+        for name in changed_variables:
+            if name in os.environ:
+                os.putenv(name, os.environ[name])
+            else:
+                os.unsetenv(name)
 
     def handle_signal(*args: Any) -> Any:
         # A library gets Python's own error for a handler that is set off the main thread.
-        if OWNER.get() and is_user_file(sys._getframe(1).f_code.co_filename):
+        if _called_by_user():
             notes.refuse("signal.signal")
         return real_signal(*args)
 
+    def register_at_exit(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+        """The user's function would run after the simulation, on the real disk."""
+        return function if _called_by_user() else real_register(function, *args, **options)
+
     def refused(name: str, real: Callable[..., Any], *args: Any) -> Any:
-        """Each of these would end the kernel or the command, with no message."""
+        """Each of these would end the kernel or the command with no message."""
         if OWNER.get() and os.getpid() == pid:
             notes.refuse(name)
         return real(*args)
 
     with ExitStack() as stack:
-        for target, name, replacement in (
-            (threading.Thread, "start", start),
-            (ThreadPoolExecutor, "submit", submit),
-            (threading, "_allocate_lock", new_lock),
-            (threading, "_time", stopwatch),  # both modules bound the real clock when imported
-            (queue, "time", stopwatch),
-            (select, "select", select_files),
-            (signal, "signal", handle_signal),
-        ):
-            stack.enter_context(swapped(target, name, replacement))
-        for module, name in (os, "_exit"), (signal, "alarm"), (signal, "setitimer"):
+        stack.callback(restore_environment)
+        for name in "putenv", "unsetenv":
+            stack.enter_context(swapped(os, name, partial(change_environment, getattr(os, name))))
+        stack.enter_context(swapped(signal, "signal", handle_signal))
+        stack.enter_context(swapped(atexit, "register", register_at_exit))
+        for module, name in (os, "_exit"), (os, "abort"), (signal, "alarm"), (signal, "setitimer"):
             if real := getattr(module, name, None):  # Windows has no timers
                 stack.enter_context(
                     swapped(module, name, partial(refused, f"{module.__name__}.{name}", real))

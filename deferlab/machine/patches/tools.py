@@ -1,21 +1,26 @@
 """The few ways in which Python is patched."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from types import FrameType
+from importlib.machinery import ModuleSpec
+from types import FrameType, ModuleType
 from typing import Any
 
 
 @contextmanager
 def swapped(target: object, name: str, value: object) -> Iterator[None]:
     """Give an attribute of a module or class another value, inside the block."""
-    original = vars(target)[name]
+    is_inherited = isinstance(target, type) and name not in vars(target)
+    original = vars(target)[name] if name in vars(target) else getattr(target, name)
     setattr(target, name, value)
     try:
         yield
     finally:
-        setattr(target, name, original)
+        if is_inherited:
+            delattr(target, name)
+        else:
+            setattr(target, name, original)
 
 
 @contextmanager
@@ -37,6 +42,34 @@ def hidden_module(name: str) -> Iterator[None]:
     finally:
         if sys.modules[name] is None:
             del sys.modules[name]
+
+
+class _AfterImport:
+    """A finder that lets the others find a module, and gets it once it has run."""
+
+    def __init__(self, actions: Mapping[str, Callable[[ModuleType], None]]) -> None:
+        self._actions = actions
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in self._actions:
+            return None
+        specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, specs), None)
+        if spec and spec.loader and not isinstance(spec.loader, type):
+            loader = spec.loader
+
+            def exec_module(module: ModuleType) -> None:
+                del vars(loader)["exec_module"]
+                loader.exec_module(module)
+                self._actions[name](module)
+
+            vars(loader)["exec_module"] = exec_module
+        return spec
+
+
+def after_import(actions: Mapping[str, Callable[[ModuleType], None]]) -> AbstractContextManager[None]:
+    """Inside the block, hand each module with one of these names to its action as it is imported."""
+    return import_hook(_AfterImport(actions))
 
 
 def without_bytecode() -> AbstractContextManager[None]:

@@ -1,0 +1,42 @@
+"""Tell a simulation that is long from one that is getting nowhere, for the limit `idle_seconds`."""
+
+from time import perf_counter
+
+from deferlab.engine.deployment import Deployment
+
+_SECONDS_BETWEEN_COUNTS = 0.25
+
+
+class IdleWatch:
+    """Many tasks that never end, each within its own limits, would together take minutes to be stopped."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._began = perf_counter()
+        self._counted_at = self._began
+        self._most_ended = 0
+        self._idle_since = self._began
+        self._idle_since_virtual = 0.0
+
+    def is_idle(self) -> bool:
+        """Call it often, from outside the simulation."""
+        deployment = self._deployment
+        limits = deployment.settings.limits
+        now = perf_counter()
+        if now - self._counted_at < min(_SECONDS_BETWEEN_COUNTS, limits.idle_seconds):
+            return False
+        self._counted_at = now
+        # A chain of triggered runs that is longer than the list of DAGs goes round in a circle.
+        runs = [run for run in list(deployment.planner.all) if run.trigger_depth < len(deployment.dags)]
+        ended = sum(len(run.tis) - run.unfinished for run in runs)
+        if ended > self._most_ended:
+            self._most_ended = ended
+            self._idle_since = now
+            self._idle_since_virtual = deployment.clock.now
+        idle_for = now - self._idle_since
+        if idle_for <= limits.idle_seconds:
+            return False
+        pace = (deployment.clock.now - self._idle_since_virtual) / idle_for
+        within_reach = deployment.clock.now + pace * (limits.real_seconds - (now - self._began))
+        goals = (deployment.settings.until or 0, *list(deployment.scripted_times))
+        return not any(self._idle_since_virtual < goal <= within_reach for goal in goals)

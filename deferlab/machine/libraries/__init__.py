@@ -1,0 +1,1 @@
+"""Libraries that do their I/O in C, where neither the simulated disk nor an audit event sees it."""
