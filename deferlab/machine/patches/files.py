@@ -54,6 +54,10 @@ def simulated_files(disk: Disk) -> Iterator[None]:
         for module_name, name in _OTHER_NAMES_OF_OPEN:
             if module_name in sys.modules:
                 stack.enter_context(swapped(sys.modules[module_name], name, builtins.open))
+        if globber := getattr(glob, "_StringGlobber", None):  # in Python 3.13, pathlib's glob goes by these
+            for name in "scandir", "lstat":
+                if routed_method := REPLACEMENTS.get(id(getattr(globber, name, None))):
+                    stack.enter_context(swapped(globber, name, staticmethod(routed_method)))  # type: ignore[arg-type]
         # A NamedTemporaryFile deletes itself with the os.unlink that is the default of an argument.
         for method in vars(vars(tempfile)["_TemporaryFileCloser"]).values():
             if defaults := getattr(method, "__defaults__", None):
