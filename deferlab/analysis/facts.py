@@ -6,6 +6,7 @@ from datetime import datetime
 from deferlab import events
 from deferlab.engine.slots import Limit
 from deferlab.events import Event, Kind, Value
+from deferlab.machine.owner import Note
 from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.run import Run
@@ -14,6 +15,7 @@ from deferlab.sdk.states import FINISHED, SCHEDULED, TaskInstanceState
 
 SLOT_WAIT = 3  # seconds in `scheduled` beyond which a limit, not the scheduler's loop, is the cause
 _MOST_NAMES = 5
+_LIMITS_ON_THE_HOST = ("stall_seconds", "idle_seconds", "real_seconds", "memory_mb")
 
 TaskKey = tuple[str, str, str]
 
@@ -55,6 +57,12 @@ def last_value(task: TaskRun, kind: Kind[Value]) -> Value | None:
     return found[-1].value if found else None
 
 
+def last_logged(task: TaskRun, opening: str, at: float) -> str | None:
+    """The rest of the last line, up to `at`, that the task logged with this opening."""
+    lines = (event.value[1] for event in reversed(events_until(task, events.LOG, at)))
+    return next((line.removeprefix(opening) for line in lines if line.startswith(opening)), None)
+
+
 def first_time_in(task: TaskRun, state: TaskInstanceState) -> float | None:
     """Seconds from the start at which the task first entered that state, or None if it never did."""
     return next((span.start for span in task.spans if span.state is state), None)
@@ -79,6 +87,41 @@ def logical_dates(run: Run, dag_id: str) -> list[datetime]:
 def timed_out(task: TaskRun) -> bool:
     """Whether the task failed or was skipped, and a timeout fired in its last try."""
     return task.state in FINISHED and task.state != "success" and bool(expiry(task, task.history.duration))
+
+
+def crashed(task: TaskRun) -> bool:
+    """Whether an error other than a timeout kept the task from succeeding, even one that it swallowed."""
+    if task.state not in ("failed", "skipped", "up_for_retry"):
+        return False
+    end = task.history.duration
+    if limit := expiry(task, end):  # with silent_fail, a broken poke ends in a timeout
+        return limit.value == "timeout" and _last_poke_raised(task)
+    return bool(events_of_try(task, events.ERROR, end)) or _skipped_for_an_error(task)
+
+
+def _last_poke_raised(task: TaskRun) -> bool:
+    return any(poke.value is None for poke in task.events_of(events.POKE)[-1:])
+
+
+def _skipped_for_an_error(task: TaskRun) -> bool:
+    lines = task.events_of(events.LOG)[-3:] if _last_poke_raised(task) else ()
+    return any("Skipping due to" in line.value[1] for line in lines)
+
+
+def overran(run: Run) -> bool:
+    """Whether a limit stopped it for the work that it took, and not for its length in virtual days."""
+    return run.stop_note is not None and run.stop_note.code != "days"
+
+
+def ran_away(run: Run) -> bool:
+    """Whether it used up its real time or memory, which running the same code again would do again."""
+    return run.stop_note is not None and run.stop_note.code in _LIMITS_ON_THE_HOST
+
+
+def moving_target_notes(run: Run, task: TaskRun) -> list[Note]:
+    """The warnings that this task waits for a time which moves with each execution."""
+    of_its_line = [note for note in run.notes if note.task is None and note.location == task.location]
+    return [note for note in (*task.notes, *of_its_line) if note.code == "moving-target"]
 
 
 def slot_waits(task: TaskRun) -> list[tuple[float, float]]:

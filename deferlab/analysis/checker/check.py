@@ -2,6 +2,7 @@
 
 import linecache
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Unpack
 
@@ -27,8 +28,10 @@ from deferlab.analysis.checker.rules import (
     wait_conditions,
     wrong_outcomes,
 )
+from deferlab.engine.settings import Settings
 from deferlab.loading.imports import imports_for
 from deferlab.options import Options
+from deferlab.sdk.dag import DAG
 from deferlab.simulation import Source, prepare
 from deferlab.world.world import World
 
@@ -73,10 +76,15 @@ def check(*sources: Source, world: World | None = None, **options: Unpack[Option
 
         print(check(dag).rules)  # {'frequent-reschedule'}
     """
+    return check_loaded(lambda: prepare(sources, options), world)
+
+
+def check_loaded(load: Callable[[], tuple[list[DAG], Settings]], world: World | None) -> Findings:
+    """Like `check`, for the DAGs and settings that `load` gives."""
     linecache.checkcache()  # a file may have been edited since it was last read
     with placeholders_for_missing_libraries() as missing, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "coroutine .* was never awaited")  # a finding says so
-        dags, settings = missing.load(lambda: prepare(sources, options))
+        dags, settings = missing.load(load)
         settings = replace(settings, checks_params=False)  # a param with no value must not hide other faults
         with imports_for(dags):
             project = Project(dags, settings, world, missing.names)

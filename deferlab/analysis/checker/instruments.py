@@ -1,8 +1,6 @@
-"""What the checker puts into a simulation: a budget, a watch on the disk, and a probe around a task."""
+"""What the checker puts into a simulation: a budget, and a probe around a task."""
 
-import re
 import sys
-import traceback
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,22 +8,15 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from deferlab.events import Kind
-from deferlab.machine import disk, loop
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.machine.limits import Overrun
-from deferlab.machine.patches import files as file_patches
-from deferlab.machine.usercode import Location, is_user_file, raised_through
+from deferlab.machine.usercode import Location, raised_through
 from deferlab.sdk import runtime
 from deferlab.sdk.exceptions import AirflowFailException, TaskDeferred
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
-from deferlab.standard import files as file_sensors
 from deferlab.world.deployment import WorldDeployment
-
-_PATH_MODULES = {"genericpath", "posixpath", "ntpath", "pathlib", "glob"}
-_DISK_MODULES = {disk.__name__, file_patches.__name__}
-_ASK_FOR_THE_USER = {file_sensors.__name__, loop.__name__}  # the second runs asyncio.to_thread
 
 
 class Budget:
@@ -50,38 +41,6 @@ class Budget:
             runs = self.deployment.planner.all
             since = clock.now - (runs[0].started_at or clock.now) if runs else 0
             clock.call_at(max(clock.now + 1 + since / 4, clock.heap[0][0] / 1e6), self._check)
-
-
-class Look(NamedTuple):
-    """The value of a "look" event: the user's code asked whether a file is there."""
-
-    path: str
-    found: bool
-
-
-LOOK = Kind[Look]("look")
-
-
-class DiskWatch:
-    """Records a `Look` whenever a task asks whether a file is there."""
-
-    def install(self, deployment: WorldDeployment) -> None:
-        """Start listening to the disk."""
-        deployment.disk.after_access.append(_record_look)
-
-
-def _record_look(function: str, path: str, found: bool) -> None:
-    if function in ("stat", "glob") and _asked_by_user():
-        runtime.record(LOOK, Look(re.sub(r"\*+|\?", "x", path), found))
-
-
-def _asked_by_user() -> bool:
-    """Not by a library for its own ends, such as an import."""
-    for frame, _ in traceback.walk_stack(sys._getframe(2)):
-        module = frame.f_globals.get("__name__", "")
-        if module.partition(".")[0] not in _PATH_MODULES and module not in _DISK_MODULES:
-            return is_user_file(frame.f_code.co_filename) or module in _ASK_FOR_THE_USER
-    return False
 
 
 class Deferring(NamedTuple):

@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from deferlab.analysis.checker.bounded import simulate_bounded
+from deferlab.analysis.checker.bounded import Simulator
 from deferlab.analysis.checker.deferrals import DeferCall, defer_calls_of
 from deferlab.analysis.checker.source import Function, method, read
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.comparison.modes import waits, written_mode
 from deferlab.analysis.variants import only
+from deferlab.analysis.waiting import waits, written_mode
 from deferlab.engine.settings import Pool, Settings
 from deferlab.loading.imports import modules_of
 from deferlab.machine.isolation.plaindata import ATOMS, is_users
@@ -56,6 +56,7 @@ class Project:
         self.release = settings.release
         self.tasks = [task for dag in dags for task in dag.tasks]
         self.sensors = [task for task in self.tasks if isinstance(task, BaseSensorOperator)]
+        self.simulator = Simulator(self.tasks)
 
     @cached_property
     def groups(self) -> list[list[BaseOperator]]:
@@ -80,11 +81,13 @@ class Project:
 
     @cached_property
     def testers(self) -> list[TaskTester]:
-        """A tester for the first task of each group, up to `MOST_TESTERS`."""
-        return [
-            TaskTester(group[0], [task.task_id for task in group], self.settings)
-            for group in self.groups[:MOST_TESTERS]
-        ]
+        """A tester for the first task of each group, up to `MOST_TESTERS`, unless its code has run away."""
+        testers = []
+        for group in self.groups[:MOST_TESTERS]:
+            tester = TaskTester(group[0], [task.task_id for task in group], self.settings, self.simulator)
+            if tester.may_run and tester.plain_trials:  # run now, so that the next one knows of a runaway
+                testers.append(tester)
+        return testers
 
     def testers_with(self, trigger: type) -> list[TaskTester]:
         """The testers whose task, when run, deferred first to this trigger class."""
@@ -148,10 +151,9 @@ class Project:
     @cached_property
     def run(self) -> Run:
         """One simulation of all the DAGs in the user's own world, without any task that would hang it."""
-        hanging = {
-            type(tester.task) for tester in self.testers if any(t.stalled_at for t in tester.plain_trials)
-        }
-        dags = [only(dag, [task for task in dag.tasks if type(task) not in hanging]) for dag in self.dags]
+        _ = self.testers  # their trials find the code that runs away
+        hanging = not all(map(self.simulator.may_run, self.tasks))
+        dags = [only(dag, list(filter(self.simulator.may_run, dag.tasks))) for dag in self.dags]
         pools = {**dict.fromkeys(self.unknown_pools, Pool(-1)), **self.settings.pools}
         settings = replace(self.settings, pools=pools)
         by_default = self.release.catchup_by_default
@@ -169,7 +171,7 @@ class Project:
 
     def simulate(self, dags: Sequence[DAG], settings: Settings, world: World | None) -> Run:
         """A bounded simulation, with a number of steps that grows with the number of tasks."""
-        return simulate_bounded(dags, settings, world, _STEPS + _STEPS_PER_TASK * len(self.tasks))[0]
+        return self.simulator.simulate(dags, settings, world, _STEPS + _STEPS_PER_TASK * len(self.tasks))[0]
 
 
 def _arguments(task: BaseOperator) -> tuple[object, ...]:

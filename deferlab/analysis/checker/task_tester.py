@@ -1,15 +1,17 @@
 """Run one waiting task apart from its DAG, in worlds built to test it."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from deferlab import events
 from deferlab.analysis import facts
-from deferlab.analysis.checker.bounded import MANY_STEPS, STEPS, simulate_bounded
-from deferlab.analysis.checker.instruments import DEFERRING, LOOK, Deferring, DiskWatch, Feed, Probe
-from deferlab.analysis.comparison.modes import waits
+from deferlab.analysis.checker.bounded import MANY_STEPS, STEPS, Simulator
+from deferlab.analysis.checker.instruments import DEFERRING, Deferring, Feed, Probe
+from deferlab.analysis.looks import LOOK, DiskWatch
 from deferlab.analysis.variants import only, with_changes, without_limits
+from deferlab.analysis.waiting import waits
 from deferlab.engine.settings import Settings
 from deferlab.engine.transitions import TRIGGERER
 from deferlab.events import Event
@@ -66,7 +68,8 @@ class Trial:
     @property
     def files_sought(self) -> dict[tuple[str | None, str], None]:
         """The local files that it did not find and the remote ones it asked for: (service, path) keys."""
-        local = [(None, event.value.path) for event in self.task.events_of(LOOK) if not event.value.found]
+        missed = [event.value.path for event in self.task.events_of(LOOK) if not event.value.found]
+        local = [(None, re.sub(r"\*+|\?", "x", path)) for path in missed]  # a name that fits a pattern
         remote = [(call.service, str(call.detail)) for call in self.real_calls if call.action == "exists"]
         return dict.fromkeys([*local, *remote])
 
@@ -94,7 +97,10 @@ class TaskTester:
     all the tasks that behave like this one, and to which its findings apply.
     """
 
-    def __init__(self, task: BaseOperator, task_ids: list[str], settings: Settings) -> None:
+    def __init__(
+        self, task: BaseOperator, task_ids: list[str], settings: Settings, simulator: Simulator
+    ) -> None:
+        self._simulator = simulator
         self.task = task
         self.task_ids = task_ids
         self.operator = type(task)
@@ -111,9 +117,19 @@ class TaskTester:
         )
         self.trials: list[Trial] = []
 
-    def run(self, world: World, steps: int = STEPS, **attributes: Any) -> Trial:
-        """Simulate the task with no retries and no limit on slots, with `attributes` set on it."""
+    @property
+    def may_run(self) -> bool:
+        """Whether neither the task nor one of those that run before it is known to run away."""
+        return all(map(self._simulator.may_run, self._dags[0].tasks))
 
+    def run(self, world: World, steps: int = STEPS, **attributes: Any) -> Trial | None:
+        """Simulate the task with no retries and no limit on slots, with `attributes` set on it.
+
+        None if its code has already run away.
+        """
+        return self._run(world, steps, **attributes) if self.may_run else None
+
+    def _run(self, world: World, steps: int = STEPS, **attributes: Any) -> Trial:
         def change(task: BaseOperator) -> dict[str, Any]:
             common = {"retries": 0, "trigger_rule": TriggerRule.ALL_DONE, "execution_timeout": None}
             if task.task_id != self.task.task_id:
@@ -129,11 +145,11 @@ class TaskTester:
         dags = with_changes(
             self._dags, change, dagrun_timeout=None, schedule=self.task.dag.schedule, end_date=None
         )
-        run, budget = simulate_bounded(dags, self._settings, world, steps, DiskWatch())
+        watch = DiskWatch(repeats=True)
+        run, budget = self._simulator.simulate(dags, self._settings, world, steps, watch)
         if not run.runs:  # its schedule gives no run
-            run, budget = simulate_bounded(
-                with_changes(dags, lambda _: {}, schedule=None), self._settings, world, steps, DiskWatch()
-            )
+            unscheduled = with_changes(dags, lambda _: {}, schedule=None)
+            run, budget = self._simulator.simulate(unscheduled, self._settings, world, steps, watch)
         task = run.runs[0][self.task.task_id]
         own = (value for _, index, _, _, value in budget.deployment.events if index == task.index)
         calls = [value for value in own if isinstance(value, events.Call)]
@@ -157,12 +173,12 @@ class TaskTester:
     @cached_property
     def never_ready(self) -> Trial:
         """The trial in which no file arrives and no job ends."""
-        return self._kept(self.run(self.world()))
+        return self._kept(self._run(self.world()))
 
     @cached_property
     def never_ready_for_long(self) -> Trial:
         """Like `never_ready` but far longer, to reach a deadline that the task keeps itself."""
-        return self._kept(self.run(self.world(), MANY_STEPS))
+        return self._kept(self._run(self.world(), MANY_STEPS)) if self.may_run else self.never_ready
 
     @property
     def delay(self) -> float:
@@ -175,10 +191,10 @@ class TaskTester:
         """The trial in which the condition comes true during the wait; `never_ready` if it cannot."""
         trial = self.never_ready
         for _ in range(_MOST_STAGES):
-            if trial.stalled_at or not (trial.files_sought or trial.calls("status")):
+            if not self.may_run or not (trial.files_sought or trial.calls("status")):
                 break
             known = {file for earlier in self.trials for file in earlier.files_sought}
-            trial = self._kept(self.run(self.world(delay=self.delay)))
+            trial = self._kept(self._run(self.world(delay=self.delay)))
             if trial.files_sought.keys() <= known:
                 break
         return trial
@@ -186,14 +202,11 @@ class TaskTester:
     @cached_property
     def bad_job_endings(self) -> dict[str, Trial]:
         """By status, the trials in which its job fails, is cancelled or gets an unknown status."""
-        outcomes = (
-            ("failed", "cancelled", "unknown")
-            if self.never_ready.calls("status") and not self.never_ready.stalled_at
-            else ()
-        )
-        return {name: self.run(self.world(delay=self.delay, outcome=name)) for name in outcomes}
+        outcomes = ("failed", "cancelled", "unknown") if self.never_ready.calls("status") else ()
+        trials = {name: self.run(self.world(delay=self.delay, outcome=name)) for name in outcomes}
+        return {name: trial for name, trial in trials.items() if trial}
 
-    def resume_with(self, method_name: str, payload: Any, keywords: list[str]) -> Trial:
+    def resume_with(self, method_name: str, payload: Any, keywords: list[str]) -> Trial | None:
         """A trial in which the task resumes at that method with `payload` as its event."""
         reached = [deferring.method_name for deferring in self.never_ready.deferrings[:1]] == [method_name]
         feed = Feed(method_name, payload, None if reached else keywords)

@@ -1,6 +1,7 @@
 """How a task's outcome in one mode differs from its outcome in poke mode."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from deferlab import events
 from deferlab.analysis import facts
@@ -13,6 +14,7 @@ from deferlab.sdk.states import DEFERRED, FINISHED, SUCCESS, UP_FOR_RESCHEDULE
 from deferlab.standard.temporal import DateTimeSensor, TimeSensor
 
 _TOLERANCE = 120  # seconds by which the same timeout may be noticed later in another mode
+_MOST_ALIKE = 3  # messages that differ only in their values
 
 
 def difference(run: Run, task: TaskRun, expected: TaskRun) -> Message | None:
@@ -32,7 +34,8 @@ def difference(run: Run, task: TaskRun, expected: TaskRun) -> Message | None:
             )
     if _ending(task) != _ending(expected):
         # These keep no state, so only their target can differ from one execution to the next.
-        if type(operator) in (DateTimeSensor, TimeSensor) and task.launches > 1 and facts.timed_out(task):
+        moves = type(operator) in (DateTimeSensor, TimeSensor) or facts.moving_target_notes(run, task)
+        if moves and task.launches > 1 and facts.timed_out(task):
             return Message(
                 "Airflow parses the file and renders templates again for every execution,"
                 " so the target keeps moving."
@@ -75,3 +78,19 @@ def _other_ending(task: TaskRun, expected: TaskRun) -> Message:
 def _side_effects(task: TaskRun) -> Counter[str]:
     calls = (event.value for event in task.events_of(events.CALL))
     return Counter(f"{call.service}.{call.action}()" for call in calls if call.action in ("submit", "send"))
+
+
+def grouped(messages: Iterable[tuple[str, Message]]) -> tuple[Message, ...]:
+    """Merge equal messages into one that lists their tasks. Of those that are only alike, keep a few."""
+    groups: defaultdict[str, dict[Message, list[str]]] = defaultdict(dict)
+    for task_id, message in messages:
+        groups[message.template].setdefault(message, []).append(task_id)
+    merged = []
+    for alike in groups.values():
+        entries = list(alike.items())
+        if rest := [name for _, names in entries[_MOST_ALIKE:] for name in names]:
+            entries[_MOST_ALIKE:] = [(Message("Likewise."), rest)]
+        merged += [
+            Message("{tasks}: {text}", tasks=facts.listed(names), text=text) for text, names in entries
+        ]
+    return tuple(merged)

@@ -1,29 +1,20 @@
 """Rewrite the waiting tasks of a DAG for poke, reschedule or deferred mode."""
 
-import inspect
 from collections.abc import Iterable
 from functools import lru_cache
-from types import CodeType
 from typing import Any, NamedTuple
 
 from deferlab.analysis.comparison.estimate import DefersItsPokes, PendingWaits
 from deferlab.analysis.variants import with_changes
+from deferlab.analysis.waiting import DEFERRED, POKE, RESCHEDULE, calls_defer, has_switch, waits, written_mode
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.releases import Release
 from deferlab.sdk.sensor import BaseSensorOperator
-from deferlab.standard.dag_runs import TriggerDagRunOperator
 from deferlab.standard.stand_ins import StandInOperator, StandInSensor
 from deferlab.standard.temporal import DateTimeSensor, TimeDeltaSensor, TimeSensor, WaitSensor
-
-POKE = "poke"
-RESCHEDULE = "reschedule"
-DEFERRED = "deferred"
-MODES = (POKE, RESCHEDULE, DEFERRED)
-SHORT_WAIT = 60  # seconds; below this, starting a worker again costs about what it saves
-_DEFERRING = {"defer", "TaskDeferred"}
 
 
 class Form(NamedTuple):
@@ -33,72 +24,6 @@ class Form(NamedTuple):
     change: Message | None = None
     kind: type[BaseOperator] | None = None  # an approximation to run in its place
     possible: bool = True
-
-
-def names_in(code: CodeType) -> set[str]:
-    """The global and attribute names that a function uses, its nested functions included."""
-    inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
-
-
-def calls_defer(task: object) -> bool:
-    """Whether the user's own part of this operator's class defers."""
-    kind: type = type(task)
-    return _class_calls_defer(kind)
-
-
-@lru_cache(maxsize=256)
-def _class_calls_defer(kind: type) -> bool:
-    return any(used & _DEFERRING for _, used in _names_by_method(kind))
-
-
-def _names_by_method(kind: type) -> list[tuple[str, set[str]]]:
-    members = [item for base in kind.__mro__ if is_users(base) for item in vars(base).items()]
-    functions = [(name, getattr(member, "fget", member)) for name, member in members]
-    return [
-        (name, names_in(inspect.unwrap(each).__code__))
-        for name, each in functions
-        if inspect.isfunction(each)
-    ]
-
-
-def has_switch(task: BaseOperator) -> bool:
-    """Whether the task has a `deferrable` argument that decides if it defers."""
-    kind: type = type(task)
-    switch = getattr(task, "deferrable", None)
-    return switch is True or (switch is False and not _defers_regardless(kind))
-
-
-@lru_cache(maxsize=256)
-def _defers_regardless(kind: type) -> bool:
-    """The user's `execute` defers, and none of their methods looks at `deferrable`."""
-    names = _names_by_method(kind)
-    others = (used for name, used in names if name != "__init__")
-    defers = any(name == "execute" and used & _DEFERRING for name, used in names)
-    return defers and not any("deferrable" in used for used in others)
-
-
-def waits(task: BaseOperator) -> bool:
-    """Whether the task is a sensor, can defer, or waits for a DAG run that it starts."""
-    if isinstance(task, TriggerDagRunOperator):
-        return bool(task.wait_for_completion)
-    if isinstance(task, StandInOperator) and not calls_defer(task):
-        # Any stand-in takes the argument, but most real operators do not.
-        return task.deferrable or any("poll" in name or "wait" in name for name in task._provider_arguments)
-    return (
-        isinstance(task, BaseSensorOperator)
-        or has_switch(task)
-        or task.start_from_trigger
-        or calls_defer(task)
-    )
-
-
-def written_mode(task: BaseOperator) -> str:
-    """The mode in which the task runs as its author wrote it: one of `MODES`."""
-    defers = getattr(task, "deferrable", None) if has_switch(task) else None
-    if task.start_from_trigger or defers or (defers is None and calls_defer(task)):
-        return DEFERRED
-    return task.mode if isinstance(task, BaseSensorOperator) else POKE
 
 
 def form_of(task: BaseOperator, mode: str, release: Release) -> Form:

@@ -9,7 +9,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from deferlab import standard
-from deferlab.analysis.facts import first_run_of
+from deferlab.analysis.facts import first_run_of, ran_away
 from deferlab.analysis.tracing.listings import Listing, Statement, listing_of
 from deferlab.analysis.tracing.values import describe
 from deferlab.engine.deployment import Deployment
@@ -167,7 +167,7 @@ def trace(
     end = traced.ended_at or run.duration
     start = end - 1.5 * (lines[-1].at - head[-1].at) - _ENDING_SECONDS  # time enough for `size` lines
     ending = _Tracer(task, start_at=start if start > lines[-1].at else 0, keep_last=size)
-    if not any(note.code in ("stall_seconds", "real_seconds") for note in run.notes):
+    if not ran_away(run):
         simulate_quietly(dags, settings, world=world, plugins=[ending])
     resumes = (ending.lines[0].at, ending.lines[0].position) if ending.lines else _last_change(run, traced)
     cut = Cut(most_lines, *(head[-1].ended or (head[-1].at, head[-1].position)), *resumes)

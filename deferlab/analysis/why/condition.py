@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from deferlab import events
 from deferlab.analysis import facts
+from deferlab.analysis.readiness import awaited_arrivals, logged_target
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.durations import format_duration
 from deferlab.engine.schedules.timetable import Delta
@@ -17,7 +18,6 @@ from deferlab.standard.temporal import TimeDeltaSensor
 from deferlab.standard.workflow_trigger import lacks_group
 
 _FILE_LINE = "Poking for file "
-_TIME_LINE = "Checking if the time ("
 _UNITS = (("hours", 3600), ("minutes", 60))
 
 
@@ -52,31 +52,23 @@ def condition(now: Moment) -> Reasons:
         yield Reason("pokes", message)
 
 
-def _logged(now: Moment, opening: str) -> str | None:
-    """Templates are rendered on the worker, so only the log has the value that was used."""
-    lines = (event.value[1] for event in reversed(now.events(events.LOG)))
-    return next((line.removeprefix(opening) for line in lines if line.startswith(opening)), None)
-
-
 def _deferred_with(now: Moment, name: str) -> object:
     deferrals = now.events_of_try(events.DEFER)
     return deferrals[-1].value.kwargs.get(name) if deferrals else None
 
 
 def _path(now: Moment) -> str | None:
-    path = _logged(now, _FILE_LINE) if isinstance(now.operator, FileSensor) else None
-    given = path or _deferred_with(now, "filepath")
+    # Templates are rendered on the worker, so only the log has the value that was used.
+    path = facts.last_logged(now.task, _FILE_LINE, now.at) if isinstance(now.operator, FileSensor) else None
+    to_come = (arrival.name for arrival in awaited_arrivals(now.run, now.task) if arrival.at > now.at)
+    given = path or _deferred_with(now, "filepath") or next(to_come, None)
     return given if isinstance(given, str) else None
 
 
 def _target(now: Moment) -> datetime | None:
     if isinstance(moment := _deferred_with(now, "moment"), datetime):
         return moment
-    logged = _logged(now, _TIME_LINE) if hasattr(now.operator, "moment") else None
-    try:
-        return datetime.fromisoformat(logged.partition(")")[0]) if logged else None
-    except ValueError:  # a line of the user's own
-        return None
+    return logged_target(now.run, now.task, now.at)
 
 
 def _file(now: Moment, path: str) -> Reason:

@@ -6,12 +6,14 @@ from itertools import pairwise
 
 from markupsafe import Markup
 
+from deferlab import events
+from deferlab.analysis.readiness import Ready, lateness
 from deferlab.durations import format_duration, seconds
 from deferlab.locales import _
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import FINISHED, SUCCESS
-from deferlab.views.backoff_explorer.experiment import MOST_WAITS, WAIT, Experiment, Wait
+from deferlab.views.backoff_explorer.experiment import MOST_WAITS, WAIT, Experiment, Load, Wait
 from deferlab.views.base.assets import files_beside
 from deferlab.views.base.picture import Picture
 from deferlab.views.base.remarks import remarks
@@ -32,11 +34,11 @@ _LOAD_LEFT = 556
 _SCALE_MARKS = [seconds(mark) for mark in ("1s", "10s", "1m", "10m", "1h", "6h", "1d", "7d")]
 
 
-def draw_backoff(experiment: Experiment, alone: Run, crowd: Run) -> Picture:
-    """Draw the experiment from its two runs: one sensor `alone`, and the `crowd` that makes the load."""
-    task = alone.tasks[0]
-    load = Counter(int(at) for each in crowd for at in each.pokes)
-    figures = _figures(experiment, task, crowd, load.total())
+def draw_backoff(
+    experiment: Experiment, run: Run, task: TaskRun, ready: Ready | None, load: Load, *, is_copy: bool
+) -> Picture:
+    """Draw one sensor of a run, and the load of many. `is_copy` if it stands for a sensor of the user's."""
+    figures = _figures(experiment, task, ready, load)
     waits = [event.value for event in task.events_of(WAIT)]
     listed = ", ".join([format_duration(wait.seconds) for wait in waits[:8]] + ["…"] * bool(waits[8:]))
     summary = "\n".join(f"{label}: {value}" for label, value in [*figures, (_("Each wait"), listed or "-")])
@@ -45,32 +47,39 @@ def draw_backoff(experiment: Experiment, alone: Run, crowd: Run) -> Picture:
         _HEIGHT,
         summary,
         _tiles(figures, task),
-        _poke_arcs(experiment, task),
+        _poke_arcs(experiment, task, ready),
         _waits(waits, experiment.arguments["max_wait"]),
-        _load(load, crowd),
+        _load(load, experiment.start),
         class_="dl-wide dl-backoff",
     )
-    caveat = experiment.is_assumed and el(
-        "div",
-        f"{ASSUMED_MARK} ",
-        _("The arrival time is assumed: this sensor is a stand-in."),
-        class_="dl-hint",
-    )
-    return Picture(join([drawing, caveat, remarks(alone)]), drawing, summary, alone)
+    hints = [f"{ASSUMED_MARK} {experiment.doubt}"] if experiment.doubt else []
+    if is_copy:
+        hints.append(
+            _(
+                "This is not your run, but a sensor alone that starts when {task} did, and pokes with these"
+                " values.",
+                task=task.task_id,
+            )
+        )
+    html = [drawing, [el("div", hint, class_="dl-hint") for hint in hints], remarks(run, about=task)]
+    return Picture(join(html), drawing, "\n".join([summary, *hints]), run)
 
 
-def _figures(experiment: Experiment, task: TaskRun, crowd: Run, crowd_pokes: int) -> list[tuple[str, str]]:
-    late = format_duration(task.pokes[-1] - (experiment.arrival or 0)) if task.state is SUCCESS else "-"
+def _figures(experiment: Experiment, task: TaskRun, ready: Ready | None, load: Load) -> list[tuple[str, str]]:
+    rough = f"{ASSUMED_MARK} " * bool(experiment.doubt)
+    late = "-"
+    if delay := lateness(task, ready):
+        late = ("≤ " if delay.is_bound else rough) + format_duration(delay.seconds)
     outcome = task.error or _("Outcome")
     if task.state not in FINISHED:
         outcome = _("Simulated only up to {time}", time=format_duration(task.history.duration))
-    more = "+" * any(each.state not in FINISHED for each in crowd)
+    is_assumed = task.assumed or (rough and ready and not ready.is_bound)
     return [
-        (outcome, f"{ASSUMED_MARK} " * experiment.is_assumed + task.state),
+        (outcome, f"{ASSUMED_MARK} " * bool(is_assumed) + task.state),
         (_("Pokes"), f"{len(task.pokes)}{'+' * (task.state not in FINISHED)}"),
         (_("Noticed late by"), late),
         (_("Slot held for"), format_duration(task.slot_seconds)),
-        (_("Pokes of all the sensors"), f"{crowd_pokes}{more}"),
+        (_("Pokes of all the sensors"), f"{rough}{len(load.pokes)}{'+' * (load.until is not None)}"),
     ]
 
 
@@ -93,34 +102,29 @@ def _tiles(figures: list[tuple[str, str]], task: TaskRun) -> Markup:
     return join(tiles)
 
 
-def _poke_arcs(experiment: Experiment, task: TaskRun) -> Markup:
+def _poke_arcs(experiment: Experiment, task: TaskRun, ready: Ready | None) -> Markup:
     pokes = task.pokes
     arrival = experiment.arrival
-    timeout = pokes[0] + experiment.arguments["timeout"]
-    ruler = Ruler.between(14, WIDTH - 24, max(1.04 * pokes[-1], 1))
+    limit = experiment.arguments["timeout"]
+    began = [event.at for event in task.events_of(events.DEADLINE) if event.value[0] == "timeout"]
+    span = max(1.04 * (pokes[-1] - experiment.start), 1)
+    ruler = Ruler.between(14, WIDTH - 24, span, experiment.start)
     places = list(dict.fromkeys(round(ruler.x(at)) for at in pokes))
     arcs = "".join(
         f"M{a} {_ARCS_FLOOR}Q{(a + b) / 2} {_ARCS_FLOOR - min(92, 6 + (b - a) // 2)} {b} {_ARCS_FLOOR}"
         for a, b in pairwise(places)
     )
     late = None
-    if task.state is SUCCESS and arrival is not None:
-        x = ruler.x(arrival)
-        width = ruler.x(pokes[-1]) - x
+    if task.state is SUCCESS and ready:
+        x = ruler.x(ready.at)
+        width = max(0, ruler.x(pokes[-1]) - x)
         late = el("rect", x=x, y=_ARCS_TOP, width=width, height=_ARCS_FLOOR - _ARCS_TOP, class_="dl-late")
-    flags = [
-        _flag(f"timeout {format_duration(timeout - pokes[0])}", timeout, ruler, _ARCS_TOP - 24, "dl-caution")
-    ]
+    timeout = (began or pokes)[-1] + limit
+    flags = [_flag(f"timeout {format_duration(limit)}", timeout, ruler, _ARCS_TOP - 24, "dl-caution")]
     if arrival is not None:
-        flags.append(
-            _flag(
-                _("arrives at {time}", time=format_duration(arrival)),
-                arrival,
-                ruler,
-                _ARCS_TOP - 8,
-                "dl-good",
-            )
-        )
+        sign = "≤ " if ready and ready.is_bound else f"{ASSUMED_MARK} " * bool(experiment.doubt)
+        label = _("arrives at {time}", time=sign + format_duration(arrival))
+        flags.append(_flag(label, arrival, ruler, _ARCS_TOP - 8, "dl-good"))
     return join(
         [
             ruler.draw(_ARCS_FLOOR + 8, _ARCS_TOP),
@@ -133,7 +137,7 @@ def _poke_arcs(experiment: Experiment, task: TaskRun) -> Markup:
 
 
 def _flag(label: str, at: float, ruler: Ruler, y: float, tone: str) -> Markup:
-    if at > ruler.end:
+    if at > ruler.start + ruler.end:
         return text(WIDTH - 2, y, f"{label} →", f"dl-small dl-end {tone}")
     x = ruler.x(at)
     fits_left = x > text_width(label, 12) + 8
@@ -209,9 +213,11 @@ def _waits(all_waits: list[Wait], max_wait: float | None) -> Markup:
     return join(parts)
 
 
-def _load(load: Counter[int], crowd: Run) -> Markup:
-    sensors = len(crowd.tasks)
-    ruler = Ruler.between(_LOAD_LEFT, WIDTH - 24, max(1.02 * crowd.duration, 1))
+def _load(crowd: Load, start: int) -> Markup:
+    sensors = crowd.sensors
+    load = Counter(map(int, crowd.pokes))
+    span = (crowd.until or max(crowd.pokes)) - start
+    ruler = Ruler.between(_LOAD_LEFT, WIDTH - 24, max(1.02 * span, 1), start)
     peaks: dict[int, int] = {}
     for second, pokes in load.items():
         x = 2 * round(ruler.x(second) / 2)
@@ -220,11 +226,11 @@ def _load(load: Counter[int], crowd: Run) -> Markup:
     spikes = "".join(
         f"M{x} {_FLOOR}v{-max(2, (_FLOOR - _TOP) * peak / most):.0f}" for x, peak in sorted(peaks.items())
     )
-    later = max((pokes for second, pokes in load.items() if second), default=0)
+    later = max((pokes for second, pokes in load.items() if second > start), default=0)
     explanation = _("Pokes a second. After the shared start, at most {count}.", count=later)
     title = _("Load on one service")
-    if any(each.state not in FINISHED for each in crowd):
-        title = _("Load on one service, in the first {time}", time=format_duration(crowd.duration))
+    if crowd.until is not None:
+        title = _("Load on one service, in the first {time}", time=format_duration(span))
     return join(
         [
             _heading(_LOAD_LEFT - 28, title, explanation),

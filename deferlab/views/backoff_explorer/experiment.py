@@ -9,14 +9,20 @@ from datetime import datetime
 from itertools import count
 from typing import Any, NamedTuple
 
+from deferlab.analysis.looks import DiskWatch
+from deferlab.analysis.variants import with_changes
 from deferlab.engine.settings import Pool, Settings
 from deferlab.events import Kind
+from deferlab.messages import Message
+from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk import backoff, runtime
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.simulation import simulate_quietly
+from deferlab.views.base.scenario import Setup
 
 MOST_POKES = {"poke": 11_000, "reschedule": 2500}  # past these, the picture says that it stops early
 MOST_CROWD_POKES = {"poke": 6000, "reschedule": 2500}
@@ -34,6 +40,14 @@ class Wait(NamedTuple):
 WAIT = Kind[Wait]("wait")
 
 
+class Load(NamedTuple):
+    """The time of every poke of several sensors. `until` is where their simulation was cut, if it was."""
+
+    sensors: int
+    pokes: list[float]
+    until: float | None
+
+
 class _AwaitsArrival(BaseSensorOperator):
     def __init__(self, *, ready_at: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -43,7 +57,20 @@ class _AwaitsArrival(BaseSensorOperator):
         return time.time() >= self.ready_at
 
 
-class _ReportsWaits(_AwaitsArrival):
+class _HoldsBack(BaseOperator):
+    """Ends just before the scheduler's loop at `until`, in which the sensors behind it are to start."""
+
+    def __init__(self, *, until: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.until = until
+
+    def execute(self, context: Context) -> None:
+        time.sleep(max(0, self.until - 0.5 - time.time()))
+
+
+class _ReportsWaits(BaseSensorOperator):
+    """Goes in front of a sensor's class, and records each wait as a `WAIT` event."""
+
     def _get_next_poke_interval(
         self, started_at: datetime | float, run_duration: Callable[[], float], poke_count: int
     ) -> float:
@@ -63,6 +90,22 @@ class _ReportsWaits(_AwaitsArrival):
         return wait
 
 
+class _ReportingSensor(_ReportsWaits, _AwaitsArrival):
+    pass
+
+
+def with_waits_recorded(setup: Setup, sensor: BaseSensorOperator) -> Run:
+    """Simulate the user's DAGs as they are, recording this sensor's waits and the files that it asks for."""
+
+    def change(task: BaseOperator) -> dict[str, Any]:
+        if (task.dag_id, task.task_id) == (sensor.dag_id, sensor.task_id):
+            kind = type(task)
+            task.__class__ = type(kind.__name__, (_ReportsWaits, kind), {"__module__": kind.__module__})
+        return {}
+
+    return setup._replace(dags=with_changes(setup.dags, change)).simulate([DiskWatch(repeats=False)])
+
+
 @dataclass(frozen=True)
 class Experiment:
     """A sensor and an arrival. The ids and settings matter: jitter is a hash of the ids and start time."""
@@ -71,33 +114,48 @@ class Experiment:
     task_id: str
     settings: Settings
     arguments: dict[str, Any]  # the sensor's
-    arrival: float | None
+    arrival: float | None  # like every time here, in seconds from the simulation's start
     soft_fail: bool = False
-    is_assumed: bool = False  # the arrival is only what was assumed of a stand-in
+    start: int = 0  # when the sensor is scheduled
+    doubt: Message | None = None  # why the arrival is not certain, if it is not
 
     def alone(self) -> Run:
         """Run one sensor, which records each of its waits as a `WAIT` event."""
         arguments = self.arguments
         gap = arguments["max_wait"] if arguments["exponential_backoff"] else arguments["poke_interval"]
-        until = None if gap is None else MOST_POKES[arguments["mode"]] * max(gap, 0.001)
-        return self._run(_ReportsWaits, [self.task_id], until)
+        until = None if gap is None else self.start + MOST_POKES[arguments["mode"]] * max(gap, 0.001)
+        return self._run(_ReportingSensor, [self.task_id], until)
 
-    def crowd(self, sensors: int, alone: Run) -> Run:
-        """Run so many sensors at once, with slots for all. The run stops early if they poke very often."""
-        pokes = alone.tasks[0].pokes
+    def load(self, sensors: int, first: TaskRun) -> Load:
+        """The pokes of `first` and of others like it, with slots for all. If many, only the early ones."""
         affordable = max(2, MOST_CROWD_POKES[self.arguments["mode"]] // sensors)
-        names = [self.task_id, *(f"{self.task_id[:240]}_{number}" for number in range(2, sensors + 1))]
-        until = (
-            pokes[affordable] if pokes[affordable:] else None if alone.tasks[0].ended_at else alone.duration
-        )
-        return self._run(_AwaitsArrival, names, until)
+        until = None if first.ended_at else first.history.duration
+        if first.pokes[affordable:]:
+            until = first.pokes[affordable]
+        if until is not None and until <= self.start:
+            until = self.start + 1
+        pokes = [at for at in first.pokes if until is None or at <= until]
+        if sensors > 1:
+            names = [f"{self.task_id[:240]}_{number}" for number in range(2, sensors + 1)]
+            pokes += [at for task in self._run(_AwaitsArrival, names, until) for at in task.pokes]
+        return Load(sensors, pokes, until)
 
     def _run(self, kind: type[_AwaitsArrival], names: list[str], until: float | None) -> Run:
-        ready_at = self.settings.start.timestamp() + (math.inf if self.arrival is None else self.arrival)
+        zero = self.settings.start.timestamp()
+        ready_at = zero + (math.inf if self.arrival is None else self.arrival)
         with DAG(self.dag_id, max_active_tasks=len(names)) as dag:
-            for name in names:
+            made = [
                 kind(task_id=name, ready_at=ready_at, soft_fail=self.soft_fail, **self.arguments)
+                for name in names
+            ]
+            if self.start:
+                _HoldsBack(task_id=f"before_{self.task_id[:240]}", until=zero + self.start) >> made
+        limits = replace(self.settings.limits, days=self.settings.limits.days + self.start // 86_400)
         settings = replace(
-            self.settings, pools={"default_pool": Pool(-1)}, parallelism=len(names), until=until
+            self.settings,
+            pools={"default_pool": Pool(-1)},
+            parallelism=len(names),
+            until=until,
+            limits=limits,
         )
         return simulate_quietly([dag], settings)

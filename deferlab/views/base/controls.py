@@ -9,6 +9,7 @@ from typing import Any
 from deferlab.analysis.variants import with_changes
 from deferlab.durations import format_duration, seconds
 from deferlab.engine.settings import Pool, Settings
+from deferlab.locales import _
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
@@ -41,6 +42,7 @@ BUILT_IN: dict[str, Sequence[Any]] = {
     "airflow": [release.name for release in RELEASES],
 }
 UNSET: Any = object()  # no value was given; None is a value
+MIXED: Any = object()  # the tasks differ, and each keeps its own value
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Control:
 
     def label_of(self, choice: Any) -> str:
         """The text that the control shows for one choice."""
+        if choice is MIXED:
+            return _("mixed")
         if isinstance(choice, timedelta):
             return format_duration(choice.total_seconds())
         if isinstance(choice, int | float) and not isinstance(choice, bool):
@@ -76,6 +80,8 @@ def make_control(name: str, spec: Any = None, start: Any = UNSET, label: str = "
         start = start.total_seconds()
     if start is UNSET:
         start = choices[0]
+    elif start is MIXED:
+        choices.insert(0, MIXED)
     elif start not in choices:
         choices.append(start)
         if is_scale(choices):
@@ -84,8 +90,8 @@ def make_control(name: str, spec: Any = None, start: Any = UNSET, label: str = "
 
 
 def is_scale(choices: Sequence[Any]) -> bool:
-    """Whether the choices are all numbers or all durations, None aside, and so suit a slider."""
-    kinds = {type(choice) for choice in choices if choice is not None}
+    """Whether the choices are all numbers or all durations, None and `MIXED` aside: they suit a slider."""
+    kinds = {type(choice) for choice in choices if choice is not None and choice is not MIXED}
     return kinds <= {int, float} or kinds == {timedelta}
 
 
@@ -121,7 +127,7 @@ def busiest_pool(dags: Sequence[DAG]) -> str:
 
 
 def current_value(name: str, dags: Sequence[DAG], settings: Settings) -> Any:
-    """The value that a built-in parameter has now, or UNSET if nothing has it."""
+    """The value that a built-in parameter has now: UNSET if nothing has it, MIXED if its owners differ."""
     match name:
         case "airflow":
             return settings.release.name
@@ -130,7 +136,10 @@ def current_value(name: str, dags: Sequence[DAG], settings: Settings) -> Any:
         case "pool_slots":
             return settings.pools.get(busiest_pool(dags), Pool(0)).slots
     owners: Sequence[object] = dags if name == "max_active_tasks" else _tasks_with(name, dags)
-    return getattr(owners[0], name) if owners else UNSET
+    values = [getattr(owner, name) for owner in owners]
+    if not values:
+        return UNSET
+    return values[0] if values.count(values[0]) == len(values) else MIXED
 
 
 def with_controls(

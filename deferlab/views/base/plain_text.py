@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from deferlab import events
 from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.owner import Note
@@ -20,8 +21,8 @@ def facts(task: TaskRun) -> list[str]:
         found.append(_("assumed"))
     if task.try_number > 1:
         found.append(_("try {number}", number=task.try_number))
-    if task.pokes:
-        found.append(_("pokes: {count}", count=len(task.pokes)))
+    if pokes := task.events_of(events.POKE):
+        found.append(_("pokes: {count}", count=len(pokes)))
     if task.slot_seconds:
         found.append(_("slot held: {time}", time=format_duration(task.slot_seconds)))
     if task.ended_at is not None:

@@ -98,7 +98,7 @@ class Scenario:
         return UNSET if default is inspect.Parameter.empty else default
 
     def _changes(self, values: Values) -> dict[str, Any]:
-        """A control at its starting value changes nothing, so tasks that differ keep their own values."""
+        """A control at its starting value changes nothing. For tasks that differ, that value is `MIXED`."""
         now = {name: values.get(name, self._controls[name].value) for name in self._own}
         return {name: value for name, value in now.items() if value != self._own[name]}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deferlab.analysis.comparison.modes import waits
+from deferlab.analysis.waiting import waits
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator

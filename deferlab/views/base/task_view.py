@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from deferlab.analysis.comparison.modes import written_mode
 from deferlab.analysis.variants import only, with_changes
+from deferlab.analysis.waiting import written_mode
 from deferlab.locales import _
 from deferlab.options import Options
 from deferlab.sdk.operator import BaseOperator

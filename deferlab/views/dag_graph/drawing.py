@@ -12,6 +12,7 @@ from deferlab.locales import _
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.states import FINISHED
 from deferlab.views.base.assets import files_beside
 from deferlab.views.base.picture import Picture
 from deferlab.views.base.plain_text import some_of
@@ -25,13 +26,16 @@ from deferlab.views.svg.markup import data, el, join, shorten, svg, text, text_w
 from deferlab.views.svg.states import ASSUMED_MARK, icon_path, legend, state_class
 
 ASSETS = (GRAPH_STYLE, *files_beside(__file__, "dag_graph.css", "dag_graph.js"))
-Tally = list[tuple[str, int]]  # the commonest state first
+Tally = list[tuple[str, int]]  # the state that colours the box comes first
 
 _LONGEST_NAME = 230
 _MOST_MOMENTS = 20_000  # over all the boxes
 _SMALLEST_SCALE = 0.8
 _HEADING = 26
 _BAR = 10
+# A box takes the colour of a failure, or else of its commonest unfinished state: green means all is well.
+_UNFINISHED = 2
+_URGENCY = {str(state): 3 for state in FINISHED} | {"failed": 0, "upstream_failed": 1}
 
 
 class _Node(NamedTuple):
@@ -128,7 +132,7 @@ def _moments(members: list[TaskRun]) -> list[tuple[float, Tally]]:
         for _at, before, now in together:
             counts[before] -= 1
             counts[now] += 1
-        moments[at] = [(state, count) for state, count in counts.most_common() if count]
+        moments[at] = sorted((+counts).most_common(), key=lambda entry: _URGENCY.get(entry[0], _UNFINISHED))
     return list(moments.items())
 
 

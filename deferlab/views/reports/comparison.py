@@ -3,7 +3,7 @@
 from markupsafe import Markup
 from rich.cells import cell_len
 
-from deferlab.analysis.comparison.compare import Comparison, ModeResult, hours
+from deferlab.analysis.comparison.result import Comparison, ModeResult, hours
 from deferlab.analysis.facts import listed
 from deferlab.durations import format_duration
 from deferlab.locales import _
@@ -15,7 +15,8 @@ from deferlab.views.svg.markup import el
 def _table(comparison: Comparison) -> list[list[str]]:
     """The header, then a row for each mode."""
     header = [_("Mode"), _("Slot-hours"), _("Launches"), _("Lateness"), _("Finish time"), _("Outcome")]
-    return [header, *(_row(result, result.mode == comparison.recommended) for result in comparison)]
+    rows = [_row(result, result.mode == comparison.recommended) for result in comparison]
+    return [header, *rows, *([mode, "-", "-", "-", "-", _("not run")] for mode in comparison.not_run)]
 
 
 def _row(result: ModeResult, recommended: bool) -> list[str]:
@@ -25,6 +26,7 @@ def _row(result: ModeResult, recommended: bool) -> list[str]:
         else "<= " * result.lateness_is_bound + format_duration(result.lateness)
     )
     marks = {
+        _("stopped early"): bool(result.run.stop_note),
         _("estimate"): result.estimated,
         _("differs"): bool(result.differences),
         _("recommended"): recommended,

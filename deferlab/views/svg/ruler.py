@@ -17,14 +17,15 @@ _LEAST_GAP = 70  # pixels between ticks
 
 @dataclass(frozen=True)
 class Ruler(TimeAxis):
-    """An axis that starts `left` pixels into the drawing."""
+    """An axis that starts `left` pixels into the drawing, and spans `end` seconds from the time `start`."""
 
     left: float
+    start: float = 0
 
     @classmethod
-    def between(cls, left: float, right: float, end: float) -> "Ruler":
-        """An axis from one x to another, with `end` seconds at the right edge."""
-        return cls(right - left, end, left)
+    def between(cls, left: float, right: float, end: float, start: float = 0) -> "Ruler":
+        """An axis from one x to another, which spans `end` seconds."""
+        return cls(right - left, end, left, start)
 
     @property
     def right(self) -> float:
@@ -32,12 +33,15 @@ class Ruler(TimeAxis):
         return self.left + self.width
 
     def x(self, at: float) -> float:
-        """The x of that time in the drawing. A time past the end stays at the right edge."""
-        return round(self.left + min(super().x(at), self.width), 1)
+        """The x of that time in the drawing. A time outside the axis stays at its edge."""
+        return round(self.left + min(max(super().x(at - self.start), 0), self.width), 1)
 
     def draw(self, y: float, top: float) -> Markup:
         """Labels under `y`, and grid lines from there up to `top`."""
         times = self.ticks(self.width / _LEAST_GAP, slack=1e-9)
+        if self.start and times[1:]:  # keep the labels round
+            first = self.start + -self.start % times[1]
+            times = [first + at for at in times if first + at <= self.start + self.end]
         lines = "".join(f"M{self.x(at)} {top}V{y + 3}" for at in times)
         return join(
             [

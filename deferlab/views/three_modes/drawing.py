@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from deferlab.analysis.comparison.compare import Comparison, ModeResult
+from deferlab.analysis.comparison.result import Comparison, ModeResult
 from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.garbage import uncollected
@@ -166,6 +166,7 @@ def draw_three_modes(comparison: Comparison, important: str, price: float, curre
         )
         for index, (mode, counts) in enumerate(zip(modes, slots, strict=True))
     ]
+    columns += [_not_run(mode, index, height) for index, mode in enumerate(comparison.not_run, len(modes))]
     drawing = svg(
         WIDTH, height, _("The three modes compared"), columns, titles, role="group", class_="dl-wide"
     )
@@ -183,6 +184,26 @@ def draw_three_modes(comparison: Comparison, important: str, price: float, curre
     times = ", ".join(f"{name} {'-' if at is None else format_duration(at)}" for name, at in finishes)
     summary = _("When {task} finishes: {times}", task=important, times=times)
     return Picture(join(html), drawing, f"{summary}\n\n{comparison}")
+
+
+def _not_run(mode: str, column: int, height: float) -> Markup:
+    return el(
+        "g",
+        _frame(mode, mode, height, best=False),
+        text(_PAD + 1, 38, _("not run"), "dl-fine dl-muted"),
+        transform=f"translate({_LEFT + column * _COLUMN})",
+        class_=state_class(_STATE_OF[mode]),
+        data_mode=mode,
+    )
+
+
+def _frame(mode: str, title: str, height: float, *, best: bool) -> list[Markup]:
+    classes = "dl-mode" + " dl-mode-best" * best
+    return [
+        el("rect", x=2, y=1, width=_COLUMN - 6, height=height - 2, rx=10, class_=classes),
+        icon(_STATE_OF[mode], _PAD + 9, 18),
+        text(_PAD + 23, 18, title, "dl-mono dl-bold"),
+    ]
 
 
 def _difference(mode: str, words: str) -> Markup:
@@ -207,24 +228,17 @@ def _card(mode: ModeResult, comparison: Comparison, height: float) -> list[objec
     best = mode.mode == comparison.recommended
     badge = ""
     tone = ""
-    if mode.differences:
+    if mode.run.stop_note and not mode.differences:
+        badge = _("stopped early")
+        tone = "dl-danger"
+    elif mode.differences:
         badge = _("ends differently")
         tone = "dl-danger"
     elif best:
         badge = _("recommended")
         tone = "dl-good"
     return [
-        el(
-            "rect",
-            x=2,
-            y=1,
-            width=_COLUMN - 6,
-            height=height - 2,
-            rx=10,
-            class_="dl-mode" + " dl-mode-best" * best,
-        ),
-        icon(_STATE_OF[mode.mode], _PAD + 9, 18),
-        text(_PAD + 23, 18, f"{ASSUMED_MARK} " * mode.estimated + mode.mode, "dl-mono dl-bold"),
+        *_frame(mode.mode, f"{ASSUMED_MARK} " * mode.estimated + mode.mode, height, best=best),
         bool(badge) and text(_COLUMN - _PAD, 18, badge, f"dl-fine dl-bold dl-end {tone}"),
         text(_PAD + 1, 38, _caption(mode), "dl-fine dl-muted"),
     ]

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from deferlab.analysis.comparison.compare import Comparison, compare_prepared
+from deferlab.analysis.comparison.compare import compare_prepared
+from deferlab.analysis.comparison.result import Comparison
 from deferlab.locales import _
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options

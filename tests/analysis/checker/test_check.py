@@ -5,10 +5,13 @@ from types import ModuleType
 import pytest
 
 import deferlab
+from deferlab import Limits
+from deferlab.analysis.checker import bounded
 from deferlab.analysis.checker.check import RULE_MODULES
 from deferlab.analysis.checker.findings import LESSONS, Rule
 from deferlab.analysis.checker.rules import crashes_and_untried
 from deferlab.course.source import lessons
+from deferlab.simulation import simulate_quietly
 
 CELL = """
 import asyncio, time
@@ -120,3 +123,50 @@ def test_the_manual_lists_every_rule(request):
     lines = (request.config.rootpath / "docs/checker.md").read_text(encoding="utf-8").splitlines()
     table = lines[lines.index("## Rules") : lines.index("## Limits")]
     assert {line.split("`")[1] for line in table if line.startswith("| `")} == rules
+
+
+SPIN = "def spin():\n    while True: pass\n"
+SENSORS = "".join(
+    f"    first >> PythonSensor(task_id='s{n}', python_callable=lambda: {{0}})\n" for n in range(6)
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "culprit"),
+    [
+        (f"with DAG('d'):\n    first = task(spin)()\n{SENSORS.format(False)}", "spin"),
+        (
+            f"def poke(): spin()\nwith DAG('d'):\n    first = EmptyOperator(task_id='e')\n{SENSORS}".replace(
+                "lambda: {0}", "poke"
+            ),
+            "s0",
+        ),
+        ("with DAG('d'):\n    task(spin)()", "spin"),
+    ],
+)
+def test_code_that_runs_away_is_named_and_not_run_again(checked, monkeypatch, source, culprit):
+    stops = []
+
+    def counting(*arguments, **options):
+        run = simulate_quietly(*arguments, **options)
+        stops.extend([run.stop_note] if run.stop_note else [])
+        return run
+
+    monkeypatch.setattr(bounded, "simulate_quietly", counting)
+    findings = checked(SPIN + source, limits=Limits(stall_seconds=0.3))
+    assert [note.code for note in stops] == ["stall_seconds"]
+    assert f"Stopped at task {culprit} (dag.py:" in str(findings)
+
+
+@pytest.mark.parametrize(
+    ("act", "blocks"),
+    [
+        ("os.kill(os.getpid(), signal.SIGCONT)", False),
+        ("open(__file__, 'a').close()", False),
+        ("socket.socket().connect_ex(ADDRESS)", True),
+    ],
+)
+def test_of_refused_acts_only_a_connection_or_a_process_is_a_blocking_call(checked, act, blocks):
+    look = "while not os.path.exists(self.path):"
+    findings = checked("FILE", {look: f"import signal, socket; {act}\n        {look}"})
+    assert ("blocking-call" in findings.rules) is blocks

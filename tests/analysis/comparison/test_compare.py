@@ -1,6 +1,6 @@
 import pytest
 
-from deferlab import DeferlabError, Limits, World, compare, load, simulate
+from deferlab import START, DeferlabError, Limits, World, compare, load, simulate
 from deferlab.analysis.comparison.modes import in_mode
 from deferlab.sdk.releases import release_named
 
@@ -219,4 +219,114 @@ def test_a_dag_that_was_not_given_is_named_as_the_cause(file_of):
 
 def test_a_run_that_a_limit_cut_short_is_no_yardstick(file_of):
     comparison = compare(file_of(FILE), world=ARRIVES, limits=Limits(task_steps=5))
-    assert [result.differences for result in comparison] == [(), (), ()]
+    assert [result.differences for result in comparison] == [()]
+    assert (comparison.recommended, comparison.not_run) == (None, ("reschedule", "deferred"))
+    assert comparison.to_dict()["modes"]["deferred"]["slot_hours"] is None
+    assert "not run" in str(comparison)
+
+
+SPINS = """
+def spin():
+    while True: pass
+class Spinning(BaseTrigger):
+    def serialize(self): return f"{__name__}.Spinning", {}
+    async def run(self):
+        spin()
+        yield
+class Spins(FileSensor):
+    def execute(self, context):
+        if self.deferrable:
+            self.defer(trigger=Spinning(), method_name="execute_complete")
+        super().execute(context)"""
+
+
+@pytest.mark.parametrize(
+    ("line", "modes_run"),
+    [
+        ('PythonSensor(task_id="wait", python_callable=spin)', 1),
+        (f"{FILE} >> task(spin)()", 1),
+        (FILE.replace("FileSensor", "Spins"), 3),
+    ],
+)
+def test_a_runaway_is_run_once_and_gives_no_advice(file_of, line, modes_run):
+    comparison = compare(file_of(line, before=SPINS), world=ARRIVES, limits=Limits(stall_seconds=0.3))
+    assert [bool(result.run.stop_note) for result in comparison] == [False] * (modes_run - 1) + [True]
+    assert (comparison.recommended, comparison.changes) == (None, ())
+    assert "stall_seconds" in str(comparison.remarks[-1])
+
+
+BREAKS = "PythonSensor(task_id='wait', python_callable=lambda: os.path.exists('/data/x') and 1 / 0"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"{BREAKS})",
+        f"{BREAKS}, never_fail=True)",
+        f"{BREAKS}, silent_fail=True, timeout=7200)",
+        f"{FILE} >> task(lambda: 1 / 0, task_id='load')()",
+    ],
+)
+def test_a_run_that_crashed_gives_no_advice(file_of, line):
+    comparison = compare(file_of(line), world=ARRIVES)
+    assert (comparison.recommended, comparison.changes) == (None, ())
+    assert ("poke raised an error" if "_fail" in line else "ZeroDivisionError") in str(comparison.remarks[-1])
+
+
+def test_every_wait_must_have_ended_before_a_mode_is_recommended(file_of):
+    file = file_of(FILE, 'FileSensor(task_id="other", filepath="/later")')
+    assert compare(file, world=ARRIVES, until="60m").recommended is None
+
+
+@pytest.mark.parametrize("mode", ["poke", "reschedule"])
+def test_a_moving_target_is_never_approved_of_or_rescheduled(file_of, mode):
+    sensor = (
+        f"PythonSensor(task_id='w', python_callable=lambda: datetime.now() > AT, mode={mode!r}, timeout=3600)"
+    )
+    comparison = compare(file_of(sensor, before="AT = datetime.now() + timedelta(minutes=30)"))
+    assert comparison.recommended not in (mode, "reschedule")
+    assert "computed from the clock" in str(comparison.remarks[0])
+
+
+@pytest.mark.parametrize(("pause", "is_kept"), [("await asyncio.sleep", True), ("time.sleep", False)])
+@pytest.mark.parametrize("seconds", [5, 900])
+def test_code_in_which_check_finds_an_error_is_not_to_be_kept(file_of, pause, seconds, is_kept):
+    before = f"""
+class Pause(BaseTrigger):
+    def serialize(self): return f"{{__name__}}.Pause", {{}}
+    async def run(self):
+        while time.time() < {START.timestamp() + seconds}:
+            {pause}(1)
+        yield TriggerEvent(1)
+class Pauses(BaseOperator):
+    def execute(self, context): self.defer(trigger=Pause(), method_name="done")
+    def done(self, context, event): pass"""
+    comparison = compare(file_of('Pauses(task_id="w")', before=before))
+    assert comparison.recommended == ("deferred" if is_kept else None)
+    assert ("blocks the triggerer" in str(comparison)) is not is_kept
+
+
+@pytest.mark.parametrize(
+    ("sensor", "words"),
+    [
+        ('FileSensor(filepath="/data/x"', "/data/x, which arrives at 47m"),
+        ('FileSensor(filepath="/data/y"', "/data/y, which has not arrived"),
+        ('PythonSensor(python_callable=lambda: Path("/data/x").exists()', "/data/x, which arrives at 47m"),
+        ('PythonSensor(python_callable=lambda: Client("sftp").exists("/x")', "sftp:/x, which arrives at 1h"),
+        ("TimeDeltaSensor(delta=timedelta(hours=2)", "+2h from the start"),
+        ("PythonSensor(python_callable=lambda: False", "No poke answered true."),
+    ],
+)
+def test_a_sensor_that_gave_up_is_told_what_it_missed(file_of, sensor, words):
+    world = World().file_arrives("/data/x", "47m").file_arrives("/x", "1h", on="sftp")
+    remarks = compare(file_of(f'{sensor}, task_id="wait", timeout=900)'), world=world).remarks
+    assert words in " ".join(map(str, remarks))
+
+
+def test_each_sensor_is_told_of_its_own_file(file_of):
+    sensors = [f'FileSensor(task_id="{name}", filepath="/{name}", timeout=90)' for name in "ab"]
+    remarks = compare(file_of(*sensors)).remarks
+    assert [str(remark).partition(",")[0] for remark in remarks] == [
+        "a: It waits for /a",
+        "b: It waits for /b",
+    ]

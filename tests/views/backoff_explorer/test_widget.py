@@ -1,18 +1,36 @@
+import time
 from datetime import timedelta
 from xml.dom.minidom import parseString
 
 import pytest
 
-from deferlab import DAG, DeferlabError, EmptyOperator, FileSensor, World, backoff_explorer, simulate
+from deferlab import (
+    DAG,
+    START,
+    DeferlabError,
+    EmptyOperator,
+    FileSensor,
+    Limits,
+    PythonOperator,
+    PythonSensor,
+    World,
+    backoff_explorer,
+    simulate,
+)
 
 
 def waits(view):
     return [event.value for event in view.picture.run.tasks[0].events_of("wait")]
 
 
+def arrival(view):
+    control = view.controls["arrival"]
+    return control.options[control.index][0]
+
+
 def figures(view):
     parseString(view.picture.still)
-    return dict(line.split(": ") for line in repr(view).splitlines())
+    return dict(line.split(": ") for line in repr(view).splitlines()[:6])
 
 
 @pytest.mark.parametrize("mode", ["poke", "reschedule"])
@@ -47,6 +65,66 @@ def test_it_starts_from_the_sources_sensor_and_repeats_its_pokes(mode):
     assert (view.values["poke_interval"], view.values["arrival"]) == (25, 17 * 60)
     assert view.picture.run["csv"].pokes == run["csv"].pokes
     assert backoff_explorer(run, poke_interval=5).values["poke_interval"] == 5
+
+
+def behind_a_task(schedule=None, **arguments):
+    with DAG("d", schedule=schedule, start_date=START) as dag:
+        first = PythonOperator(task_id="first", python_callable=lambda: time.sleep(600))
+        first >> FileSensor(task_id="wait", filepath="/x", **arguments)
+    return dag
+
+
+@pytest.mark.parametrize("schedule", [None, "30 0 * * *"])
+@pytest.mark.parametrize("mode", ["poke", "reschedule"])
+def test_a_sensor_that_starts_late_keeps_its_waits(mode, schedule):
+    dag = behind_a_task(schedule, exponential_backoff=True, mode=mode)
+    run = simulate(dag, world=World().file_arrives("/x", "2h"))
+    view = backoff_explorer(run)
+    assert (view.picture.run["wait"].pokes, view.values["arrival"]) == (run["wait"].pokes, 7200)
+    assert "not your run" not in repr(view)
+    view.controls["timeout"].value = 86_400  # changes no wait
+    assert view.picture.run["wait"].pokes == run["wait"].pokes
+    assert "not your run" in repr(view)
+
+
+def test_the_sources_retries_and_execution_timeout_show():
+    dag = behind_a_task(execution_timeout=timedelta(seconds=150), retries=1, retry_delay=timedelta(0))
+    view = backoff_explorer(dag, sensors=1)
+    shown = figures(view)
+    assert (shown["AirflowTaskTimeout"], shown["Pokes"], shown["Pokes of all the sensors"]) == (
+        "failed",
+        "6",
+        "6",
+    )
+
+
+@pytest.mark.parametrize("arguments", [{}, {"mode": "reschedule"}, {"deferrable": True}, {"soft_fail": True}])
+def test_a_file_that_comes_after_the_timeout_still_arrives(arguments):
+    view = backoff_explorer(behind_a_task(timeout=300, **arguments), world=World().file_arrives("/x", "20m"))
+    assert arrival(view) == "20m"
+    view.controls["timeout"].value = 3600
+    assert figures(view)["Outcome"] == "success"
+
+
+@pytest.mark.parametrize(("timeout", "label", "late"), [(900, "≤ 3m", "≤ 1m"), (60, "not seen", "-")])
+def test_an_arrival_that_the_run_does_not_show_is_not_made_up(timeout, label, late):
+    with DAG("d") as dag:
+        PythonSensor(
+            task_id="wait", python_callable=lambda: time.time() > START.timestamp() + 150, timeout=timeout
+        )
+    view = backoff_explorer(dag)
+    assert (arrival(view), figures(view)["Noticed late by"]) == (label, late)
+
+
+def test_a_source_that_runs_away_is_reported_in_place_of_figures():
+    def spin():
+        while True:
+            pass
+
+    with DAG("d") as dag:
+        PythonSensor(task_id="wait", python_callable=spin)
+    view = backoff_explorer(dag, limits=Limits(stall_seconds=0.3))
+    assert (view.picture.still, "stall_seconds" in view.picture.html) == (None, True)
 
 
 def test_what_never_arrives_times_out():

@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from deferlab import DAG, DeferlabError, EmptyOperator, FileSensor, World, simulate
+from deferlab import DAG, DeferlabError, EmptyOperator, FileSensor, World, simulate, timeline
+from deferlab.views.base.controls import MIXED
 from deferlab.views.base.scenario import Scenario
 
 WORLD = World().file_arrives("/x", "5m")
@@ -24,9 +25,22 @@ def test_controls_start_at_the_dags_own_values_and_change_nothing_there():
     scenario = Scenario(
         sensors(execution_timeout=timedelta(hours=1)), WORLD, names, {"pool": "default_pool=5"}
     )
-    assert list(starts(scenario).values()) == [77, 604_800, "poke", None, 3600, 5, "3.4"]
+    assert list(starts(scenario).values()) == [MIXED, 604_800, "poke", None, 3600, 5, "3.4"]
     run = scenario.run(starts(scenario))
     assert (len(run["a"].pokes), len(run["b"].pokes)) == (5, 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "of_a", "of_b"),
+    [("mode", "reschedule", "poke"), ("poke_interval", 30, 100), ("deferrable", True, False)],
+)
+def test_tasks_that_differ_give_their_control_a_position_of_its_own(name, of_a, of_b):
+    view = timeline(sensors(**{name: of_a}), world=WORLD, controls={name: [of_a, of_b]})
+    control = view.controls[name]
+    assert control.options[control.index] == ("mixed", MIXED)
+    for value, expected in [(of_a, [of_a, of_a]), (of_b, [of_b, of_b]), (MIXED, [of_a, of_b])]:
+        control.value = value
+        assert [getattr(task, name) for task in view.picture.run.dags[0].tasks] == expected
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,8 @@ def _any_method_of(client: type) -> str:
 
 
 _BLOCKED = Message("This line blocks the triggerer's event loop.")
+# Of all that the guard refuses, only these take long enough to hold up the loop.
+_SLOW_ACTS = ("open a network connection", "start a process")
 _VERBS = "get|post|put|patch|delete|head|options|request|send|stream"
 # These patterns are matched against `Function.origin`, such as "requests.Session().get".
 _BLOCKS = re.compile(
@@ -152,6 +154,8 @@ def _handed_to_await(function: Function, call: ast.Call) -> bool:
 def _blocking_io(forbidden_error: BaseException | None) -> Location | None:
     """The user's line, if the guard stopped a connection or a process that was made on the loop itself."""
     if not isinstance(forbidden_error, IOBlocked):
+        return None
+    if not forbidden_error.args[0].values["act"].template.startswith(_SLOW_ACTS):
         return None
     codes = [frame.f_code for frame, _ in traceback.walk_tb(forbidden_error.__traceback__)]
     users = [position for position, code in enumerate(codes) if is_user_file(code.co_filename)]

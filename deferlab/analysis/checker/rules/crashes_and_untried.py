@@ -74,8 +74,25 @@ def check(project: Project, found: Findings) -> Results:
         yield Unexercised(
             Message("{tasks}: the real work is not done; the outcome is assumed.", tasks=assumed)
         )
-    if (note := project.run.stop_note) and note.code == "stall_seconds":
-        yield Unexercised(note.message)
+    yield from _runaways(project)
+
+
+def _runaways(project: Project) -> Results:
+    """Say where code was stopped, and which tasks were left out because of it."""
+    yield from (Unexercised(note.message) for note in project.simulator.stop_notes)
+    tried = {task_id for tester in project.testers for task_id in tester.task_ids}
+    waiting = {task.task_id for group in project.groups[:MOST_TESTERS] for task in group}
+    left = [
+        task.task_id
+        for task in project.tasks
+        if task.task_id not in tried and (task.task_id in waiting or not project.simulator.may_run(task))
+    ]
+    if left:
+        yield Unexercised(
+            Message(
+                "{tasks}: not tried further, because code was stopped by a limit.", tasks=facts.listed(left)
+            )
+        )
 
 
 def _crash(failure: Failure, at: Location | None, names: list[str]) -> Finding:
@@ -98,11 +115,10 @@ def _stopped(names: list[str], failure: Failure) -> Unexercised:
 
 def _of_tester(tester: TaskTester, found: Findings, never_true: list[str]) -> Results:
     trial = tester.becomes_ready
-    names = facts.listed(tester.task_ids)
     failure = trial.failure
-    if trial.stalled_at:
-        yield Unexercised(Message("{tasks}: its code ran without waiting, and was stopped.", tasks=names))
-    elif failure and not facts.timed_out(trial.task):
+    if facts.ran_away(trial.run):
+        return  # `_runaways` reports it
+    if failure and not facts.timed_out(trial.task):
         at = failure.traceback[-1] if failure.traceback else None
         coding_errors = (
             _CODING_ERRORS_AFTER_DEFERRING if trial.task.events_of(events.DEFER) else _CODING_ERRORS

@@ -14,7 +14,7 @@ from deferlab.analysis.checker.source import (
     names_used,
 )
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.comparison.modes import DEFERRED, has_switch, written_mode
+from deferlab.analysis.waiting import DEFERRED, has_switch, written_mode
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message
 from deferlab.sdk.states import FINISHED, SUCCESS
@@ -60,6 +60,8 @@ def _experiments(tester: TaskTester) -> Iterator[Finding]:
         poking = tester.run(
             tester.world(delay=tester.delay), deferrable=False, start_from_trigger=False, mode="poke"
         )
+        if poking is None:
+            return
         too_late = [at for at in poking.task.pokes if at > tester.never_ready.began + tester.delay]
         if len(too_late) > 2 and (poking.task.state not in FINISHED or poking.task.events_of(events.EXPIRED)):
             problem = Message("Deferred, the task succeeded in a world where poke goes on waiting.")

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from deferlab import events
 from deferlab.analysis import facts
-from deferlab.analysis.checker.bounded import simulate_bounded
 from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercised
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.variants import only, with_changes, without_limits
@@ -81,12 +80,16 @@ def check(project: Project) -> Results:
 
 def _simulate_schedules(project: Project, dag: DAG, other: DAG, sensors: list[ExternalTaskSensor]) -> Run:
     """Simulate weeks of both schedules. Each sensor pokes once, only to record the run that it seeks."""
-    distinct = {(s.defined_at, s.execution_delta, s.execution_date_fn): s for s in sensors}
+    distinct = {
+        (s.defined_at, s.execution_delta, s.execution_date_fn): s
+        for s in sensors
+        if project.simulator.may_run(s)
+    }
     dags = [only(dag, list(distinct.values())), *([] if other is dag else [only(other, [])])]
     dags = with_changes(
         dags, lambda _: _LOOKS_ONCE, catchup=False, on_success_callback=None, on_failure_callback=None
     )
-    return simulate_bounded(
+    return project.simulator.simulate(
         *without_limits(dags, replace(project.settings, until=_SCHEDULE_SECONDS)), None, _SCHEDULE_STEPS
     )[0]
 

@@ -16,7 +16,7 @@ from deferlab.analysis.checker.source import (
     names_used,
 )
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.comparison.modes import DEFERRED, written_mode
+from deferlab.analysis.waiting import DEFERRED, written_mode
 from deferlab.messages import Message
 
 WRONG_CANCELLATION = Rule(
@@ -84,10 +84,13 @@ def _experiments(tester: TaskTester, trigger: type) -> Iterator[Finding]:
     ]
     on_exit = [function.at(call) for function, calls in _exits(trigger) for call in calls]
 
-    def is_cancelled(cleared: bool) -> bool:
+    def is_cancelled(cleared: bool) -> bool | None:
         world = tester.world()
         world = world.clear(tester.task.task_id, when) if cleared else world.restart_triggerer(when)
-        job = tester.run(world, steps=400).run.jobs[0]
+        trial = tester.run(world, steps=400)
+        if trial is None or not trial.run.jobs:
+            return None
+        job = trial.run.jobs[0]
         return job.status == "cancelled" and (job.ended_at or 0) < when + 60
 
     if is_cancelled(cleared=False):
@@ -95,7 +98,7 @@ def _experiments(tester: TaskTester, trigger: type) -> Iterator[Finding]:
         yield WRONG_CANCELLATION.error(
             on_exit[0] if on_exit else location_of(trigger), problem, *tester.task_ids
         )
-    elif meant and not is_cancelled(cleared=True):
+    elif meant and is_cancelled(cleared=True) is False:
         problem = Message("The task was cleared while deferred, and its job ran on.")
         yield WRONG_CANCELLATION.error(meant[0].at(), problem, *tester.task_ids)
 

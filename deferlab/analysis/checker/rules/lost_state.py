@@ -16,7 +16,7 @@ from deferlab.analysis.checker.source import (
     self_attribute,
 )
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.comparison.modes import RESCHEDULE, written_mode
+from deferlab.analysis.waiting import RESCHEDULE, written_mode
 from deferlab.messages import Message
 
 LOST_STATE = Rule(
@@ -80,6 +80,8 @@ def _needs_one_process(tester: TaskTester) -> bool:
     if ready.task.state == "success" or ready.stalled_at or len(ready.task.pokes) < 2:
         return False
     poking = tester.run(tester.world(delay=tester.delay), mode="poke")
+    if poking is None:
+        return False
     # The comparison is fair only if the reschedule run lasted well beyond the poke run's success.
     in_time = (poking.task.ended_at or 0) < 0.8 * (ready.task.ended_at or ready.run.duration)
     return poking.task.state == "success" and in_time and len(poking.task.pokes) <= len(ready.task.pokes)

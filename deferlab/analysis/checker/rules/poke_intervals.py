@@ -2,7 +2,7 @@
 
 from deferlab.analysis.checker.findings import Results, Rule
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.comparison.modes import DEFERRED, RESCHEDULE, SHORT_WAIT, written_mode
+from deferlab.analysis.waiting import DEFERRED, RESCHEDULE, SHORT_WAIT, written_mode
 from deferlab.durations import format_duration
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message

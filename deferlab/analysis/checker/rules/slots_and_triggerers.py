@@ -9,8 +9,8 @@ from deferlab.analysis import facts
 from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercised
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.source import methods, names_used
-from deferlab.analysis.comparison.modes import DEFERRED, waits, written_mode
 from deferlab.analysis.variants import without_limits
+from deferlab.analysis.waiting import DEFERRED, waits, written_mode
 from deferlab.engine.slots import Limit
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
@@ -123,7 +123,7 @@ def _is_deadlock(project: Project, sensors: list[TaskRun]) -> bool:
     """Whether sensors that do not succeed here would, given enough slots."""
     run = project.run
     stuck = {facts.key_of(task) for task in sensors if task.state is not SUCCESS}
-    if not stuck:
+    if not stuck or facts.ran_away(run):
         return False
     unlimited = project.simulate(*without_limits(run.dags, run.settings), run.world)
     return any(

@@ -9,7 +9,7 @@ from deferlab.analysis.checker.deferrals import reads_clock
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.source import attributes_read, method, methods_with_helpers, self_attribute
-from deferlab.analysis.comparison.modes import RESCHEDULE, written_mode
+from deferlab.analysis.waiting import RESCHEDULE, written_mode
 from deferlab.engine.schedules.timetable import Timetable
 from deferlab.messages import Message
 from deferlab.sdk.operator import BaseOperator

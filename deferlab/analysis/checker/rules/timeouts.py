@@ -9,7 +9,7 @@ from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.source import method
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.comparison.modes import DEFERRED, RESCHEDULE, written_mode
+from deferlab.analysis.waiting import DEFERRED, RESCHEDULE, written_mode
 from deferlab.durations import format_duration
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message

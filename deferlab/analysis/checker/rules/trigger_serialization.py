@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 from deferlab import events
-from deferlab.analysis.checker.bounded import call_in_task
 from deferlab.analysis.checker.deferrals import events_built
 from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercised
 from deferlab.analysis.checker.project import Project
@@ -76,7 +75,8 @@ def check(project: Project) -> Results:
             for d in tester.never_ready.deferrings
             if type(d.trigger) is trigger
         ]
-        found = call_in_task(partial(_round_trips, trigger, seen[0] if seen else None), project.settings)
+        round_trips = partial(_round_trips, trigger, seen[0] if seen else None)
+        found = project.simulator.call_in_task(round_trips, project.settings)
         if found is None:
             yield Unexercised(
                 Message(

@@ -80,7 +80,7 @@ def _restarted(tester: TaskTester, trial: Trial, trigger: type) -> Iterator[Find
         return
     world = tester.world().stop_triggerer(start + wait / 2).start_triggerer(start + wait + _DOWNTIME)
     again = tester.run(world, MANY_STEPS + MANY_STEPS // 2)
-    if again.first_wait is not None and again.first_wait >= 1.9 * wait + _DOWNTIME:
+    if again and again.first_wait is not None and again.first_wait >= 1.9 * wait + _DOWNTIME:
         problem = Message(
             "After a restart, the trigger waited its whole {time} again.", time=format_duration(wait)
         )
@@ -151,7 +151,7 @@ def _side_effects(tester: TaskTester, trigger: type) -> Iterator[Finding]:
         return
     action = made[0].value.action
     again = tester.run(tester.world().restart_triggerer(made[0].at + 1))
-    if len(again.calls(action)) > len(tester.never_ready.calls(action)):
+    if again and len(again.calls(action)) > len(tester.never_ready.calls(action)):
         lines = [
             f.at(call)
             for f in methods_with_helpers(trigger, "run")

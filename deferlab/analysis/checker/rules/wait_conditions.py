@@ -9,12 +9,12 @@ from datetime import datetime
 from deferlab import events
 from deferlab.analysis.checker.deferrals import polls
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.instruments import LOOK
 from deferlab.analysis.checker.project import Project, poke_of
 from deferlab.analysis.checker.rules.wrong_outcomes import FALSE_SUCCESS, deciding_line
 from deferlab.analysis.checker.source import Function, method, names_used
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.comparison.modes import names_in
+from deferlab.analysis.looks import LOOK
+from deferlab.analysis.waiting import names_in
 from deferlab.messages import Message
 from deferlab.sdk.states import FINISHED, SUCCESS
 
@@ -92,7 +92,10 @@ def _succeeded_too_soon(tester: TaskTester, trigger: type | None) -> Iterator[Fi
     elif trial.files_sought:
         path = next(iter(trial.files_sought))[1]
         problem = Message("The task succeeded although {path} never arrived.", path=path)
-        present = tester.run(tester.world(delay=0)).task
+        with_the_file = tester.run(tester.world(delay=0))
+        if with_the_file is None:
+            return
+        present = with_the_file.task
         names = f"{path} {tester.task.task_id} {tester.operator.__name__} {trigger and trigger.__name__}"
         if present.state is SUCCESS:
             yield rule.finding(few and bool(trigger), at, problem, *tester.task_ids)

@@ -110,7 +110,8 @@ def _resumed_with_bad_events(tester: TaskTester, site: DeferCall, trigger: type 
     ):
         if payload not in tried and len(tried) < _MOST_EVENTS_TRIED:
             tried.append(payload)
-            if tester.resume_with(site.method_name, payload, site.keywords or []).task.state is SUCCESS:
+            resumed = tester.resume_with(site.method_name, payload, site.keywords or [])
+            if resumed and resumed.task.state is SUCCESS:
                 problem = Message(
                     "The task succeeded when it was resumed with the event {event!r}.", event=payload
                 )
