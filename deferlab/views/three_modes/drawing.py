@@ -171,13 +171,14 @@ def draw_three_modes(comparison: Comparison, important: str, price: float, curre
         WIDTH, height, _("The three modes compared"), columns, titles, role="group", class_="dl-wide"
     )
     runs = [mode.run for mode in modes]
+    noted = [note.message for run in runs for note in run.notes]  # `remarks` shows these
     html = [
         player(plot.end, stops=set().union(*map(event_times, runs)), at=plot.end),
         el("div", drawing, data_view="three_modes", data_width=plot.width),
         legend({span.state for run in runs for task in run.tasks for span in task.spans[1:]}),
         el("p", str(comparison.advice), class_="dl-advice"),
         (_difference(mode.mode, str(difference)) for mode in modes for difference in mode.differences),
-        (el("div", str(remark), class_="dl-hint") for remark in comparison.remarks),
+        (el("div", str(remark), class_="dl-hint") for remark in comparison.remarks if remark not in noted),
         remarks(*runs),
     ]
     finishes = ((mode.mode, mode.finish_of(important)) for mode in modes)
