@@ -19,6 +19,7 @@ from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options, settings_from
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions.setup_teardown import check_tasks_after_setups
 from deferlab.world.world import World
 
 Source = DAG | PathLike | Iterable[DAG | PathLike]
@@ -95,6 +96,8 @@ def prepare(sources: Iterable[Source], options: Options) -> tuple[list[DAG], Set
         raise DeferlabError(Message("Give a DAG, or the path of a DAG file."))
     built = [i for i in items if isinstance(i, DAG)]
     paths = [i for i in items if not isinstance(i, DAG)]
+    for dag in built:
+        check_tasks_after_setups(dag)
     read = read_dags(paths, settings) if paths else []
     latest = max((date for dag in (*built, *read) for date in start_dates(dag)), default=settings.start)
     if latest > settings.start:

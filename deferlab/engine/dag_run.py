@@ -5,6 +5,7 @@ has two dates. `run_after` is when it may start. `logical_date` is the date that
 whole interval earlier, and is what a sensor in another DAG finds it by.
 """
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 from deferlab.engine.execution.runtime_dag_run import RuntimeDagRun
@@ -81,6 +82,9 @@ class DagRun(Shared):
                 child.finished_upstream[ti.state] += 1
         for child in ti.downstream:
             scheduler.request_check(child)
+        if scopes := self.series.setup_scopes:
+            for task_id in scopes.waiting_for.get(ti.task.task_id, ()):
+                scheduler.request_check(self.tis[task_id])
         if self.next:
             # In the next run, the same task may depend on the past, or one before it wait for downstream.
             for other in (ti, *ti.upstream):
@@ -90,6 +94,10 @@ class DagRun(Shared):
         if not self.unfinished:
             scheduler.request_check(self)
 
+    def states_for(self, ti: TaskInstance, task_ids: Iterable[str]) -> list[TaskInstanceState]:
+        """The states of the instances of those tasks on which `ti` depends, leaving out removed ones."""
+        return [self.tis[name].state for name in task_ids if self.tis[name].state is not REMOVED]
+
     def result(self) -> DagRunState:
         """The state that the run ends in, once all its tasks have finished.
 
@@ -97,5 +105,7 @@ class DagRun(Shared):
         makes a run succeed even though a task before it failed.
         """
         leaves = [ti for ti in self.tis.values() if all(child.state is REMOVED for child in ti.downstream)]
+        if scopes := self.series.setup_scopes:  # a teardown is no leaf
+            leaves = [ti for ti in self.tis.values() if ti.task.task_id in scopes.leaf_ids]
         failed = any(leaf.state in (FAILED, UPSTREAM_FAILED) for leaf in leaves)
         return DagRunState.FAILED if failed else DagRunState.SUCCESS

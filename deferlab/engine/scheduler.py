@@ -122,6 +122,8 @@ class Scheduler:
             return
         upstream = len(ti.upstream) - ti.finished_upstream[REMOVED]
         verdict = trigger_rules.verdict(ti.task.trigger_rule, upstream, ti.finished_upstream)
+        if scopes := ti.run.series.setup_scopes:
+            verdict = scopes.verdict(ti.task, verdict, partial(ti.run.states_for, ti))
         if ti.skipped_by and ti.skipped_by.state is SUCCESS:  # a branch overrules the trigger rule
             verdict = SKIPPED
         if verdict is SCHEDULED:

@@ -39,7 +39,7 @@ def verdict(rule: str, total: int, finished: Counter[TaskInstanceState]) -> Task
         case "all_failed":
             run = failed == total
             skip = succeeded > 0 or skipped > 0
-        case "all_done" | "all_done_setup_success":
+        case "all_done" | "all_done_setup_success":  # `schedules.setup_scopes` adds the rest of the second
             run = all_done
         case "all_skipped":
             run = skipped == total

@@ -97,7 +97,9 @@ _export(
 )
 _export("engine.execution.runtime_ti", "TaskInstance=RuntimeTaskInstance", _SDK)
 _export("engine.execution.runtime_dag_run", "DagRun=RuntimeDagRun", "airflow.models")
-_export("standard.taskflow", "dag task task_group", _SDK)
+_export("standard.taskflow", "dag task task_group setup teardown", _SDK)
+_export("standard.taskflow", "setup_task=setup teardown_task=teardown")
+_export("sdk.definitions.setup_teardown", "ContextWrapper context_wrapper=ContextWrapper")
 _export("standard.taskflow", "task_group", _SDK, only_at="airflow.decorators")
 _export(
     "standard.timetables",

@@ -18,6 +18,7 @@ from deferlab.machine.runner import run_watched
 from deferlab.machine.usercode import Location, innermost, raised_through
 from deferlab.messages import DeferlabError, Message, Unsupported
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions.setup_teardown import check_tasks_after_setups
 from deferlab.sdk.definitions.task_group import open_blocks
 from deferlab.sdk.runtime import PARSING, Parsing
 
@@ -48,6 +49,7 @@ class Parser(Owner):
             parsing.dags[:] = [dag for dag in parsing.dags if dag.auto_register or dag in named]
             for dag in parsing.dags:
                 dag.topological_sort()
+                check_tasks_after_setups(dag)
         except Shutdown:
             raise
         except BaseException as error:

@@ -162,6 +162,7 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
     operator_extra_links = ()
     is_setup = False
     is_teardown = False
+    on_failure_fail_dagrun = False  # of a teardown
     ui_color = "#fff"
     ui_fgcolor = "#fff"
 

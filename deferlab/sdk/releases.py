@@ -70,6 +70,7 @@ class Release:
     # Scheduling
     max_active_tasks_is_per_run: bool  # or else per DAG
     task_limits_count_deferred: bool  # max_active_tis_per_dag and max_active_tis_per_dagrun
+    teardown_waits_for_its_whole_scope: bool  # or else only for the tasks directly upstream
     catchup_by_default: bool
     schedule_needs_start_date: bool  # even without catchup
     schedules_have_intervals: bool  # a run is dated at the tick before its own
@@ -122,6 +123,7 @@ RELEASES = (
         has_newer_sensitive_names=True,
         max_active_tasks_is_per_run=True,
         task_limits_count_deferred=True,
+        teardown_waits_for_its_whole_scope=True,
         catchup_by_default=False,
         schedule_needs_start_date=False,
         schedules_have_intervals=False,
@@ -172,6 +174,7 @@ RELEASES = (
         has_newer_sensitive_names=False,
         max_active_tasks_is_per_run=False,
         task_limits_count_deferred=False,
+        teardown_waits_for_its_whole_scope=False,
         catchup_by_default=True,
         schedule_needs_start_date=True,
         schedules_have_intervals=True,

@@ -111,7 +111,8 @@ class TriggerRule(_TextEnum):
 
     - ALL_SUCCESS, the default: all succeeded. One skip upstream skips this task too.
     - ALL_FAILED, ALL_SKIPPED: all failed; all were skipped.
-    - ALL_DONE: all finished, in whatever state. ALL_DONE_SETUP_SUCCESS is the same here.
+    - ALL_DONE: all finished, in whatever state.
+    - ALL_DONE_SETUP_SUCCESS: the same, and one of the setups among them succeeded. It is a teardown's rule.
     - ALL_DONE_MIN_ONE_SUCCESS: all finished, one succeeded and none was skipped. Not in Airflow 2.11.
     - ONE_SUCCESS, ONE_FAILED: one succeeded; one failed. These do not wait for the others.
     - ONE_DONE: one ran, and ended as `success` or `failed`.

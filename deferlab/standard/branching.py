@@ -58,7 +58,8 @@ class SkipMixin:
         (_skip_as_airflow_2 if len(args) + len(kwargs) > 2 else _skip)(*args, **kwargs)
 
     def _skip_what_follows(self, ti: Any, *, everything: bool) -> None:
-        _skip(ti, ti.task.get_flat_relatives() if everything else ti.task.downstream_list)
+        tasks = ti.task.get_flat_relatives() if everything else ti.task.downstream_list
+        _skip(ti, [task for task in tasks if not task.is_teardown])
 
     def do_branch(self, context: Context, branches_to_execute: str | Iterable[str] | None) -> Any:
         """Follow the branches named and skip the others. Returns `branches_to_execute`."""

@@ -10,6 +10,8 @@ from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions.arguments import MARK_OPTION
+from deferlab.sdk.definitions.setup_teardown import mark_as_setup, mark_as_teardown
 from deferlab.sdk.definitions.task_group import TaskGroup, enclosing_dag_and_group, unused_id
 from deferlab.sdk.definitions.templating import render
 from deferlab.sdk.definitions.xcom_arg import XComArg
@@ -198,6 +200,28 @@ class _TaskDecorators:
 
 
 task = _TaskDecorators()
+
+
+def setup(function: Any) -> Any:
+    """Make a function, or a ``@task``, a setup task: what follows waits for it to succeed."""
+    return _marked(function, mark_as_setup)
+
+
+def teardown(function: Any = None, *, on_failure_fail_dagrun: bool = False) -> Any:
+    """Make a function, or a ``@task``, a teardown task: it runs however the work before it ended.
+
+    :param on_failure_fail_dagrun: whether its own failure fails the run.
+    """
+    if function is None:
+        return partial(teardown, on_failure_fail_dagrun=on_failure_fail_dagrun)
+    if "trigger_rule" in getattr(function, "_options", ()):
+        raise ValueError(Message("A teardown's trigger rule cannot be chosen."))
+    return _marked(function, partial(mark_as_teardown, on_failure_fail_dagrun=on_failure_fail_dagrun))
+
+
+def _marked(function: Any, mark: Callable[[BaseOperator], None]) -> Any:
+    decorated = function if hasattr(function, "override") else task(function)
+    return decorated.override(**{MARK_OPTION: mark})
 
 
 def task_group(function: Function | str | None = None, /, **options: Any) -> Any:

@@ -103,12 +103,9 @@ def test_an_operator_that_forgets_its_base_is_refused():
         Forgets(task_id="t", path="x")
 
 
-def test_mapping_and_teardown_are_refused_by_name():
-    with DAG("d"):
-        with pytest.raises(Unsupported, match="dynamic task mapping"):
-            task(print).expand(x=[1])
-        with pytest.raises(Unsupported, match="teardown"):
-            EmptyOperator(task_id="t").as_teardown()
+def test_mapping_is_refused_by_name():
+    with DAG("d"), pytest.raises(Unsupported, match="dynamic task mapping"):
+        task(print).expand(x=[1])
 
 
 def test_an_operator_keeps_its_own_location():

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 from deferlab.engine.dag_run import DagRun
 from deferlab.engine.execution.param_checks import check_run_params
 from deferlab.engine.schedules.priorities import priorities
+from deferlab.engine.schedules.setup_scopes import SetupScopes, has_setup_or_teardown
 from deferlab.engine.schedules.timetable import RunPlan, Timetable, only_triggered
 from deferlab.machine.limits import Overrun
 from deferlab.machine.owner import Note
 from deferlab.messages import Message, Unsupported
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.releases import Release
 
 if TYPE_CHECKING:
     from deferlab.engine.deployment import Deployment
@@ -19,13 +21,14 @@ if TYPE_CHECKING:
 class Series:
     """The runs of one DAG, and what they all share: its timetable and the priorities of its tasks."""
 
-    def __init__(self, dag: DAG, timetable: Timetable) -> None:
+    def __init__(self, dag: DAG, timetable: Timetable, release: Release) -> None:
         for task in dag.tasks:  # as arguments, they were refused when the task was made
             if task.inlets or task.outlets:
                 raise Unsupported.at(task.defined_at or task.task_id, "assets (Asset: inlets, outlets)")
         self.dag = dag
         self.timetable = timetable
         self.priorities = priorities(dag)
+        self.setup_scopes = SetupScopes(dag, release) if has_setup_or_teardown(dag) else None
         self.runs: list[DagRun] = []
         self.by_date: dict[Any, DagRun] = {}
         self.by_id: dict[str, DagRun] = {}
@@ -42,7 +45,7 @@ class Planner:
         self.all: list[DagRun] = []  # the runs of every DAG, in the order of their creation
         self._only_triggered = only_triggered(deployment.dags)
         self.series = {
-            dag.dag_id: Series(dag, Timetable(dag, deployment.release, position))
+            dag.dag_id: Series(dag, Timetable(dag, deployment.release, position), deployment.release)
             for position, dag in enumerate(deployment.dags.values())
         }
 

@@ -31,6 +31,7 @@ _AIRFLOW_2_NAMES = {
     "orientation": None,
 }
 _AIRFLOW_2_RULES = {"dummy": "always", "none_failed_or_skipped": "none_failed_min_one_success"}
+MARK_OPTION = "_mark"  # how @setup and @teardown pass on the function that marks their task
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("max_active_tasks", "max_active_runs"), (int,)),
     **dict.fromkeys(("max_active_tis_per_dag", "max_active_tis_per_dagrun"), (int,)),
@@ -96,6 +97,9 @@ def set_dag_options(dag: "DAG", options: dict[str, Any]) -> None:
 def set_task_options(task: "BaseOperator", options: dict[str, Any], dag: "DAG | None") -> None:
     """Check each argument, and set it on `task`. None leaves the default in place."""
     for name, value in options.items():
+        if name == MARK_OPTION:
+            value(task)
+            continue
         if name == "task_concurrency":
             name = _renamed(dag, f"{name}=...", "max_active_tis_per_dag")
         elif name == "trigger_rule" and value in _AIRFLOW_2_RULES:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from deferlab.machine import notes
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import Message
+from deferlab.sdk.definitions import setup_teardown
 from deferlab.sdk.exceptions import AirflowException
 
 if TYPE_CHECKING:
@@ -53,13 +53,29 @@ class Node(Shared):
         self.set_downstream(others)
         return self
 
-    def as_setup(self) -> NoReturn:
-        """Raises `Unsupported`: setup and teardown tasks are not simulated."""
-        notes.refuse("setup / teardown (as_setup)")
+    def as_setup(self) -> Self:
+        """Make this a setup: the tasks after it wait for it to succeed, whatever their trigger rules."""
+        for task in self.roots:
+            setup_teardown.mark_as_setup(task)
+        return self
 
-    def as_teardown(self, **options: object) -> NoReturn:
-        """Raises `Unsupported`: setup and teardown tasks are not simulated."""
-        notes.refuse("setup / teardown (as_teardown)")
+    def as_teardown(self, *, setups: Any = None, on_failure_fail_dagrun: bool | None = None) -> Self:
+        """Make this a teardown: it runs however the work before it ended, if a setup of its own succeeded.
+
+        :param setups: one task or a list. Each becomes a setup, with an arrow to this task.
+        :param on_failure_fail_dagrun: whether its own failure fails the run. By default it does not.
+        """
+        for task in self.roots:
+            setup_teardown.mark_as_teardown(task, on_failure_fail_dagrun)
+        for setup in () if setups is None else _listed(setups):
+            self.set_upstream(setup.as_setup())
+        return self
+
+    def __enter__(self) -> Any:
+        return setup_teardown.Scope(self.roots).open()
+
+    def __exit__(self, *exception: object) -> None:
+        setup_teardown.close_scope()
 
 
 class Label(Node):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from deferlab.messages import Message
 from deferlab.sdk.definitions.arguments import check_id
 from deferlab.sdk.definitions.dependencies import Node
+from deferlab.sdk.definitions.setup_teardown import last_work_before
 from deferlab.sdk.exceptions import DuplicateTaskIdFound
 
 if TYPE_CHECKING:
@@ -108,9 +109,12 @@ class TaskGroup(WithBlock, Node):
 
     @property
     def leaves(self) -> "list[BaseOperator]":
-        """Its tasks that no other task of the group waits for. If it is empty, the tasks before it."""
+        """The last of its tasks, teardowns aside. If it has none, the tasks before it."""
         inside = {task.task_id for task in self}
-        leaves = [task for task in self if inside.isdisjoint(task.downstream_task_ids)]
+        last = [task for task in self if inside.isdisjoint(task.downstream_task_ids)]
+        leaves = [
+            work for task in last for work in (last_work_before(task, inside) if task.is_teardown else [task])
+        ]
         return leaves or list(self.upstream_if_empty)
 
 
