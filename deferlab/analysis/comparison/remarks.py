@@ -82,6 +82,7 @@ def _obstacle(results: Mapping[str, ModeResult], *, explain_waits: bool) -> Iter
 def _unmet(run: Run, task: TaskRun) -> Message:
     """What a sensor that never saw its condition was waiting for, in the words of `why`."""
     known = [reason.message for reason in why(run, task).reasons if reason.code in _CONDITIONS]
+    known += [note.message for note in task.notes if note.code == "stand-in"]
     unknown = Message(
         "No poke answered true. If that needs a file or a job, say when it comes with --arrive or --takes"
         " (a World in Python)."

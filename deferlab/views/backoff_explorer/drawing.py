@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from deferlab import events
 from deferlab.analysis.readiness import Ready, lateness
+from deferlab.analysis.why.explanation import why
 from deferlab.durations import format_duration, seconds
 from deferlab.locales import _
 from deferlab.results.record import TaskRun
@@ -63,6 +64,14 @@ def draw_backoff(
         )
     html = [drawing, [el("div", hint, class_="dl-hint") for hint in hints], remarks(run, about=task)]
     return Picture(join(html), drawing, "\n".join([summary, *hints]), run)
+
+
+def draw_no_waits(run: Run, task: TaskRun) -> Picture:
+    """In place of the figures, for a sensor that never started or whose run was stopped: why that is."""
+    explanation = why(run, task)
+    sentences = [explanation.headline, *(reason.message for reason in explanation.reasons)]
+    html = [[el("p", str(sentence)) for sentence in sentences], remarks(run, about=task)]
+    return Picture(join(html), None, f"{explanation!r}\n{run!r}", run)
 
 
 def _figures(experiment: Experiment, task: TaskRun, ready: Ready | None, load: Load) -> list[tuple[str, str]]:

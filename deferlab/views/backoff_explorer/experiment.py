@@ -9,6 +9,7 @@ from datetime import datetime
 from itertools import count
 from typing import Any, NamedTuple
 
+from deferlab.analysis import facts
 from deferlab.analysis.looks import DiskWatch
 from deferlab.analysis.variants import with_changes
 from deferlab.engine.settings import Pool, Settings
@@ -130,6 +131,9 @@ class Experiment:
         """The pokes of `first` and of others like it, with slots for all. If many, only the early ones."""
         affordable = max(2, MOST_CROWD_POKES[self.arguments["mode"]] // sensors)
         until = None if first.ended_at else first.history.duration
+        limit = facts.expiry(first, first.history.duration)
+        if sensors > 1 and first.state != "success" and not (limit and limit.value == "timeout"):
+            until = first.ended_at or until  # the others would go on where an error ended this one
         if first.pokes[affordable:]:
             until = first.pokes[affordable]
         if until is not None and until <= self.start:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple, Unpack
 
 from deferlab import events
-from deferlab.analysis.facts import first_run_of, first_time_in, ran_away
+from deferlab.analysis.facts import first_run_of, ran_away
 from deferlab.analysis.readiness import Ready, ready_at
 from deferlab.durations import Duration, seconds
 from deferlab.locales import _
@@ -16,12 +16,11 @@ from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.states import DEFERRED, RUNNING
-from deferlab.views.backoff_explorer.drawing import ASSETS, draw_backoff
+from deferlab.views.backoff_explorer.drawing import ASSETS, draw_backoff, draw_no_waits
 from deferlab.views.backoff_explorer.experiment import Experiment, with_waits_recorded
 from deferlab.views.base.controls import UNSET, Control, make_control
 from deferlab.views.base.live import View
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.remarks import remarks
 from deferlab.views.base.scenario import Scenario, Values, ViewSource
 from deferlab.views.base.task_choice import TaskName, find_task
 from deferlab.world.world import World
@@ -103,10 +102,8 @@ def backoff_explorer(
     origin = None
     if source is not None:
         sensor, origin = _origin(source, task, world, options)
-        if ran_away(stopped := origin.run):
-            return View(
-                lambda _values: Picture(remarks(stopped), None, repr(stopped), stopped), assets=ASSETS
-            )
+        if ran_away(origin.run) or _start_of(origin.task) is None:
+            return View(lambda _values: draw_no_waits(origin.run, origin.task), assets=ASSETS)
         start = _experiment_like(sensor, origin)
     elif task or world:
         raise DeferlabError(Message("Give a DAG, or the path of a DAG file."))
@@ -175,6 +172,10 @@ def _origin(
     return sensor, _Origin(run, ran, ready_at(run, ran))
 
 
+def _start_of(task: TaskRun) -> float | None:
+    return next((span.start for span in task.spans if span.state in (RUNNING, DEFERRED)), None)
+
+
 def _experiment_like(sensor: BaseSensorOperator, origin: _Origin) -> Experiment:
     """An experiment with the sensor's own arguments, start and arrival."""
     arguments = {name: getattr(sensor, name) for name in _ARGUMENTS}
@@ -193,7 +194,7 @@ def _experiment_like(sensor: BaseSensorOperator, origin: _Origin) -> Experiment:
         doubt = Message("The run shows only that the condition held by then, not when it came true.")
     if any(note.code == "stand-in" for note in ran.notes):
         doubt = Message("The arrival time is assumed: this sensor is a stand-in.")
-    began = first_time_in(ran, RUNNING) or first_time_in(ran, DEFERRED) or 0
+    began = _start_of(ran) or 0
     return Experiment(
         sensor.dag_id, sensor.task_id, run.settings, arguments, arrival, sensor.soft_fail, int(began), doubt
     )

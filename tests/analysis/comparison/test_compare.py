@@ -323,6 +323,12 @@ def test_a_sensor_that_gave_up_is_told_what_it_missed(file_of, sensor, words):
     assert words in " ".join(map(str, remarks))
 
 
+def test_a_stand_in_that_gave_up_is_told_what_was_assumed(file_of):
+    before = "from airflow.providers.amazon.aws.sensors.s3 import S3KeySensor"
+    file = file_of('S3KeySensor(task_id="w", bucket_key="k", timeout=900)', before=before)
+    assert "assumed to hold 20m after" in str(compare(file, world=World().takes("w", "20m")).remarks[0])
+
+
 def test_each_sensor_is_told_of_its_own_file(file_of):
     sensors = [f'FileSensor(task_id="{name}", filepath="/{name}", timeout=90)' for name in "ab"]
     remarks = compare(file_of(*sensors)).remarks

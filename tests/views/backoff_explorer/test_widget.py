@@ -127,6 +127,25 @@ def test_a_source_that_runs_away_is_reported_in_place_of_figures():
     assert (view.picture.still, "stall_seconds" in view.picture.html) == (None, True)
 
 
+def test_a_sensor_that_never_started_gets_no_figures():
+    with DAG("d") as dag:
+        PythonOperator(task_id="a", python_callable=lambda: 1 / 0) >> FileSensor(task_id="w", filepath="/x")
+    view = backoff_explorer(dag)
+    assert (view.picture.still, "w ended as upstream_failed" in view.picture.html) == (None, True)
+
+
+def test_the_load_ends_where_the_sensor_crashed():
+    with DAG("d") as dag:
+        PythonSensor(task_id="w", python_callable=lambda: 1 / 0)
+    assert figures(backoff_explorer(dag, sensors=20))["Pokes of all the sensors"] == "20+"
+
+
+def test_a_sensor_that_starts_from_its_trigger_is_copied_from_that_moment():
+    dag = behind_a_task(deferrable=True, start_from_trigger=True)
+    view = backoff_explorer(dag, world=World().file_arrives("/x", "20m"))
+    assert 600 < view.picture.run["wait"].pokes[0] < 603
+
+
 def test_what_never_arrives_times_out():
     assert figures(backoff_explorer(arrival=None, timeout="10m"))["AirflowSensorTimeout"] == "failed"
 
