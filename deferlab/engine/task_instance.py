@@ -13,6 +13,7 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from deferlab import events
+from deferlab.engine.execution.state_store import StateStore
 from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.transitions import LEGAL, SCHEDULER, TRIGGERER, WORKER
 from deferlab.events import Kind, Value
@@ -46,7 +47,7 @@ class TaskInstance:
     # Set if its code did what deferlab forbids, such as real I/O. The task fails even if it catches that.
     forbidden_error: BaseException | None = None
 
-    # What one execution leaves for the next. Apart from XComs, nothing else survives a wait.
+    # What one execution leaves for the next. Apart from XComs and `state_store`, nothing else survives.
     resume: tuple[str, dict[str, Any]] | None = None  # Airflow's next_method and next_kwargs
     try_started_at: float | None = None
     first_reschedule_at: float | None = None  # a rescheduling sensor's `timeout` counts from here
@@ -74,6 +75,7 @@ class TaskInstance:
         self.downstream: list[TaskInstance] = []
         self.finished_upstream: Counter[TaskInstanceState] = Counter()  # how many ended in each state
         self.xcoms: dict[str, Any] = {}
+        self.state_store = StateStore()  # unlike XComs, it outlasts a reschedule and a retry
         self.notes: dict[str, Note] = {}
         # Its log and events, as each component writes them.
         self.worker_log = TaskLog(self, WORKER)

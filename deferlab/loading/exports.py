@@ -97,6 +97,7 @@ _export(
 )
 _export("engine.execution.runtime_ti", "TaskInstance=RuntimeTaskInstance", _SDK)
 _export("engine.execution.runtime_dag_run", "DagRun=RuntimeDagRun", "airflow.models")
+_export("engine.execution.state_store", "NEVER_EXPIRE", _SDK)
 _export("standard.taskflow", "dag task task_group setup teardown", _SDK)
 _export("standard.taskflow", "setup_task=setup teardown_task=teardown")
 _export("sdk.definitions.setup_teardown", "ContextWrapper context_wrapper=ContextWrapper")

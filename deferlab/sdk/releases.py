@@ -59,6 +59,7 @@ class Release:
     tasks_use_database: bool  # `ti` and `dag_run` are database models; or else they ask an API server
     context_has_execution_date: bool  # with prev_ds, next_ds and their kin
     context_has_reschedule_count: bool
+    has_state_stores: bool  # task_state_store and asset_state_store
     xcom_pull_defaults_to_own_task: bool
     xcom_is_strict_json: bool
     database_sorts_json_keys: bool  # of XComs and resume arguments
@@ -114,6 +115,7 @@ RELEASES = (
         tasks_use_database=False,
         context_has_execution_date=False,
         context_has_reschedule_count=True,
+        has_state_stores=True,
         xcom_pull_defaults_to_own_task=True,
         xcom_is_strict_json=True,
         database_sorts_json_keys=True,
@@ -165,6 +167,7 @@ RELEASES = (
         tasks_use_database=True,
         context_has_execution_date=True,
         context_has_reschedule_count=False,
+        has_state_stores=False,
         xcom_pull_defaults_to_own_task=False,
         xcom_is_strict_json=False,
         database_sorts_json_keys=False,

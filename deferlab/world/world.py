@@ -248,11 +248,12 @@ class World(Shared):
         """
         return self._on_task(task, at, interventions.lose_worker)
 
-    def clear(self, task: str, at: Duration) -> Self:
+    def clear(self, task: str, at: Duration, *, keep_task_state: bool = False) -> Self:
         """Clear a task, as a user does in Airflow's UI: it starts a new try, with all its retries.
 
         :param task: a task id, or ``dag_id.task_id``.
         :param at: when it happens.
+        :param keep_task_state: whether its `task_state_store` stays. By default it is emptied, as in Airflow.
 
         Example::
 
@@ -260,6 +261,8 @@ class World(Shared):
 
             world = World().clear("wait", at="30m")
         """
+        if not keep_task_state:
+            self._on_task(task, at, lambda ti: ti.state_store.clear())
         return self._on_task(task, at, interventions.clear)
 
     def mark(self, task: str, state: str, at: Duration) -> Self:

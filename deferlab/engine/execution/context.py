@@ -107,6 +107,8 @@ def build_context(ti: TaskInstance, task: BaseOperator) -> Context:
     context["task_instance_key_str"] = f"{run.dag_id}__{task.task_id}__{context.get('ds_nodash', run.run_id)}"
     if run.deployment.release.context_has_reschedule_count:
         context["task_reschedule_count"] = ti.reschedule_count
+    if run.deployment.release.has_state_stores:
+        context["task_state_store"] = ti.state_store
     params = run.dag.params | task.params | run.conf
     context["params"] = params and deepcopy(param_values(params))
     return context

@@ -28,6 +28,9 @@ LOST_STATE = Rule(
         " upstream task's XCom."
     ),
 )
+_USE_THE_STORE = Message(
+    'Keep it in context["task_state_store"], which outlasts a reschedule, a deferral and a retry.'
+)
 
 _MUTATORS = {
     "append",
@@ -55,6 +58,11 @@ class _Use(NamedTuple):
 
 def check(project: Project) -> Results:
     """Report values that are expected to survive a deferral or a reschedule."""
+    for finding in _findings(project):
+        yield finding._replace(fix=_USE_THE_STORE) if project.release.has_state_stores else finding
+
+
+def _findings(project: Project) -> Iterator[Finding]:
     for site in project.defer_calls:
         yield from _across_deferral(site)
     testers = {id(tester.task): tester for tester in project.testers}
