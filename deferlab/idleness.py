@@ -1,8 +1,12 @@
 """Tell a simulation that is long from one that is getting nowhere, for the limit `idle_seconds`."""
 
+import math
 from time import perf_counter
 
 from deferlab.engine.deployment import Deployment
+from deferlab.engine.task_instance import TaskInstance
+from deferlab.sdk.sensor import BaseSensorOperator
+from deferlab.sdk.states import DEFERRED, FINISHED
 
 _SECONDS_BETWEEN_COUNTS = 0.25
 
@@ -19,7 +23,10 @@ class IdleWatch:
         self._idle_since_virtual = 0.0
 
     def is_idle(self) -> bool:
-        """Call it often, from outside the simulation."""
+        """Whether no task has ended for too long, and nothing that might end one is within reach.
+
+        Call it often, from outside the simulation.
+        """
         deployment = self._deployment
         limits = deployment.settings.limits
         now = perf_counter()
@@ -38,5 +45,22 @@ class IdleWatch:
             return False
         pace = (deployment.clock.now - self._idle_since_virtual) / idle_for
         within_reach = deployment.clock.now + pace * (limits.real_seconds - (now - self._began))
-        goals = (deployment.settings.until or 0, *list(deployment.scripted_times))
+        # At this rate, another limit may be met first.
+        steps = max((ti.worker_log.steps + ti.triggerer_log.steps for ti in list(deployment.tis)), default=0)
+        if used := max(steps / limits.task_steps, len(deployment.events) / limits.events):
+            within_reach = min(within_reach, deployment.clock.now / used)
+        timeouts = [
+            _times_out_at(ti) for run in runs for ti in list(run.tis.values()) if ti.state not in FINISHED
+        ]
+        goals = (deployment.settings.until or 0, *list(deployment.scripted_times), *timeouts)
         return not any(self._idle_since_virtual < goal <= within_reach for goal in goals)
+
+
+def _times_out_at(ti: TaskInstance) -> float:
+    """When a timeout will end the task's wait; infinite if none will."""
+    if ti.state is DEFERRED:
+        return ti.due
+    began = ti.try_started_at if ti.first_reschedule_at is None else ti.first_reschedule_at
+    return (
+        began + ti.task.timeout if began is not None and isinstance(ti.task, BaseSensorOperator) else math.inf
+    )

@@ -14,7 +14,7 @@ class Limits:
 
     :param stall_seconds: real seconds of code that never waits.
     :param idle_seconds: real seconds in which no task ends. It does not apply while the simulation is on
-        course to reach `until`, or what its world has scripted, within `real_seconds`.
+        course to reach `until`, a timeout or what its world has scripted, within `real_seconds`.
     :param memory_mb: megabytes that the simulation adds to the process.
     :param real_seconds: real seconds for the whole simulation.
     :param task_steps: waits of one task and its triggers. The default is over a week at one a second.

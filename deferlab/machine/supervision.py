@@ -4,6 +4,7 @@ Code that is stuck in C, such as a regular expression that backtracks, holds the
 thread can then stop it, or even notice Ctrl-C. Another process can.
 """
 
+import ctypes
 import faulthandler
 import os
 import re
@@ -25,6 +26,7 @@ _POLL_SECONDS = 0.02
 # The child's own watchdog gets the first chance, since it can still give the unfinished run.
 _EXTRA_SECONDS = 1.5
 _EXTRA_MB = 350
+_SET_PARENT_DEATH_SIGNAL = 1
 _SECONDS_TO_EXIT = 1  # after Ctrl-C
 
 
@@ -53,6 +55,8 @@ def supervise(limits: Limits) -> int | Killed | None:
         finally:
             clean_up_after(child)
     os.close(reader)
+    if sys.platform == "linux":  # if the parent is killed, nothing else could end the child
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
     heartbeat.current = shared
     faulthandler.register(signal.SIGUSR1, writer)  # in C, so it needs no lock
     return None
@@ -79,7 +83,7 @@ def _watch(child: int, stacks: int, shared: heartbeat.Heartbeat, limits: Limits)
         last_beat = shared.beat
         if silent_polls * _POLL_SECONDS > limits.stall_seconds + _EXTRA_SECONDS:
             return _kill(child, stacks, "stall_seconds", shared)
-        if silent_polls > 3 and watching.memory_mb(child) > limits.memory_mb + _EXTRA_MB:
+        if last_beat != heartbeat.IDLE and watching.memory_mb(child) > limits.memory_mb + _EXTRA_MB:
             return _kill(child, stacks, "memory_mb", shared)
 
 

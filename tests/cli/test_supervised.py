@@ -62,10 +62,13 @@ def test_a_runaway_is_ended_and_named(tmp_path, code, task, limit):
     assert os.listdir(tmp_path / "temp") == []
 
 
-def test_ctrl_c_ends_code_that_is_stuck_in_c(tmp_path):
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_signal_ends_code_that_is_stuck_in_c(tmp_path, number, status):
+    if number == signal.SIGKILL and sys.platform != "linux":
+        pytest.skip("only Linux ends a child with its parent")
     with start(tmp_path, f"open(os.environ['TMPDIR'] + '/begun', 'w'); {REGEX}") as process:
         while not (tmp_path / "temp" / "begun").exists() and process.poll() is None:
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         assert process.communicate(timeout=60) == ("", "")  # the pipes close only when the child has gone too
-    assert process.returncode == 130
+    assert process.returncode == status

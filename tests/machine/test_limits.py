@@ -306,6 +306,13 @@ def test_a_long_wait_for_what_the_world_has_scripted_is_not_idle():
     assert simulate(dag, world=world, limits=Limits(idle_seconds=0.05)).state == "success"
 
 
+@pytest.mark.parametrize("options", [{}, {"mode": "reschedule"}, {"deferrable": True}])
+def test_a_long_wait_that_will_time_out_is_not_idle(options):
+    with DAG("d") as dag:
+        FileSensor(task_id="wait", filepath="/data/x", poke_interval=5, timeout=4 * 3600, **options)
+    assert simulate(dag, limits=Limits(idle_seconds=0.01))["wait"].error == "AirflowSensorTimeout"
+
+
 def test_the_threads_of_a_stopped_task_end_with_it():
     def work():
         threading.Thread(target=spin).start()

@@ -2,6 +2,7 @@
 
 from deferlab import events
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
+from deferlab.analysis.why.setups import stopped_by_setup
 from deferlab.engine.transitions import SCHEDULER, TRIGGERER, USER
 from deferlab.messages import Message
 from deferlab.sdk.states import FAILED, SKIPPED, SUCCESS, UP_FOR_RETRY, UPSTREAM_FAILED
@@ -49,6 +50,8 @@ def _never_ran(now: Moment) -> Reason:
     upstream = [now.run.tasks[index] for index in now.task.upstream]
     unsuccessful = [task for task in upstream if task.state_at(now.at) is not SUCCESS]
     by_rule = now.events(events.STATE)[-1].actor == SCHEDULER
+    if by_rule and (reason := stopped_by_setup(now)):
+        return reason
     if by_rule and (unsuccessful or now.task.trigger_rule != "all_success"):
         message = Message(
             "Its trigger rule, {rule}, cannot be met after: {tasks}.",

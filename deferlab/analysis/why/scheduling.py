@@ -4,6 +4,7 @@ from collections import Counter
 
 from deferlab.analysis import facts
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
+from deferlab.analysis.why.setups import waiting_for_scope
 from deferlab.durations import format_duration
 from deferlab.engine import trigger_rules
 from deferlab.messages import Message
@@ -36,6 +37,8 @@ def dependencies(now: Moment) -> Reasons:
             tasks=now.states_of([task for task in upstream if task.state_at(now.at) not in FINISHED]),
         )
         yield Reason("upstream", message)
+    elif reason := waiting_for_scope(now):
+        yield reason
     elif past := _unfinished_past(now):
         message = Message(
             "With {option}, it needs these to succeed in the previous run, {run}: {tasks}.",
