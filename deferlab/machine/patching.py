@@ -26,7 +26,7 @@ _ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 @contextmanager
-def patched_python(disk: Disk, guard: Guard | None, seed: int) -> Iterator[None]:
+def patched_python(disk: Disk, guard: Guard | None, seed: int) -> Iterator[RealThreads]:
     """Virtual clocks, waits and files, captured output and seeded randomness. A `guard` stops real I/O."""
     threads = RealThreads()
     with ExitStack() as stack:
@@ -51,7 +51,7 @@ def patched_python(disk: Disk, guard: Guard | None, seed: int) -> Iterator[None]
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         stack.callback(random.setstate, random.getstate())
         random.seed(seed)
-        yield
+        yield threads
 
 
 @contextmanager

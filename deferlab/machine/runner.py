@@ -67,8 +67,8 @@ def run_watched(
                 landlock.confine(disk.folders, links_in=disk.temporary)
         run()
 
-    with _one_at_a_time, patched_python(disk, guard, seed), settings_restored() as changes:
-        result = _Job(clock, report, poll_outside).run_apart(work)
+    with _one_at_a_time, patched_python(disk, guard, seed) as threads, settings_restored() as changes:
+        result = _Job(clock, report, poll_outside, threads).run_apart(work)
     return Outcome(result, changes)
 
 
@@ -86,13 +86,11 @@ class _Job(Generic[Result]):
     """One call of `run_watched`. `_work` runs inside the simulation, and `_poll` outside it."""
 
     def __init__(
-        self,
-        clock: Clock,
-        report: Callable[[], Result],
-        poll: Callable[[], object],
+        self, clock: Clock, report: Callable[[], Result], poll: Callable[[], object], threads: RealThreads
     ) -> None:
         self._clock = clock
         self._report = report
+        self._threads = threads
         self._callers_poll = poll
         self._began = perf_counter()
         self._timer = StallTimer()
@@ -139,6 +137,7 @@ class _Job(Generic[Result]):
             stuck_for = self._timer.seconds_at(clock.process)
             if stuck_for > _HALT_AFTER_SECONDS:
                 code.throw(_Halt)
+                self._threads.end()  # it may be blocked in waiting for one of them
             if stuck_for > _ABANDON_AFTER_SECONDS:
                 clock.overrun = clock.overrun._replace(abandoned=True)
             return not clock.overrun.abandoned

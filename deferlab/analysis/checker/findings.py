@@ -84,6 +84,7 @@ class Unexercised(NamedTuple):
     """Something that the checker could not try."""
 
     message: Message
+    by_limit: bool = False  # whether a limit stopped the code
 
 
 Results = Iterator[Finding | Unexercised | Message]  # a bare message is a remark
@@ -96,6 +97,7 @@ class Findings:
     findings: tuple[Finding, ...]
     unexercised: tuple[Message, ...]
     remarks: tuple[Message, ...]
+    was_stopped: bool = False  # by a limit, so that finding nothing says little
 
     @classmethod
     def of(cls, results: Iterable[Finding | Unexercised | Message]) -> "Findings":
@@ -114,13 +116,14 @@ class Findings:
             tuple(sorted(merged, key=lambda f: (f.severity, f.file or "", f.line or 0, f.rule))),
             tuple({str(r.message): r.message for r in given if isinstance(r, Unexercised)}.values()),
             tuple({str(result): result for result in given if isinstance(result, Message)}.values()),
+            any(isinstance(result, Unexercised) and result.by_limit for result in given),
         )
 
     def without(self, secrets: Secrets) -> "Findings":
         """With the secrets hidden. Rules read the tasks and the source too, where no record hides them."""
         hide = secrets.hide
         findings = [each._replace(location=hide(each.location), problem=hide(each.problem)) for each in self]
-        return Findings(tuple(findings), hide(self.unexercised), hide(self.remarks))
+        return Findings(tuple(findings), hide(self.unexercised), hide(self.remarks), self.was_stopped)
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)

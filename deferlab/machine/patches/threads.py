@@ -61,7 +61,7 @@ class RealThreads:
             try:
                 yield
             finally:
-                self._end()
+                self.end()
 
     def _for_owner(self, work: Callable[..., Any]) -> Callable[..., Any]:
         message = Message("This task starts a thread of its own. Time spent there is not simulated.")
@@ -83,7 +83,7 @@ class RealThreads:
 
         return run
 
-    def _end(self) -> None:
+    def end(self) -> None:
         """End the threads that are in the user's code, as the end of a real process would."""
         self._ended.set()
         for _ in range(_POLLS_FOR_THREADS_TO_END):

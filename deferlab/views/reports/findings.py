@@ -37,6 +37,8 @@ def _sections(findings: Findings) -> list[tuple[str, tuple[Message, ...]]]:
 
 
 def _summary(findings: Findings) -> str:
+    if not findings and findings.was_stopped:
+        return _("The check is incomplete: a limit stopped some of the code. Nothing was found in the rest.")
     if not findings:
         return _("No waiting mistakes were found.")
     errors = len(findings.errors)

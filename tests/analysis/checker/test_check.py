@@ -155,6 +155,7 @@ def test_code_that_runs_away_is_named_and_not_run_again(checked, monkeypatch, so
     monkeypatch.setattr(bounded, "simulate_quietly", counting)
     findings = checked(SPIN + source, limits=Limits(stall_seconds=0.3))
     assert [note.code for note in stops] == ["stall_seconds"]
+    assert "No waiting mistakes" not in str(findings)
     assert f"Stopped at task {culprit} (dag.py:" in str(findings)
 
 

@@ -79,7 +79,7 @@ def check(project: Project, found: Findings) -> Results:
 
 def _runaways(project: Project) -> Results:
     """Say where code was stopped, and which tasks were left out because of it."""
-    yield from (Unexercised(note.message) for note in project.simulator.stop_notes)
+    yield from (Unexercised(note.message, by_limit=True) for note in project.simulator.stop_notes)
     tried = {task_id for tester in project.testers for task_id in tester.task_ids}
     waiting = {task.task_id for group in project.groups[:MOST_TESTERS] for task in group}
     left = [
