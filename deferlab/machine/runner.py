@@ -14,6 +14,7 @@ from deferlab.machine.disk import Disk
 from deferlab.machine.limits import Overrun
 from deferlab.machine.owner import OWNER
 from deferlab.machine.patches.guard import Guard, guard_this_thread
+from deferlab.machine.patches.threads import RealThreads
 from deferlab.machine.patches.tools import trace_calls
 from deferlab.machine.patching import patched_python
 from deferlab.machine.process_settings import ProcessSettings, settings_restored
