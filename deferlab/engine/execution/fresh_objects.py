@@ -63,7 +63,7 @@ class FreshObjects:
     def finish_operator(self, ti: TaskInstance, task: BaseOperator) -> None:
         """The part of parsing the file that can only be done inside the task's process, as that starts."""
         snapshot = self._snapshot_of(ti)
-        if snapshot.foreign or snapshot.reach.names:
+        if snapshot.foreign or snapshot.reach.names or snapshot.reach.unisolated:
             self.process_state.check(ti, snapshot)
         origin = ti.run.dag.origin
         if origin and origin.parse_again:

@@ -41,7 +41,7 @@ class ProcessState:
         reach = snapshot.reach
         uses_duckdb = "duckdb" in reach.names or "duckdb" in reach.libraries
         if uses_duckdb and (shared := databases.isolate_duckdb(memory)):
-            self._handles.setdefault(snapshot, [shared, *databases.open_handles(snapshot.foreign)])
+            self._handles.setdefault(snapshot, [shared, *_open_handles(snapshot)])
 
     def check(self, ti: TaskInstance, snapshot: Snapshot) -> None:
         """In the process, before the user's code runs.
@@ -49,7 +49,7 @@ class ProcessState:
         :raises IOBlocked: if that code holds an open connection or file through which real data could change.
         """
         if snapshot not in self._handles:
-            self._handles[snapshot] = databases.open_handles(snapshot.foreign)
+            self._handles[snapshot] = _open_handles(snapshot)
         if (
             not _READ_FILES_IN_C.isdisjoint(snapshot.reach.names)
             or _READ_FILES_IN_C & snapshot.reach.libraries
@@ -86,3 +86,9 @@ class ProcessState:
         )
         for ti in self._read_in_c if disk_hides_changes else ():
             ti.worker_log.add_note(Note("assumed", "reads-real-disk", message))
+
+
+def _open_handles(snapshot: Snapshot) -> list[object]:
+    return databases.open_handles(
+        [*snapshot.foreign, *snapshot.reach.unisolated]
+    )  # a cursor is of the second

@@ -4,11 +4,12 @@ import gc
 import io
 import logging
 import os
+import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from types import FrameType, FunctionType, ModuleType
@@ -25,15 +26,12 @@ from deferlab.messages import Message
 _SQLITE_DENY = 1
 _SQLITE_ATTACH = 24  # VACUUM INTO asks for it too
 _MOST_OBJECTS_SEARCHED = 5000
-_NETWORK_CONNECTIONS = {
-    "psycopg2.extensions.connection",
-    "psycopg.Connection",
-    "psycopg.AsyncConnection",
-    "MySQLdb.connections.Connection",
-    "pyodbc.Connection",
-    "cx_Oracle.Connection",
-    "grpc._channel.Channel",
-}
+# The classes of drivers through which a request can be sent. A cursor does not always show its connection.
+_NETWORK_HANDLE = re.compile(
+    r"_?(psycopg2?|MySQLdb|mariadb|mysql|pyodbc|pymssql|cx_Oracle|oracledb|ibm_db|grpc|pycurl|cimpl)\b.*"
+    r"(connection|cursor|channel|callable|curl|producer|consumer)",
+    re.IGNORECASE,
+)
 
 
 def _simulated_database(path: str, log_suffix: str, *, read_only: bool) -> str:
@@ -145,12 +143,17 @@ def _full_name(kind: type) -> str:
 
 
 def _kind_of(value: object) -> str | None:
-    for base in type(value).__mro__:
+    return _kind_of_class(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=1024)
+def _kind_of_class(kind: type) -> str | None:
+    for base in kind.__mro__:
         if _full_name(base) == "sqlite3.Connection":
             return "sqlite"
         if base.__name__ == "DuckDBPyConnection":
             return "duckdb"
-        if _full_name(base) in _NETWORK_CONNECTIONS:
+        if _NETWORK_HANDLE.fullmatch(_full_name(base)):
             return "network"
     return None
 

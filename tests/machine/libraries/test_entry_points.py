@@ -168,6 +168,13 @@ def test_postgres_is_not_reached(own, confined, by_name):
         own.server.accept()
 
 
+@pytest.mark.parametrize("kind", [psycopg2.extensions.connection, psycopg2.extensions.cursor])
+def test_a_postgres_connection_or_cursor_from_before_the_simulation_is_refused(kind):
+    held = kind.__new__(kind)  # it stands for an open one, and needs no server
+    (task,) = run_tasks(lambda: bool(held))
+    assert task.error == "IOBlocked"
+
+
 def connect_in_c(kind, port):
     with socket.socket(socket.AF_INET, kind) as client:
         address = (
