@@ -90,10 +90,18 @@ class Disk:
 
     def has_file(self, pattern: str, recursive: bool) -> bool:
         """Whether the pattern matches a file, or a folder that holds one."""
+        is_observed = self.before_access or self.after_access
+        if not (is_observed or glob.has_magic(pattern) or really(self._exists, pattern)):
+            return False  # as at nearly every poke, so it is worth a short cut
         return any(
             os.path.isfile(path) or any(files for _, _, files in os.walk(path))
             for path in glob.glob(pattern, recursive=recursive)
         )
+
+    def _exists(self, path: str) -> bool:
+        with suppress(OSError):  # links in a circle
+            return self.layers.exists(self.layers.resolve(path, follow=False))
+        return False
 
     def is_real(self, path: str, *, changing: bool) -> bool:
         """Whether a call on this unresolved path can go to the real disk just as it is."""

@@ -11,6 +11,7 @@ import errno
 import os
 import shutil
 import stat
+from collections.abc import Callable
 
 SCRATCH_PREFIX = "deferlab-"
 _MOST_LINKS = 40
@@ -24,6 +25,14 @@ def os_error(number: int, path: str) -> OSError:
 def is_within(path: str, folder: str) -> bool:
     """Whether `path` is the folder itself or lies beneath it."""
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def _lexists(path: str | None, lstat: Callable[[str], object] = os.lstat) -> bool:
+    """With the real ``os.lstat``, which saves a trip through its patch at every poke."""
+    try:
+        return bool(path and lstat(path))
+    except (OSError, ValueError):
+        return False
 
 
 def _is_folder(path: str | None) -> bool:
@@ -59,7 +68,7 @@ class Overlay:
         """The real path to read. A folder that is in both layers gives its lower one."""
         upper = self.upper(path)
         lower = self.lower(path)
-        if lower is None or (os.path.lexists(upper) and not (_is_folder(upper) and _is_folder(lower))):
+        if lower is None or (_lexists(upper) and not (_is_folder(upper) and _is_folder(lower))):
             return upper
         return lower
 
@@ -91,7 +100,7 @@ class Overlay:
 
     def exists(self, path: str) -> bool:
         """In either layer. A broken link exists."""
-        return os.path.lexists(self.locate(path))
+        return _lexists(self.upper(path)) or _lexists(self.lower(path))
 
     def names(self, path: str) -> list[str]:
         """What a folder holds in both layers, sorted."""
@@ -135,7 +144,7 @@ class Overlay:
         upper = self.upper(path)
         if _is_folder(upper):
             shutil.rmtree(upper)
-        elif os.path.lexists(upper):
+        elif _lexists(upper):
             os.unlink(upper)
         self._take_moves_within(path)
         self.hide(path)
@@ -151,12 +160,12 @@ class Overlay:
         place = self.prepare(target)
         lower = self.lower(source)
         self.remove(target)
-        if os.path.lexists(self.upper(source)):
+        if _lexists(self.upper(source)):
             shutil.move(self.upper(source), place)  # the oldest Landlock forbids a rename across folders
         moves = self._take_moves_within(source)
         self.hide(source)
         self.moved |= {target + each[len(source) :]: real for each, real in moves.items()}
-        self.moved[target] = lower if lower and os.path.lexists(lower) else None
+        self.moved[target] = lower if _lexists(lower) else None
 
     def forget_links(self) -> None:
         """Call it when a link may have been made, moved or removed."""

@@ -90,6 +90,4 @@ class ProcessState:
 
 def _open_handles(snapshot: Snapshot) -> list[object]:
     """A cursor is an iterator, and so is among the values that could not be copied."""
-    return databases.open_handles(
-        [*snapshot.foreign, *snapshot.reach.unisolated]
-    )
+    return databases.open_handles([*snapshot.foreign, *snapshot.reach.unisolated])
