@@ -49,7 +49,7 @@ class TaskInstance:
 
     # What one execution leaves for the next. Apart from XComs and `state_store`, nothing else survives.
     resume: tuple[str, dict[str, Any]] | None = None  # Airflow's next_method and next_kwargs
-    try_started_at: float | None = None
+    try_started_at: float | None = None  # Airflow's start_date: a reschedule renews it, a deferral does not
     first_reschedule_at: float | None = None  # a rescheduling sensor's `timeout` counts from here
     reschedule_count = 0
     requeues = 0  # how often this try was found stuck in `queued`
@@ -130,12 +130,18 @@ class TaskInstance:
         self.requeues = 0
         self.record(events.TRY, SCHEDULER, self.try_number)
 
-    def fail(self, actor: str, *, retry: bool = True) -> None:
+    @property
+    def has_retry_left(self) -> bool:
+        """Whether another try may follow this one."""
+        return self.try_number <= self.max_tries
+
+    def fail(self, actor: str, *, retry: bool = True, ended_at: float | None = None) -> None:
         """End this try. The task becomes `up_for_retry` if a retry is left, and `failed` if not.
 
-        With ``retry=False`` it fails whatever is left, as after a sensor's `timeout`.
+        With ``retry=False`` it fails whatever is left, as after a sensor's `timeout`. The retry's delay
+        counts from `ended_at`, which is now unless callbacks have run since.
         """
-        if not retry or self.try_number > self.max_tries:
+        if not (retry and self.has_retry_left):
             self.move(FAILED, actor)
             return
         task = self.task
@@ -151,13 +157,14 @@ class TaskInstance:
         if self.deployment.release.try_number_rises_on_failure:
             self.try_number += 1
         # The retry is due in the scheduler's first loop after the delay has passed.
-        self.move(UP_FOR_RETRY, actor, due=math.floor(self.deployment.clock.now + delay) + 1)
+        since = self.deployment.clock.now if ended_at is None else ended_at
+        self.move(UP_FOR_RETRY, actor, due=math.floor(since + delay) + 1)
 
     def set_state_externally(self, state: TaskInstanceState, actor: str) -> None:
         """Set the state from outside, whichever worker or triggerer has the task.
 
-        Clearing, marking, removal and `dagrun_timeout` do this. The state changes at once. The task's process
-        or trigger finds out a moment later, and is then stopped.
+        Clearing, marking, removal, a branch and `dagrun_timeout` do this. The state changes at once. Its
+        process or trigger finds out a moment later, and is then stopped.
         """
         self.deployment.trigger_table.withdraw(self, on_kill=True)
         if self.execution and self.state is not RESTARTING:

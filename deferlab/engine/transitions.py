@@ -73,7 +73,6 @@ TRANSITIONS = (
     *_rows([NONE], [SCHEDULED], SCHEDULER, "dependencies_met"),
     *_rows([NONE], [SKIPPED, UPSTREAM_FAILED], SCHEDULER, "trigger_rule"),
     *_rows([NONE], [SUCCESS], SCHEDULER, "nothing_to_run"),
-    *_rows([NONE], [SKIPPED], WORKER, "branch"),
     *_rows([NONE, UP_FOR_RETRY], [DEFERRED], SCHEDULER, "start_from_trigger"),
     # The way to a worker.
     *_rows([SCHEDULED], [QUEUED], SCHEDULER, "slot_free"),
@@ -101,9 +100,10 @@ TRANSITIONS = (
     *_rows([state for state in _ANY if state not in (RUNNING, RESTARTING)], [NONE], USER, "cleared"),
     *_rows(_ANY, [SUCCESS, FAILED], USER, "marked"),
     *_rows(_ANY, [REMOVED], SCHEDULER, "removed"),
+    *_rows(_ANY, [SKIPPED], WORKER, "branch"),
     *_rows(_UNFINISHED, [SKIPPED], SCHEDULER, "dagrun_timeout"),
 )
 # The causes of that last group.
-FROM_ANY_STATE = frozenset({"cleared", "marked", "removed", "dagrun_timeout"})
+FROM_ANY_STATE = frozenset({"cleared", "marked", "removed", "branch", "dagrun_timeout"})
 # What `TaskInstance.move` checks every change against.
 LEGAL = frozenset((row.source, row.target, row.actor) for row in TRANSITIONS)

@@ -63,7 +63,11 @@ class TriggerTable:
             "defer": math.inf if timeout is None else now + timeout.total_seconds()
         }
         limit = ti.task.execution_timeout
-        if limit and (starts_from_trigger or self._deployment.release.execution_timeout_spans_deferral):
+        if (
+            isinstance(limit, timedelta)
+            and limit
+            and (starts_from_trigger or self._deployment.release.execution_timeout_spans_deferral)
+        ):
             deadlines["execution_timeout"] = (ti.try_started_at or 0) + limit.total_seconds()
             if starts_from_trigger:
                 ti.record(events.DEADLINE, actor, ("execution_timeout", limit.total_seconds()))
@@ -75,7 +79,7 @@ class TriggerTable:
             sweep = settings.TRIGGER_TIMEOUT_SWEEP
             due = (due // sweep + 1) * sweep
         self._row_count += 1
-        ti.trigger = TriggerRow(ti, deferral, self._row_count, first, needs_rendering=starts_from_trigger)
+        ti.trigger = TriggerRow(ti, deferral, self._row_count, first, deadlines[first])
         ti.record(events.DEFER, actor, deferral)
         ti.move(DEFERRED, actor, due)
         self._add_unclaimed(ti.trigger)

@@ -22,6 +22,7 @@ import anyio
 from deferlab import events
 from deferlab.engine import settings
 from deferlab.engine.execution import serialization
+from deferlab.engine.execution.trigger_setup import NeverAnswered, attach_to_task
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.events import Deferral, Stall, TimeoutName, TriggerPhase
 from deferlab.machine import notes
@@ -31,7 +32,7 @@ from deferlab.machine.loop import VirtualLoop
 from deferlab.machine.owner import OWNER
 from deferlab.messages import Message
 from deferlab.sdk.runtime import running_task
-from deferlab.sdk.trigger import BaseTaskEndEvent, TriggerEvent
+from deferlab.sdk.trigger import BaseTaskEndEvent, BaseTrigger, TriggerEvent
 
 if TYPE_CHECKING:
     from deferlab.engine.deployment import Deployment
@@ -51,13 +52,24 @@ class TriggerRow:
         deferral: Deferral,
         number: int,
         limited_by: TimeoutName,
-        needs_rendering: bool,
+        deadline: float,
     ) -> None:
         self.ti = ti
         self.deferral = deferral
         self.number = number
         self.limited_by = limited_by  # the timeout that would end the wait
-        self.needs_rendering = needs_rendering  # no worker has filled in the templates of its arguments
+        self.deadline = deadline  # when that timeout passes
+
+
+def _events_of(trigger: BaseTrigger) -> AsyncIterator[TriggerEvent]:
+    """Call the trigger's `run`. Raises TypeError if that is no async generator."""
+    events = trigger.run()
+    if inspect.isgenerator(events):
+        raise TypeError(Message("run() must be written with async def."))
+    if inspect.iscoroutine(events):
+        events.close()
+        raise TypeError(Message("run() must yield its TriggerEvent; this one has no yield."))
+    return events
 
 
 class RunningTrigger:
@@ -111,17 +123,16 @@ class RunningTrigger:
             trigger = self.row.ti.deployment.fresh_objects.new_trigger(
                 self.row, self.triggerer.process.memory
             )
-            self.events = trigger.run()
-            if inspect.isgenerator(self.events):
-                raise TypeError(Message("run() must be written with async def."))
-            if inspect.iscoroutine(self.events):
-                self.events.close()
-                raise TypeError(Message("run() must yield its TriggerEvent; this one has no yield."))
-            async for event in self.events:
-                self._send(event)
-                if fired:
-                    await asyncio.sleep(_BETWEEN_EVENTS)
-                fired = True
+            try:
+                attach_to_task(trigger, self.row)
+                self.events = _events_of(trigger)
+                async for event in self.events:
+                    self._send(event)
+                    if fired:
+                        await asyncio.sleep(_BETWEEN_EVENTS)
+                    fired = True
+            except NeverAnswered:
+                await asyncio.Event().wait()
             if not fired:
                 raise RuntimeError(Message("The trigger ended without yielding an event."))
         except asyncio.CancelledError:

@@ -15,12 +15,13 @@ Here the process is simulated, and the operator is a copy of the one that the DA
 import math
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from deferlab import events
 from deferlab.engine import settings
-from deferlab.engine.execution import serialization
-from deferlab.engine.execution.callbacks import run_callbacks, run_callbacks_on_worker
+from deferlab.engine.execution import serialization, supervisor
+from deferlab.engine.execution.callbacks import callbacks_for, run_callbacks
 from deferlab.engine.execution.context import build_context
 from deferlab.engine.execution.param_checks import check_task_params
 from deferlab.engine.execution.task_results import push_result
@@ -29,6 +30,7 @@ from deferlab.engine.transitions import SCHEDULER, WORKER
 from deferlab.events import POKE, Deferral
 from deferlab.machine.clock import TICKS, Process, Shutdown
 from deferlab.messages import Message
+from deferlab.sdk.definitions.generators import call_to_end
 from deferlab.sdk.exceptions import (
     AirflowFailException,
     AirflowRescheduleException,
@@ -36,6 +38,7 @@ from deferlab.sdk.exceptions import (
     AirflowSkipException,
     AirflowTaskTerminated,
     AirflowTaskTimeout,
+    DagRunTriggerException,
     DownstreamTasksSkipped,
     TaskAwaitingInput,
     TaskDeferred,
@@ -43,7 +46,18 @@ from deferlab.sdk.exceptions import (
 )
 from deferlab.sdk.runtime import CONTEXT, Context
 from deferlab.sdk.sensor import BaseSensorOperator
-from deferlab.sdk.states import AWAITING_INPUT, NONE, RESTARTING, RUNNING, SKIPPED, SUCCESS, UP_FOR_RESCHEDULE
+from deferlab.sdk.states import (
+    AWAITING_INPUT,
+    FAILED,
+    NONE,
+    RESTARTING,
+    RUNNING,
+    SKIPPED,
+    SUCCESS,
+    UP_FOR_RESCHEDULE,
+    UP_FOR_RETRY,
+    TaskInstanceState,
+)
 
 # These fail the task whatever retries are left.
 _NO_RETRY = (AirflowFailException, AirflowSensorTimeout, AirflowTaskTerminated)
@@ -54,6 +68,7 @@ class Execution:
     """One process on a worker. Making one starts it for a queued task; a moment later it calls `_run`."""
 
     context: Context | None = None  # None before the process starts, and after it ends
+    _report: Callable[[], None] | None = None  # set once the try has ended: it gives the task its state
     _timeout_applies = False  # true while the code that `execution_timeout` covers is running
 
     def __init__(self, ti: TaskInstance) -> None:
@@ -70,52 +85,67 @@ class Execution:
         ti.move(RUNNING, WORKER)
         context = build_context(ti, self.task)
         self.context = context
-        CONTEXT.set(context)
+        self._runtime_ti = context["ti"]
         ending: BaseException | None = None  # what the task raised; None if it returned
         try:
-            resume = ti.resume
-            ti.resume = None
-            self._prepare(context, resuming=bool(resume))
-            result = self._execute(context, resume)
-            self._handle_result(context, result)
+            self._run_task(context)
         except Shutdown:  # the simulation is over
             raise
         except BaseException as raised:
             ending = raised
+        CONTEXT.set(None)
         ti.worker_log.finish_line()
         # Each poke has moved the clock on. Let whatever fell due meanwhile happen before the state changes.
         self.process.sleep(0)
-        if ti.execution is self and ti.state is RUNNING:
-            ti.execution = None
-            self._set_next_state(ending)
-            run_callbacks_on_worker(ti, self.task, context, ti.forbidden_error or ending)
-        else:  # its state was set from outside, so how it ended no longer counts
-            self._on_exit_without_state()
+        if self.has_task:  # or else its state was set from outside, and how it ended no longer counts
+            self._set_next_state(ending, context)
+        self._on_exit()
         # Break the reference cycles, which would otherwise keep the garbage collector busy.
         ending = None
         self.context = None
+        self._report = None
         vars(self.task).pop("poke", None)
+
+    @property
+    def has_task(self) -> bool:
+        """Whether the task is still `running`, and in this process."""
+        return self.ti.execution is self and self.ti.state is RUNNING
+
+    def _run_task(self, context: Context) -> None:
+        """All of the task's own code, apart from the callbacks that follow it."""
+        resume = self.ti.resume
+        self.ti.resume = None
+        try:
+            self._prepare(context, resuming=bool(resume))
+            result = self._execute(context, resume)
+            self._handle_result(context, result)
+        except DagRunTriggerException as request:
+            request.trigger_run()
 
     def _prepare(self, context: Context, resuming: bool) -> None:
         """What comes before the task's own method. Every execution does all of it again."""
         ti = self.ti
         task = self.task
-        if ti.try_started_at is None:
+        release = self.deployment.release
+        CONTEXT.set(context)
+        if not resuming:  # the start date and XComs survive a deferral, but not a reschedule or a retry
             ti.try_started_at = self.clock.now
-        if not resuming:  # XComs survive a deferral, but not a reschedule or a retry
             ti.xcoms.clear()
-        self.deployment.fresh_objects.finish_operator(ti, task)
+        self.deployment.fresh_objects.finish_operator(ti, task, context)
         if task.params:
             check_task_params(ti)
         if task.template_fields:
             task.render_template_fields(context)
         if isinstance(task, BaseSensorOperator):
             vars(task)["poke"] = self._with_recording(task.poke)
-        if task._pre_execute_hook and self.deployment.release.hooks_run_beside_methods:
-            task._pre_execute_hook(context)
+        if not release.hooks_have_current_context:
+            CONTEXT.set(None)
+        if task._pre_execute_hook and release.hooks_run_beside_methods:
+            call_to_end(task._pre_execute_hook, context)
         task.pre_execute(context)
         if task.on_execute_callback:
             run_callbacks(task.on_execute_callback, context, ti.worker_log)
+        CONTEXT.set(context)
 
     def _execute(self, context: Context, resume: tuple[str, dict[str, Any]] | None) -> Any:
         """Call `execute`, or `resume_execution` if the task is back from a deferral, and give its result.
@@ -144,8 +174,10 @@ class Execution:
         """Store the result as an XCom and call `post_execute`, in the order of the release."""
         task = self.task
         release = self.deployment.release
+        if not release.hooks_have_current_context:
+            CONTEXT.set(None)
         if task._post_execute_hook and release.hooks_run_beside_methods:
-            task._post_execute_hook(context, result)
+            call_to_end(task._post_execute_hook, context, result)
         if release.post_execute_comes_before_xcom:
             task.post_execute(context)
             push_result(self.ti, task, result)
@@ -160,11 +192,11 @@ class Execution:
         index = self.ti.index
         record = self.deployment.events.append
 
-        def recorded_poke(context: Context) -> Any:
+        def recorded_poke(*args: Any, **kwargs: Any) -> Any:
             at = clock.ticks
             answered = None  # stays None if the poke raises
             try:
-                answer = poke(context)
+                answer = poke(*args, **kwargs)
                 answered = bool(answer)
                 return answer
             finally:
@@ -192,17 +224,19 @@ class Execution:
             if self._timeout_applies:
                 ti.record(events.EXPIRED, WORKER, "execution_timeout")
                 self.process.interrupt(AirflowTaskTimeout("Timeout"))
+            if self.has_task:  # its code could catch that exception
+                supervisor.enforce_execution_timeout(self)
 
         self._timeout_applies = True
         self.clock.call_later(seconds, on_timeout)
 
-    def _set_next_state(self, ending: BaseException | None) -> None:
+    def _set_next_state(self, ending: BaseException | None, context: Context) -> None:
         """Move the task out of `running`, according to what it raised. None means that it returned."""
         ti = self.ti
         try:
             match ti.forbidden_error or ending:
                 case None | DownstreamTasksSkipped():
-                    ti.move(SUCCESS, WORKER)
+                    self._end_try(SUCCESS, context)
                 case AirflowRescheduleException() as request:
                     self._reschedule(request)
                 case TaskDeferred() as request:
@@ -213,17 +247,36 @@ class Execution:
                     ti.move(AWAITING_INPUT, WORKER, due=self.clock.now + wait)
                 case AirflowSkipException() as reason:
                     ti.worker_log.log("INFO", f"Skipping task. reason={reason}")
-                    ti.move(SKIPPED, WORKER)
+                    self._end_try(SKIPPED, context)
                 case BaseException() as error:
-                    self._fail(error)
+                    self._fail(error, context)
         except Exception as error:  # what the task handed over could not be stored
-            self._fail(error)
+            self._fail(error, context)
 
-    def _fail(self, error: BaseException) -> None:
+    def _fail(self, error: BaseException, context: Context) -> None:
         """Log the error and end the try. Most errors allow a retry."""
         ti = self.ti
         ti.failure = ti.worker_log.report("Task failed with exception", error)
-        ti.fail(WORKER, retry=not ti.forbidden_error and not isinstance(error, _NO_RETRY))
+        retry = ti.has_retry_left and not ti.forbidden_error and not isinstance(error, _NO_RETRY)
+        context["exception"] = error
+        self._end_try(UP_FOR_RETRY if retry else FAILED, context)
+
+    def _end_try(self, state: TaskInstanceState, context: Context) -> None:
+        """Run the callbacks for `state`, and move the task there. A slow callback keeps it `running`."""
+        ti = self.ti
+        release = self.deployment.release
+        if state is FAILED or state is UP_FOR_RETRY:
+            self._report = partial(ti.fail, WORKER, retry=state is UP_FOR_RETRY, ended_at=self.clock.now)
+        else:
+            self._report = partial(ti.move, state, WORKER)
+        if state is SUCCESS and release.success_comes_before_callbacks:
+            self._on_exit()
+        if callbacks := callbacks_for(self.task, state, release):
+            if release.callback_context_always_has_exception:
+                context.setdefault("exception", None)
+            self._runtime_ti.note_ending(state)
+            supervisor.limit_callbacks(self)
+            run_callbacks(callbacks, context, ti.worker_log)
 
     def _reschedule(self, request: AirflowRescheduleException) -> None:
         """Free the slot until the date asked for. The time of the first request is kept for `timeout`."""
@@ -249,7 +302,7 @@ class Execution:
         if not isinstance(request.method_name, str):
             raise ValueError(Message("method_name must be the name of a method, as text."))
         timeout = request.timeout
-        if release.defer_timeout_may_be_number and isinstance(timeout, int | float):
+        if isinstance(timeout, int | float):
             timeout = timedelta(seconds=timeout)
         if not isinstance(timeout, timedelta | None):
             raise TypeError(
@@ -270,26 +323,33 @@ class Execution:
         """
         if self.context is None:  # the task's code has not started
             self.kill()
-            return
+        else:
+            supervisor.send_signals(self, settings.HEARTBEAT, settings.KILLED_TASK_CLEANUP)
 
-        def handle_signal() -> None:
-            if self.context is not None:
-                run_callbacks(lambda _: self.task.on_kill(), self.context, self.ti.worker_log)
-                if self.deployment.release.sigterm_raises:
-                    self.process.interrupt(AirflowTaskTerminated("Task received SIGTERM signal"))
+    @property
+    def try_has_ended(self) -> bool:
+        """Whether only callbacks are left to run."""
+        return self._report is not None
 
-        Process(self.clock, handle_signal, self.ti.worker_log, self.process.memory, settings.HEARTBEAT)
-        self.clock.call_later(settings.HEARTBEAT + settings.KILLED_TASK_CLEANUP, self.kill)
+    def kill(self, *, reported: bool = False) -> None:
+        """SIGKILL: the process stops where it stands, with no `on_kill` and no ``finally`` block.
 
-    def kill(self) -> None:
-        """SIGKILL: the process stops where it stands, with no `on_kill` and no ``finally`` block."""
+        :param reported: whether a supervisor survives it, and tells Airflow how the try ended.
+        """
         self.process.kill()
-        self._on_exit_without_state()
+        if not reported:
+            self._report = None
+        elif not self._report:
+            self._report = partial(self.ti.fail, WORKER)
+        self._on_exit()
+        self.context = None
 
-    def _on_exit_without_state(self) -> None:
-        """The process has gone without reporting a state. A task that was cleared can now start again."""
+    def _on_exit(self) -> None:
+        """Give up the task, and report how its try ended. A task that was cleared can now start again."""
         ti = self.ti
         if ti.execution is self:
             ti.execution = None
             if ti.state is RESTARTING:
                 ti.move(NONE, SCHEDULER)
+            elif self._report:
+                self._report()

@@ -183,5 +183,6 @@ _export("standard.providers", "SFTPToGCSOperator", f"{_GOOGLE}.transfers.sftp_to
 _export("standard.providers", "SFTPSensor", "airflow.providers.sftp.sensors.sftp")
 _export("standard.providers", "SFTPTrigger", "airflow.providers.sftp.triggers.sftp")
 _export("standard.providers", "HttpSensor", "airflow.providers.http.sensors.http")
+_export("standard.providers", "SqlSensor", "airflow.providers.common.sql.sensors.sql")
 _export("standard.providers", "EmailOperator", "airflow.providers.smtp.operators.smtp")
 _export("standard.providers", "SQLExecuteQueryOperator", "airflow.providers.common.sql.operators.sql")

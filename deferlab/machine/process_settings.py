@@ -7,11 +7,12 @@ import os
 import socket
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from deferlab.machine.clock import own_copy
 from deferlab.machine.isolation.memory import Memory
 from deferlab.machine.isolation.plaindata import is_users
 
@@ -137,6 +138,15 @@ class ProcessSettings:
             if text is not None:
                 data[environ.encodekey(name)] = environ.encodevalue(text)
         memory.add((id(environ), "_data"), (environ, "_data"), data)
+
+
+def set_own_variables(variables: Mapping[str, str]) -> None:
+    """Set environment variables for the running simulated process alone."""
+    environ: Any = os.environ
+    own_copy(environ, "_data")
+    environ._data.update(
+        {environ.encodekey(name): environ.encodevalue(text) for name, text in variables.items()}
+    )
 
 
 @contextmanager

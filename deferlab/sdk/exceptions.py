@@ -15,8 +15,11 @@ Task code cannot set its own state. It returns or raises, and the worker picks t
 `deferlab.engine.worker` has the code that does so.
 """
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
+
+from deferlab.messages import Message
 
 if TYPE_CHECKING:
     from deferlab.sdk.trigger import BaseTrigger
@@ -165,6 +168,13 @@ class DownstreamTasksSkipped(AirflowException):
     """Ends a branching task with success, before it can return a value."""
 
 
+class DagRunTriggerException(AirflowException):
+    """Ends the task's own code. The worker then calls `trigger_run`, to start a run and perhaps wait."""
+
+    def __init__(self, trigger_run: Callable[[], None]) -> None:
+        self.trigger_run = trigger_run
+
+
 # The rest derive from BaseException, so that `except Exception` in a task does not swallow them.
 
 
@@ -221,6 +231,12 @@ class TaskDeferred(BaseException):
         kwargs: dict[str, Any] | None = None,
         timeout: timedelta | float | None = None,
     ) -> None:
+        from deferlab.sdk.runtime import release  # which imports this module
+
+        if not (timeout is None or isinstance(timeout, timedelta) or release().defer_timeout_may_be_number):
+            raise ValueError(
+                Message("The timeout of defer must be a timedelta here, not {value!r}.", value=timeout)
+            )
         self.trigger = trigger
         self.method_name = method_name
         self.kwargs = kwargs

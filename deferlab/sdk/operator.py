@@ -24,7 +24,13 @@ from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions import templating
-from deferlab.sdk.definitions.arguments import check_id, old_spelling, set_task_options
+from deferlab.sdk.definitions.arguments import (
+    CHECKED_WHEN_SET,
+    check_id,
+    checked_option,
+    old_spelling,
+    set_task_options,
+)
 from deferlab.sdk.definitions.dependencies import Node
 from deferlab.sdk.definitions.logger import LoggingMixin
 from deferlab.sdk.definitions.task_group import TaskGroup, enclosing_dag_and_group
@@ -73,9 +79,8 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
                     )
                 )
             self.defined_at = notes.here()
-            for field in self.template_fields:  # a task waits for those whose results it is given
-                for reference in references(getattr(self, field, None)):
-                    self.set_upstream(reference)
+            for field in self.template_fields:
+                self._wait_for_results_in(getattr(self, field, None))
 
     return initialise
 
@@ -151,6 +156,7 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
     email_on_retry = True
     email_on_failure = True
     queue = "default"
+    allow_nested_operators = True
     executor = None
     run_as_user = None
     resources = None
@@ -346,6 +352,19 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
         return [self.dag.task_dict[name] for name in sorted(self.get_flat_relative_ids(upstream=upstream))]
 
     # Subclasses and names.
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """An argument that a DAG file sets afterwards counts as if it had been given at first."""
+        if name in CHECKED_WHEN_SET and not runtime.CONTEXT.get():
+            value = checked_option(name, value)
+        super().__setattr__(name, value)
+        if self.defined_at and name in self.template_fields and not runtime.CONTEXT.get():
+            self._wait_for_results_in(value)
+
+    def _wait_for_results_in(self, value: Any) -> None:
+        """A task waits for those whose results are in its template fields."""
+        for reference in references(value):
+            self.set_upstream(reference)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

@@ -33,7 +33,10 @@ class Release:
     checks_external_existence: bool  # whether check_existence has any effect
     poll_interval_is_poke_interval: bool  # of ExternalTaskSensor
     missing_external_group_is_error: bool  # or else the sensor goes on waiting
+    external_sensor_pushes_run_ids: bool  # as the XCom external_run_ids
+    no_external_dates_match_every_run: bool  # or else none
     existing_run_is_retried: bool  # when TriggerDagRunOperator meets one
+    triggering_ends_execution: bool  # the worker, not TriggerDagRunOperator.execute, starts the run
     reset_finds_run_by_date: bool  # reset_dag_run; or else by the run's id alone
 
     # Deferring
@@ -43,22 +46,32 @@ class Release:
     unserializable_argument_is_error: bool  # of a trigger or a resume method; or else it becomes text
     trigger_payload_is_json: bool
     has_trigger_on_kill: bool
+    triggerer_renders_templates: bool  # of a task that starts from its trigger
     failed_event_is_retried: bool  # TaskFailedEvent
     has_awaiting_input: bool
 
     # Executions
     try_number_rises_on_failure: bool  # or else when the next try is scheduled
     exit_zero_is_success: bool
+    nested_operator_is_runtime_error: bool  # with allow_nested_operators=False; or else AirflowException
     sigterm_raises: bool  # AirflowTaskTerminated, in the task's code
+    has_supervisor: bool  # it stops slow callbacks, and code that outlives its execution_timeout
     hooks_run_beside_methods: bool  # the pre_execute and post_execute arguments
+    hooks_have_current_context: bool  # get_current_context() in pre_execute and the like
     post_execute_comes_before_xcom: bool  # and is not given the result
     skip_calls_success_callback: bool
+    success_comes_before_callbacks: bool  # the other states always come after theirs
     skipping_ends_execution: bool  # when a branch skips other tasks
+    skipping_spares_some_states: bool  # running, success and failed
 
     # What a task can see and store
     tasks_use_database: bool  # `ti` and `dag_run` are database models; or else they ask an API server
     context_has_execution_date: bool  # with prev_ds, next_ds and their kin
     context_has_reschedule_count: bool
+    dag_callback_gets_deciding_task: bool  # or else the DAG's last task
+    no_context_is_runtime_error: bool  # from get_current_context(); or else AirflowException
+    previous_dates_are_lazy: bool  # prev_end_date_success and its kin are never None itself
+    callback_context_always_has_exception: bool  # None if there was none
     has_state_stores: bool  # task_state_store and asset_state_store
     xcom_pull_defaults_to_own_task: bool
     xcom_is_strict_json: bool
@@ -95,7 +108,10 @@ RELEASES = (
         checks_external_existence=False,
         poll_interval_is_poke_interval=True,
         missing_external_group_is_error=True,
+        external_sensor_pushes_run_ids=True,
+        no_external_dates_match_every_run=True,
         existing_run_is_retried=False,
+        triggering_ends_execution=True,
         reset_finds_run_by_date=False,
         has_deferral_timeout_error=True,
         execution_timeout_spans_deferral=False,
@@ -103,18 +119,28 @@ RELEASES = (
         unserializable_argument_is_error=True,
         trigger_payload_is_json=True,
         has_trigger_on_kill=True,
+        triggerer_renders_templates=True,
         failed_event_is_retried=True,
         has_awaiting_input=True,
         try_number_rises_on_failure=True,
         exit_zero_is_success=False,
+        nested_operator_is_runtime_error=True,
         sigterm_raises=False,
+        has_supervisor=True,
         hooks_run_beside_methods=True,
+        hooks_have_current_context=True,
         post_execute_comes_before_xcom=True,
         skip_calls_success_callback=False,
+        success_comes_before_callbacks=True,
         skipping_ends_execution=True,
+        skipping_spares_some_states=True,
         tasks_use_database=False,
         context_has_execution_date=False,
         context_has_reschedule_count=True,
+        dag_callback_gets_deciding_task=True,
+        no_context_is_runtime_error=True,
+        previous_dates_are_lazy=True,
+        callback_context_always_has_exception=True,
         has_state_stores=True,
         xcom_pull_defaults_to_own_task=True,
         xcom_is_strict_json=True,
@@ -147,7 +173,10 @@ RELEASES = (
         checks_external_existence=True,
         poll_interval_is_poke_interval=False,
         missing_external_group_is_error=False,
+        external_sensor_pushes_run_ids=False,
+        no_external_dates_match_every_run=False,
         existing_run_is_retried=True,
+        triggering_ends_execution=False,
         reset_finds_run_by_date=True,
         has_deferral_timeout_error=False,
         execution_timeout_spans_deferral=True,
@@ -155,18 +184,28 @@ RELEASES = (
         unserializable_argument_is_error=False,
         trigger_payload_is_json=False,
         has_trigger_on_kill=False,
+        triggerer_renders_templates=False,
         failed_event_is_retried=False,
         has_awaiting_input=False,
         try_number_rises_on_failure=False,
         exit_zero_is_success=True,
+        nested_operator_is_runtime_error=False,
         sigterm_raises=True,
+        has_supervisor=False,
         hooks_run_beside_methods=False,
+        hooks_have_current_context=False,
         post_execute_comes_before_xcom=False,
         skip_calls_success_callback=True,
+        success_comes_before_callbacks=False,
         skipping_ends_execution=False,
+        skipping_spares_some_states=False,
         tasks_use_database=True,
         context_has_execution_date=True,
         context_has_reschedule_count=False,
+        dag_callback_gets_deciding_task=False,
+        no_context_is_runtime_error=False,
+        previous_dates_are_lazy=False,
+        callback_context_always_has_exception=False,
         has_state_stores=False,
         xcom_pull_defaults_to_own_task=False,
         xcom_is_strict_json=False,

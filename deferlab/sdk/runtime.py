@@ -14,6 +14,7 @@ from deferlab.events import Kind, Value
 from deferlab.machine.owner import OWNER, Owner
 from deferlab.masking import Secrets
 from deferlab.messages import DeferlabError, Message
+from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.releases import DEFAULT_RELEASE, Release
 
 if TYPE_CHECKING:
@@ -118,7 +119,8 @@ def record(kind: Kind[Value], value: Value) -> None:
 def get_current_context() -> Context:
     """The context of the running task, for code that was not handed it as an argument.
 
-    :raises RuntimeError: if no task is running. A trigger has no context either.
+    :raises RuntimeError: if no task is running. A trigger has no context either, nor has a callback after
+        the task has ended. Airflow 2.11 raises `AirflowException`.
 
     Example::
 
@@ -129,5 +131,6 @@ def get_current_context() -> Context:
         simulate(dag)["day"].return_value  # '2026-01-01'
     """
     if (context := CONTEXT.get()) is None:
-        raise RuntimeError(Message("There is no context here: only a running task has one."))
+        kind = RuntimeError if release().no_context_is_runtime_error else AirflowException
+        raise kind(Message("There is no context here: only a running task has one."))
     return context

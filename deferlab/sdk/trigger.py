@@ -212,7 +212,8 @@ class BaseTrigger(ABC, LoggingMixin):
         simulate(dag)["wait"].return_value  # 'awake'
     """
 
-    # The triggerer sets these two before it calls `run`.
+    # The triggerer sets these two before it calls `run`. In Airflow 3 the first has only ids, such as
+    # `task_id` and `try_number`: no XComs and no operator.
     task_instance: Any = None
     trigger_id: int | None = None
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Container, Sequence
 from typing import Any
 
+from deferlab.engine.execution.context import context_variables
 from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
@@ -23,9 +24,8 @@ def _run(task: "BashOperator | BashSensor", context: Context) -> Outcome:
     # Without `cwd`, each command runs in a new, empty folder.
     folder = getattr(task, "cwd", None) or f"/tmp/airflowtmp-{deployment.clock.ticks}-{task.task_id}"
     env = {name: str(value) for name, value in (task.env or {}).items()}
-    if isinstance(task, BashOperator):
-        names = {"DAG_ID": task.dag_id, "TASK_ID": task.task_id, "DAG_RUN_ID": context["run_id"]}
-        env |= {f"AIRFLOW_CTX_{name}": value for name, value in names.items()}
+    if isinstance(task, BashOperator) or task.env is None:  # a sensor's command only inherits them
+        env |= context_variables(context)
     inherits = task.env is None or getattr(task, "append_env", False)
     session = Session(env, inherits, os.path.abspath(folder), deployment.disk)
     outcome = run_script(task.bash_command, session, task.log.info)

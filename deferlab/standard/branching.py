@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from deferlab.engine.execution.runtime_ti import note_airflow_2_only
+from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance, note_airflow_2_only
+from deferlab.engine.execution.task_log import running_ti
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions import timezone
@@ -11,6 +12,8 @@ from deferlab.sdk.exceptions import AirflowException, DownstreamTasksSkipped
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.world.deployment import current_deployment
+
+_DECISION_KEY = "skipmixin_key"  # the XCom in which Airflow keeps what a branch chose
 
 
 class EmptyOperator(BaseOperator):
@@ -37,6 +40,12 @@ class EmptyOperator(BaseOperator):
 
 def _skip(ti: Any, tasks: Iterable[BaseOperator]) -> None:
     if task_ids := [task.task_id for task in tasks]:
+        ti.xcom_push(_DECISION_KEY, {"skipped": task_ids})
+        _set_skipped(ti, task_ids)
+
+
+def _set_skipped(ti: Any, task_ids: list[str]) -> None:
+    if task_ids:
         ti.task.log.info("Skipping tasks %s", task_ids)
         ti.skip(task_ids)
         if runtime.release().skipping_ends_execution:
@@ -47,7 +56,11 @@ def _skip_as_airflow_2(
     dag_run: Any, execution_date: Any, tasks: Iterable[BaseOperator], map_index: int = -1
 ) -> None:
     note_airflow_2_only("skip(dag_run, execution_date, tasks)")
-    runtime.get_current_context()["ti"].skip([task.task_id for task in tasks])
+    row = running_ti()  # a hook may call this, and has no current context
+    ti = RuntimeTaskInstance(row, row.task)
+    if task_ids := [task.task_id for task in tasks]:
+        ti.xcom_push(_DECISION_KEY, {"skipped": task_ids})
+        ti.skip(task_ids)
 
 
 class SkipMixin:
@@ -87,7 +100,9 @@ class SkipMixin:
                 raise AirflowException(Message("The branch chose {name!r}, which is no task id.", name=name))
             for task in chosen:
                 followed |= {task.task_id, *task.get_flat_relative_ids()}
-        _skip(ti, [task for task in ti.task.downstream_list if task.task_id not in followed])
+        if children := sorted(ti.task.downstream_task_ids):
+            ti.xcom_push(_DECISION_KEY, {"followed": [name for name in children if name in followed]})
+            _set_skipped(ti, [name for name in children if name not in followed])
 
 
 class SkipsInAirflow2:

@@ -21,6 +21,7 @@ from deferlab.sdk.exceptions import (
     AirflowFailException,
     AirflowRuntimeError,
     AirflowSkipException,
+    DagRunTriggerException,
 )
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.states import DagRunState, DagRunType
@@ -31,6 +32,7 @@ from deferlab.world import interventions
 from deferlab.world.deployment import current_deployment
 
 _UNSET: Any = object()
+_STORED_RUN_ID = "trigger_run_id"
 
 
 class DagRunAlreadyExists(AirflowException):
@@ -107,6 +109,7 @@ class TriggerDagRunOperator(HasNewerArguments):
         "openlineage_inject_parent_info": True,
     }
     run_after: datetime | str | None
+    durable: bool | None
 
     def __init__(
         self,
@@ -146,12 +149,39 @@ class TriggerDagRunOperator(HasNewerArguments):
         self.failed_states = [str(DagRunState(state)) for state in failed_states]
 
     def execute(self, context: Context) -> None:
-        """Start the run, then return, poll for its end, or defer."""
+        """Start the run, then return, poll for its end, or defer. In Airflow 3 this raises to do so."""
+        if run_id := self.__run_of_earlier_try(context):
+            self.__follow(context, run_id)
+        elif runtime.release().triggering_ends_execution:
+            raise DagRunTriggerException(partial(self.__start_and_follow, context))
+        else:
+            self.__start_and_follow(context)
+
+    def __store(self, context: Context) -> Any:
+        """Where the run's id is kept from one try to the next; None if it is not."""
+        return None if self.durable is False else context.get("task_state_store")
+
+    def __run_of_earlier_try(self, context: Context) -> str | None:
+        """The id of a run that this task has already started, if it is to go on with that one."""
+        store = self.__store(context)
+        if store is None or (self.reset_dag_run and (self.trigger_run_id or self.logical_date)):
+            return None
+        for run in _runs(self.trigger_dag_id, [store.get(_STORED_RUN_ID)]):
+            if not (self.wait_for_completion and run.state in self.failed_states):
+                return run.run_id
+        return None
+
+    def __start_and_follow(self, context: Context) -> None:
         series = current_deployment().planner.series.get(self.trigger_dag_id)
         if series is None:
             self.__stand_in()
             return
         run_id = self.__trigger(series)
+        if store := self.__store(context):
+            store.set(_STORED_RUN_ID, run_id)
+        self.__follow(context, run_id)
+
+    def __follow(self, context: Context, run_id: str) -> None:
         context["ti"].xcom_push(key="trigger_run_id", value=run_id)
         if not self.wait_for_completion:
             return

@@ -1,6 +1,7 @@
 """Waiting for a task or run of another DAG."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, NoReturn
 
@@ -9,7 +10,7 @@ from deferlab.events import Sought
 from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
-from deferlab.sdk.exceptions import AirflowException, AirflowSkipException
+from deferlab.sdk.exceptions import AirflowException, AirflowRuntimeError, AirflowSkipException
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator, _seconds
 from deferlab.sdk.states import DagRunState, TaskInstanceState
@@ -194,7 +195,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         notes.refuse("ExternalTaskSensor.get_external_task_group_task_ids")
 
     def _poke_af3(self, context: Context, dttm_filter: Sequence[datetime]) -> bool:
-        return self.__check(dttm_filter, type(self))
+        return self.__check(context, dttm_filter, type(self))
 
     def __watcher(self, dates: Sequence[datetime]) -> WorkflowTrigger:
         """The trigger to defer to. `poke` makes one too, as a description of what to check."""
@@ -288,20 +289,35 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         if release.has_standard_provider:
             return self._poke_af3(context, dates)
         self.__refuse_override("get_count")
-        return self.__check(dates, ExternalTaskSensor)
+        return self.__check(context, dates, ExternalTaskSensor)
 
     def __refuse_override(self, method: str) -> None:
         """Airflow 2 would call it with a database session."""
         if getattr(type(self), method) is not getattr(ExternalTaskSensor, method):
             notes.refuse(f"ExternalTaskSensor.{method}")
 
-    def __check(self, dates: Sequence[datetime], handlers: "type[ExternalTaskSensor]") -> bool:
+    def __check(
+        self, context: Context, dates: Sequence[datetime], handlers: "type[ExternalTaskSensor]"
+    ) -> bool:
         look = check_runs(self.__watcher(dates))
+        if any(look) and runtime.release().external_sensor_pushes_run_ids:
+            self.__push_run_ids(context, dates)
         if self.failed_states:
             handlers._handle_failed_states(self, look.failed)
         if self.skipped_states:
             handlers._handle_skipped_states(self, look.skipped)
         return look.done
+
+    def __push_run_ids(self, context: Context, dates: Sequence[datetime]) -> None:
+        ti = context["ti"]
+        with suppress(AirflowRuntimeError):  # they serve only a link in Airflow's UI
+            states = ti.get_task_states(
+                self.external_dag_id,
+                task_ids=self.external_task_ids,
+                task_group_id=self.external_task_group_id,
+                logical_dates=dates,
+            )
+            ti.xcom_push("external_run_ids", sorted(states))
 
     def _handle_failed_states(self, count_failed: int) -> None:
         failure: type[AirflowException] = ExternalDagFailedError
@@ -316,6 +332,8 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
 
     def execute_complete(self, context: Context, event: dict[str, str]) -> None:
         """Resume after the trigger has fired, and fail or skip if it says so."""
+        if runtime.release().external_sensor_pushes_run_ids:
+            self.__push_run_ids(context, self._get_dttm_filter(context))
         if event["status"] != "success":
             self.__give_up(event["status"])
 

@@ -198,6 +198,27 @@ class HttpSensor(StandInSensor):
         return super().execute(context)
 
 
+class SqlSensor(StandInSensor):
+    """A stand-in that, like the real one, goes on poking whenever its trigger could not do the same check."""
+
+    def execute(self, context: Context) -> Any:
+        """Wait as any stand-in does, but defer only if nothing rules that out."""
+        given = self._provider_arguments
+        reasons = [name for name in ("success", "failure", "selector") if given.get(name) is not None]
+        reasons += [name for name in ("silent_fail", "never_fail", "exponential_backoff") if vars(self)[name]]
+        if type(self).poke is not SqlSensor.poke:
+            reasons.append("poke()")
+        if hasattr(type(self), "_get_hook"):
+            reasons.append("_get_hook()")
+        if self.deferrable and reasons:
+            message = Message(
+                "SqlSensor does not defer when it has {reason}: it keeps poking.", reason=reasons[0]
+            )
+            notes.note("warning", "cannot-defer", message)
+            return BaseSensorOperator.execute(self, context)
+        return super().execute(context)
+
+
 def _work(task: BaseOperator) -> None:
     """Mark the task as assumed, and sleep for as long as `World.takes` says that it takes."""
     _note_service(task)

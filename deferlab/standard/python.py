@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from deferlab.messages import Message
+from deferlab.sdk.definitions.generators import call_to_end
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
@@ -67,7 +68,8 @@ class _CallsPython(BaseOperator):
         self.templates_dict = templates_dict
 
     def _context_with_op_kwargs(self, context: Context) -> Context:
-        return {**context, **self.op_kwargs, "templates_dict": self.templates_dict}
+        context.update(self.op_kwargs, templates_dict=self.templates_dict)  # callbacks see them too
+        return context
 
 
 class PythonOperator(_CallsPython):
@@ -113,7 +115,7 @@ class PythonOperator(_CallsPython):
 
     def execute_callable(self) -> Any:
         """Call the function. A subclass can override this to do something around the call."""
-        return self.python_callable(*self.op_args, **self.op_kwargs)
+        return call_to_end(self.python_callable, *self.op_args, **self.op_kwargs)
 
     def execute(self, context: Context) -> Any:
         """Call the function, and return its result."""

@@ -75,7 +75,7 @@ class DateTimeTrigger(BaseTrigger):
     @property
     def moment(self) -> dt.datetime:
         """The instant at which it fires. Only Airflow 2 lets you set it."""
-        return self._moment or _instant(self.target_time)
+        return timezone.convert_to_utc(self._moment or _instant(self.target_time))
 
     @moment.setter
     def moment(self, moment: dt.datetime) -> None:
@@ -160,6 +160,8 @@ class _WaitsForMoment(BaseSensorOperator, SkipsInAirflow2):
 
     def _start_from_date_time_trigger(self, target_time: Any) -> None:
         self.start_from_trigger = True
+        if not runtime.release().triggerer_renders_templates:
+            target_time = _instant(target_time)  # so a template makes the file fail to load
         kwargs = {"target_time": target_time, "end_from_trigger": self.end_from_trigger}
         self.start_trigger_args = StartTriggerArgs(_DATE_TIME_TRIGGER, "execute_complete", kwargs)
 

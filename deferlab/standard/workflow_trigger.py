@@ -1,11 +1,11 @@
 """Check the states in another DAG's runs: once for `ExternalTaskSensor`, and repeatedly in its trigger."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from deferlab.engine.execution.queries import run_with_id
+from deferlab.engine.execution.queries import run_with_id, runs_of
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.dag import DAG
@@ -55,13 +55,18 @@ def check_runs(watcher: "WorkflowTrigger") -> RunCounts:
     """Check each run that `watcher` names, once."""
     failed = 0
     skipped = 0
-    done = True
-    for key in watcher.run_ids or watcher.logical_dates or watcher.execution_dates or ():
+    allowed = 0
+    keys = watcher.run_ids or watcher.logical_dates or watcher.execution_dates or ()
+    distinct: Iterable[datetime | str] = dict.fromkeys(keys)
+    if not keys and runtime.release().no_external_dates_match_every_run:
+        distinct = [run.run_id for run in runs_of(watcher.external_dag_id)]
+    for key in distinct:
         states = _states_in_run(watcher, key)
         failed += not set(watcher.failed_states or ()).isdisjoint(states)
         skipped += not set(watcher.skipped_states or ()).isdisjoint(states)
-        done = done and set(watcher.allowed_states or ()).issuperset(states)
-    return RunCounts(failed, skipped, done)
+        allowed += set(watcher.allowed_states or ()).issuperset(states)
+    # Airflow compares a count of runs with the length of the list, so a date given twice is never matched.
+    return RunCounts(failed, skipped, done=allowed == len(keys))
 
 
 class WorkflowTrigger(BaseTrigger):

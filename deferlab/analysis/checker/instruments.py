@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from deferlab.engine.execution.task_log import running_ti
 from deferlab.events import Kind
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.machine.limits import Overrun
@@ -74,7 +75,7 @@ class FeedingTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         """Fire at once."""
-        yield TriggerEvent(self.task_instance.task.deferlab_feed.payload)
+        yield TriggerEvent(cast(Any, running_ti().task).deferlab_feed.payload)
 
 
 class Probe(BaseOperator):

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from deferlab import events
 from deferlab.engine.execution.task_log import running_ti
@@ -73,7 +73,7 @@ class PokingTrigger(BaseTrigger):
         """Fire once `poke` has answered true or has raised."""
         deployment = current_deployment()
         done = asyncio.Event()
-        wait = self.task_instance.task.deferlab_waits.by_run[self.task_instance.run_id]
+        wait = cast(DefersItsPokes, running_ti().task).deferlab_waits.by_run[self.task_instance.run_id]
         thread = Process(deployment.clock, lambda: wait.poke_until_done(done.set), OWNER.get(), wait.memory)
         try:
             await done.wait()

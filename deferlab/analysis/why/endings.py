@@ -3,7 +3,7 @@
 from deferlab import events
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.analysis.why.setups import stopped_by_setup
-from deferlab.engine.transitions import SCHEDULER, TRIGGERER, USER
+from deferlab.engine.transitions import SCHEDULER, TRIGGERER, USER, WORKER
 from deferlab.messages import Message
 from deferlab.sdk.states import FAILED, SKIPPED, SUCCESS, UP_FOR_RETRY, UPSTREAM_FAILED
 
@@ -16,6 +16,7 @@ def ending(now: Moment) -> Reasons:
     actor = now.events(events.STATE)[-1].actor
     ran = any(event.value == "running" for event in now.events_of_try(events.STATE))
     errors = now.events_of_try(events.ERROR)
+    lines = [each.value[1] for each in now.events_of_try(events.LOG) if each.value[1].startswith(_SKIP_LINE)]
     if actor == USER:
         yield Reason("marked", Message("A person marked it {state}.", state=state))
     elif state in (SKIPPED, UPSTREAM_FAILED) and not ran and actor != TRIGGERER:
@@ -24,10 +25,9 @@ def ending(now: Moment) -> Reasons:
         yield Reason("end-from-trigger", Message("Its trigger ended it directly, with no worker."))
     elif state is SUCCESS:
         yield Reason("success", Message("It finished without an error."))
+    elif state is SKIPPED and actor == WORKER and not lines:
+        yield Reason("branch", Message("A branch or short circuit upstream left it out."))
     elif state is SKIPPED:
-        lines = [
-            event.value[1] for event in now.events_of_try(events.LOG) if event.value[1].startswith(_SKIP_LINE)
-        ]
         reason = lines[-1].removeprefix(_SKIP_LINE) if lines else ""
         yield Reason(
             "skipped-itself", Message("It raised AirflowSkipException: {reason}", reason=reason or "-")

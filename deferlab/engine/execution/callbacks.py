@@ -6,13 +6,15 @@ from deferlab.engine.execution.context import build_context
 from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import SCHEDULER
+from deferlab.events import STATE
 from deferlab.machine.clock import Process, Shutdown
 from deferlab.machine.isolation.memory import Memory, Snapshot
 from deferlab.machine.owner import Owner
 from deferlab.sdk.definitions.arguments import as_list
 from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.releases import Release
 from deferlab.sdk.runtime import Context
-from deferlab.sdk.states import FAILED, SKIPPED, SUCCESS, UP_FOR_RETRY
+from deferlab.sdk.states import FAILED, FINISHED, REMOVED, SKIPPED, SUCCESS, UP_FOR_RETRY, TaskInstanceState
 
 if TYPE_CHECKING:
     from deferlab.engine.dag_run import DagRun
@@ -36,39 +38,49 @@ def run_callbacks(callbacks: Any, context: Context, task_log: Owner) -> None:
             task_log.log("ERROR", f"Failed to run task callback: {error!r}")
 
 
-def run_callbacks_on_worker(
-    ti: TaskInstance, task: BaseOperator, context: Context, ending: BaseException | None
-) -> None:
-    """Run the callbacks for the state that an execution has just reached. Waiting states have none."""
-    if ti.state not in _CALLBACK_FOR:
-        return
-    names = [_CALLBACK_FOR[ti.state]]
-    if ti.state is SKIPPED and ti.deployment.release.skip_calls_success_callback:
-        names.append(_CALLBACK_FOR[SUCCESS])
-    if ti.failure:
-        context["exception"] = ending
-    for name in names:
-        if callbacks := getattr(task, name):
-            run_callbacks(callbacks, context, ti.worker_log)
+def callbacks_for(task: BaseOperator, state: TaskInstanceState, release: Release) -> list[Any]:
+    """The task's callbacks for a try that ends in `state`."""
+    callbacks = as_list(getattr(task, _CALLBACK_FOR[state]))
+    if state is SKIPPED and release.skip_calls_success_callback:
+        callbacks += as_list(task.on_success_callback)
+    return callbacks
 
 
 def run_callbacks_without_worker(ti: TaskInstance) -> None:
     """Run the callbacks of a try that failed with no worker. In Airflow the DAG processor does this."""
-    _run_in_new_process(getattr(ti.task, _CALLBACK_FOR[ti.state]), ti)
+    if callbacks := getattr(ti.task, _CALLBACK_FOR[ti.state]):
+        _run_in_new_process(callbacks, ti, build_context(ti, ti.task))
 
 
 def run_dag_callbacks(run: "DagRun") -> None:
-    """Run the DAG's callbacks for a run that has ended. They get the context of its last task."""
-    callbacks = run.dag.on_success_callback if run.state == "success" else run.dag.on_failure_callback
-    if callbacks and run.tis:
-        _run_in_new_process(callbacks, next(reversed(run.tis.values())))
+    """Run the DAG's callbacks for a run that has just ended. They get a task's context, and the `reason`."""
+    succeeded = run.state == "success"
+    callbacks = run.dag.on_success_callback if succeeded else run.dag.on_failure_callback
+    tis = [ti for ti in run.tis.values() if ti.state is not REMOVED]
+    if not (callbacks and tis):
+        return
+    reason = "success" if succeeded else "timed_out" if run.unfinished else "task_failure"
+    ti = _deciding_task(run, reason) if run.deployment.release.dag_callback_gets_deciding_task else tis[-1]
+    context = build_context(ti, ti.task) if ti else {"dag": run.dag, "run_id": run.run_id}
+    _run_in_new_process(callbacks, ti or tis[-1], context | {"reason": reason})
 
 
-def _run_in_new_process(callbacks: Any, ti: TaskInstance) -> None:
-    if callbacks:
-        memory = Memory()
-        task_log = TaskLog(ti, SCHEDULER)
-        snapshot = Snapshot(object, {"callbacks": callbacks}, ti.deployment.fresh_objects.reaches)
-        fresh = snapshot.restore(memory)["callbacks"]
-        context = build_context(ti, ti.task)
-        Process(ti.deployment.clock, lambda: run_callbacks(fresh, context, task_log), task_log, memory)
+def _deciding_task(run: "DagRun", reason: str) -> TaskInstance | None:
+    """The last task to succeed or to fail, or after a timeout the last to start of those unfinished."""
+    if reason == "timed_out":
+        unfinished = (ti for ti in run.tis.values() if ti.state not in FINISHED)
+        return max(unfinished, key=lambda ti: ti.try_started_at or -1)
+    wanted = SUCCESS if reason == "success" else FAILED
+    candidates = {ti.index: ti for ti in run.tis.values() if ti.state is wanted}
+    latest_first = reversed(run.deployment.events if candidates else [])
+    return next(
+        (candidates[i] for _, i, kind, _, _ in latest_first if kind == STATE and i in candidates), None
+    )
+
+
+def _run_in_new_process(callbacks: Any, ti: TaskInstance, context: Context) -> None:
+    memory = Memory()
+    task_log = TaskLog(ti, SCHEDULER)
+    snapshot = Snapshot(object, {"callbacks": callbacks}, ti.deployment.fresh_objects.reaches)
+    fresh = snapshot.restore(memory)["callbacks"]
+    Process(ti.deployment.clock, lambda: run_callbacks(fresh, context, task_log), task_log, memory)

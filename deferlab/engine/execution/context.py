@@ -9,6 +9,7 @@ from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine import notes
 from deferlab.sdk.definitions import timezone
+from deferlab.sdk.definitions.arguments import as_list
 from deferlab.sdk.definitions.params import param_values
 from deferlab.sdk.definitions.templating import DATE_FORMATS, macros
 from deferlab.sdk.definitions.variables import Variable
@@ -43,6 +44,22 @@ class _Connections:
         notes.refuse(f"conn.{conn_id}")
 
 
+class _LazyNone:
+    """What Airflow 3 gives for a date of an earlier success, if there is none. It is not None itself."""
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __eq__(self, other: object) -> bool:
+        return other is None or isinstance(other, _LazyNone)
+
+    def __hash__(self) -> int:
+        return hash(None)
+
+    def __repr__(self) -> str:
+        return "None"
+
+
 def _shared_by(run: "DagRun") -> Context:
     """The part of the context that is the same for every task of the run."""
     context: Context = {
@@ -59,16 +76,17 @@ def _shared_by(run: "DagRun") -> Context:
     last_success = run.previous
     while last_success and last_success.state != "success":
         last_success = last_success.previous
-    context["prev_start_date_success"] = last_success and last_success.for_tasks.start_date
-    context["prev_end_date_success"] = last_success and last_success.for_tasks.end_date
+    missing = _LazyNone() if run.deployment.release.previous_dates_are_lazy else None
+    intervals = ("data_interval_start", "data_interval_end") if run.logical_date else ()
+    for name in ("start_date", "end_date", *intervals):
+        earlier = last_success and getattr(last_success.for_tasks, name)
+        context[f"prev_{name}_success"] = timezone.coerce_datetime(earlier) if earlier else missing
     if date := run.logical_date:
         context |= {name: formatted(date) for name, formatted in DATE_FORMATS.items()}
         context |= {
             "logical_date": date,
             "data_interval_start": run.data_interval_start,
             "data_interval_end": run.data_interval_end,
-            "prev_data_interval_start_success": last_success and last_success.data_interval_start,
-            "prev_data_interval_end_success": last_success and last_success.data_interval_end,
         }
         if run.deployment.release.context_has_execution_date:
             context |= _airflow_2_dates(run, date)
@@ -94,6 +112,23 @@ def _airflow_2_dates(run: "DagRun", date: datetime) -> Context:
             for form in ("ds", "ds_nodash")
         },
     }
+
+
+def context_variables(context: Context) -> dict[str, str]:
+    """The ``AIRFLOW_CTX_*`` environment variables of the process that has this context."""
+    task = context["task"]
+    ti = context["ti"]
+    date = context.get("logical_date")
+    values = {
+        "DAG_ID": ti.dag_id,
+        "TASK_ID": ti.task_id,
+        "DAG_RUN_ID": ti.run_id,
+        "TRY_NUMBER": ti.try_number,
+        "DAG_OWNER": task.owner,
+        "DAG_EMAIL": ",".join(as_list(task.email)),
+        "EXECUTION_DATE" if "execution_date" in context else "LOGICAL_DATE": date and date.isoformat(),
+    }
+    return {f"AIRFLOW_CTX_{name}": str(value) for name, value in values.items() if value}
 
 
 def build_context(ti: TaskInstance, task: BaseOperator) -> Context:

@@ -7,24 +7,25 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from deferlab.engine.execution import leaks, serialization
-from deferlab.engine.execution.context import build_context
+from deferlab.engine.execution.context import context_variables
 from deferlab.engine.execution.dag_state import DagState
 from deferlab.engine.execution.process_state import ProcessState
-from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.triggerer import TriggerRow
 from deferlab.machine import notes
 from deferlab.machine.isolation.memory import Memory, Snapshot
 from deferlab.machine.isolation.plaindata import Frozen
 from deferlab.machine.isolation.reach import Reach
+from deferlab.machine.process_settings import set_own_variables
 from deferlab.messages import Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.params import param_values
-from deferlab.sdk.definitions.templating import render
 from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.runtime import Context
 from deferlab.sdk.trigger import BaseTrigger
 
 _STRUCTURE = ("upstream_task_ids", "downstream_task_ids", "defined_at")  # not the task's data
+_READ_ENVIRONMENT = frozenset({"environ", "environb", "getenv", "getenvb", "expandvars"})
 
 
 class FreshObjects:
@@ -60,7 +61,7 @@ class FreshObjects:
         self.process_state.prepare_worker(ti, snapshot, memory)
         return task, memory
 
-    def finish_operator(self, ti: TaskInstance, task: BaseOperator) -> None:
+    def finish_operator(self, ti: TaskInstance, task: BaseOperator, context: Context) -> None:
         """The part of parsing the file that can only be done inside the task's process, as that starts."""
         snapshot = self._snapshot_of(ti)
         if snapshot.foreign or snapshot.reach.names or snapshot.reach.unisolated:
@@ -68,6 +69,10 @@ class FreshObjects:
         origin = ti.run.dag.origin
         if origin and origin.parse_again:
             origin.parse_again(task)
+        if not task.allow_nested_operators:  # that forbids only other tasks to call its `execute`
+            vars(task).pop("execute", None)
+        if not _READ_ENVIRONMENT.isdisjoint(snapshot.reach.names):
+            set_own_variables(context_variables(context))
 
     def _isolate_from_dag(self, ti: TaskInstance, task: BaseOperator, reach: Reach, memory: Memory) -> None:
         """Give the process its own copy of whatever its code could change on the DAG or the run."""
@@ -100,15 +105,7 @@ class FreshObjects:
         """
         ti = row.ti
         classpath, stored, _ = row.deferral
-        trigger = self._trigger_class(classpath, ti, memory)(**serialization.load(stored))
-        trigger.trigger_id = row.number
-        trigger.task_instance = RuntimeTaskInstance(ti, ti.task)
-        if row.needs_rendering:  # no worker has rendered the arguments of a task that starts from its trigger
-            context = build_context(ti, ti.task)
-            for name in ti.task.template_fields:
-                if name in stored and hasattr(trigger, name):
-                    setattr(trigger, name, render(getattr(trigger, name), ti.task, context))
-        return trigger
+        return self._trigger_class(classpath, ti, memory)(**serialization.load(stored))
 
     def _trigger_class(self, classpath: str, ti: TaskInstance, memory: Memory) -> type[BaseTrigger]:
         imported = self._imported.setdefault(memory, {})

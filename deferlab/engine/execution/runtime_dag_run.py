@@ -1,14 +1,17 @@
 """``context["dag_run"]``: what task code sees of its DAG run."""
 
 from datetime import datetime
+from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 from deferlab.engine.execution.queries import previous_run, refuse_missing_attribute, runs_of
 from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance, note_airflow_2_only
+from deferlab.engine.schedules.timetable import plain_utc
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.arguments import as_list
+from deferlab.sdk.states import DagRunType
 
 if TYPE_CHECKING:
     from deferlab.engine.dag_run import DagRun
@@ -17,6 +20,10 @@ if TYPE_CHECKING:
 _ONLY_REAL_3 = "consumed_asset_events"
 _ONLY_REAL_2 = """active_runs_of_dags dag_hash fetch_task_instance fetch_task_instances get_latest_runs
 get_previous_scheduled_dagrun id queued_at refresh_from_db set_state task_instances update_state"""
+
+# Airflow 3's tasks get a plain enum: it equals "manual", but is shown as "DagRunType.MANUAL".
+_ApiRunType: Any = Enum("DagRunType", {each.name: each.value for each in DagRunType}, type=str)  # type: ignore[misc]
+_ApiRunType.__qualname__ = "_ApiRunType"  # by which it is pickled
 
 
 class RuntimeDagRun(Shared):
@@ -33,12 +40,14 @@ class RuntimeDagRun(Shared):
         self.dag = row.dag
         self.dag_id = row.dag_id
         self.run_id = row.run_id
-        self.run_type = row.run_type
+        uses_database = row.deployment.release.tasks_use_database
+        self.run_type = str(row.run_type) if uses_database else _ApiRunType(row.run_type)
         self.conf = row.conf
-        self.run_after = row.run_after
-        self.logical_date = row.logical_date
-        self.data_interval_start = row.data_interval_start
-        self.data_interval_end = row.data_interval_end
+        # Unlike the dates in the context itself, these are not pendulum's.
+        self.run_after = plain_utc(row.run_after)
+        self.logical_date = row.logical_date and plain_utc(row.logical_date)
+        self.data_interval_start = row.data_interval_start and plain_utc(row.data_interval_start)
+        self.data_interval_end = row.data_interval_end and plain_utc(row.data_interval_end)
 
     @property
     def state(self) -> str:

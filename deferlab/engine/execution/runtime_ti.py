@@ -24,7 +24,7 @@ from deferlab.sdk.definitions.arguments import old_spelling
 from deferlab.sdk.definitions.xcom_arg import RETURN_VALUE
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
-from deferlab.sdk.states import NONE, SKIPPED
+from deferlab.sdk.states import FAILED, RUNNING, SKIPPED, SUCCESS, TaskInstanceState
 
 if TYPE_CHECKING:
     from deferlab.engine.execution.runtime_dag_run import RuntimeDagRun
@@ -59,6 +59,7 @@ class RuntimeTaskInstance(ApiQueries, Shared):
     hostname = "worker"
     is_mapped = False
     rendered_map_index = None
+    _ending: tuple[TaskInstanceState, datetime] | None = None
 
     def __init__(self, row: TaskInstance, task: BaseOperator) -> None:
         self._row = row
@@ -73,16 +74,23 @@ class RuntimeTaskInstance(ApiQueries, Shared):
     @property
     def state(self) -> str:
         """The task's state at this moment."""
-        return self._row.state
+        return self._ending[0] if self._ending else self._row.state
+
+    def note_ending(self, state: TaskInstanceState) -> None:
+        """The try has ended so. Its callbacks see that, although the database may not have it yet."""
+        deployment = self._row.deployment
+        self._ending = (state, deployment.date_at(deployment.clock.now))
 
     @property
     def start_date(self) -> datetime:
-        """When the present try first ran. A reschedule or a deferral does not change it."""
+        """When `execute` was last called. A reschedule changes it, and a deferral does not."""
         return self._row.deployment.date_at(self._row.try_started_at or 0)
 
     @property
     def end_date(self) -> datetime | None:
         """When the task last changed state; None while it is running."""
+        if self._ending:
+            return self._ending[1]
         if self.state == "running":
             return None
         deployment = self._row.deployment
@@ -223,13 +231,15 @@ class RuntimeTaskInstance(ApiQueries, Shared):
         return [task_ids] if isinstance(task_ids, str) else task_ids
 
     def skip(self, task_ids: Iterable[str]) -> None:
-        """Skip other tasks of this run, as a branch does."""
+        """Skip other tasks of this run, as a branch does. That includes those which are already waiting."""
+        spares_some = self._row.deployment.release.skipping_spares_some_states
+        untouched = (SKIPPED, RUNNING, SUCCESS, FAILED) if spares_some else (SKIPPED,)
         for task_id in task_ids:
             other = self._row.run.tis[task_id]
             if other in self._row.downstream:
                 other.skipped_by = self._row
-            if other.state is NONE:
-                other.move(SKIPPED, WORKER)
+            if other.state not in untouched:
+                other.set_state_externally(SKIPPED, WORKER)
 
     def __repr__(self) -> str:
         return f"<TaskInstance: {self.dag_id}.{self.task_id} {self.run_id}>"

@@ -5,11 +5,13 @@ import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from deferlab.machine import notes
 from deferlab.machine.owner import Note
 from deferlab.messages import Message
+from deferlab.sdk import runtime
+from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.task_options import HOOK_OPTIONS, OPTION_DEFAULTS, REFUSED_OPTIONS
 
 if TYPE_CHECKING:
@@ -41,6 +43,14 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "params": (dict, Mapping),
     "pool": (str,),
 }
+# The scheduler computes with these, so they are also checked and converted when they are set afterwards.
+CHECKED_WHEN_SET = frozenset(
+    {
+        *("retries", "retry_delay", "max_retry_delay", "retry_exponential_backoff"),
+        *("trigger_rule", "weight_rule", "priority_weight", "pool_slots"),
+        *("max_active_tis_per_dag", "max_active_tis_per_dagrun"),
+    }
+)
 
 
 def old_spelling(spelling: str) -> Note:
@@ -109,9 +119,28 @@ def set_task_options(task: "BaseOperator", options: dict[str, Any], dag: "DAG | 
         if name in REFUSED_OPTIONS and value:
             notes.refuse(f"assets ({name}=[Asset(...)])" if name in ("inlets", "outlets") else name)
         if value is not None:
-            _check_type(name, value)
-            value = _checked(name, value, OPTION_DEFAULTS[name])
-            setattr(task, f"_{name}_hook" if name in HOOK_OPTIONS else name, value)
+            setattr(task, f"_{name}_hook" if name in HOOK_OPTIONS else name, checked_option(name, value))
+    if not task.allow_nested_operators:
+        vars(task)["execute"] = _refuse_nested_call  # the task's own worker takes this off again
+
+
+def _refuse_nested_call(*args: object, **kwargs: object) -> NoReturn:
+    kind = RuntimeError if runtime.release().nested_operator_is_runtime_error else AirflowException
+    raise kind(
+        Message("With allow_nested_operators=False, only an operator's own task may call its execute.")
+    )
+
+
+def checked_option(name: str, value: Any) -> Any:
+    """The value that a task keeps for one of its options. None gives the default.
+
+    :raises TypeError: if it has the wrong type.
+    :raises ValueError: if it is not valid in another way.
+    """
+    if value is None:
+        return OPTION_DEFAULTS[name]
+    _check_type(name, value)
+    return _checked(name, value, OPTION_DEFAULTS[name])
 
 
 def _renamed(dag: "DAG | None", old: str, new: str) -> str:
