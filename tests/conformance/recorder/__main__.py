@@ -61,6 +61,7 @@ def parse_arguments():
     add("--airflow", choices=install.RELEASES, help="use this Airflow whatever the cases are called")
     add("--at-once", type=int, default=6, metavar="N", help="most runs in progress (default: %(default)s)")
     add("--patience", type=float, default=150, metavar="S", help="seconds for a run (default: %(default)s)")
+    add("--once", action="store_true", help="run each case once, not twice, and keep every field")
     args = parser.parse_args()
     if args.at_once < 1 or args.patience <= 0:
         parser.error("--at-once and --patience must be positive")
@@ -104,6 +105,7 @@ def main():
             "cases": [case.path for case in chosen],
             "modules": args.modules,
             "out": args.out or args.cases,
+            "times": 1 if args.once else 2,
             "at_once": args.at_once,
             "patience": args.patience,
         }

@@ -33,6 +33,8 @@ class Case:
     @property
     def runs_alone(self):
         """A case about slots must not compete with other runs, its own included."""
+        if "\n# alone: false\n" in self.source:
+            return False
         return bool(self.pools) or "max_active_" in self.source
 
 

@@ -14,7 +14,6 @@ from recording import merge
 from runs import FINISHED, run_all, wait_until_parsed
 from stack import Stack
 
-TIMES = 2
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -50,13 +49,13 @@ def record(stack, database, chosen, job):
     loaded = wait_until_parsed(stack, database, chosen)
     seen, written = {case.name: [] for case in loaded}, 0
     for run in run_all(
-        stack, database, loaded, times=TIMES, at_once=job["at_once"], patience=job["patience"]
+        stack, database, loaded, times=job["times"], at_once=job["at_once"], patience=job["patience"]
     ):
         runs = seen[run.case.name]
         runs.append(observe(stack, database, run.run_id))
         save(raw / f"{run.case.name}.{len(runs)}.json", runs[-1])
         print(f"{run.case.name} run {len(runs)}: {runs[-1]['state']} after {run.ended - run.began:.0f} s")
-        if len(runs) == TIMES:
+        if len(runs) == job["times"]:
             written += write_recording(run.case, stack.version, runs, Path(job["out"]))
     return written == len(chosen)
 
