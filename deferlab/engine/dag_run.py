@@ -5,10 +5,11 @@ has two dates. `run_after` is when it may start. `logical_date` is the date that
 whole interval earlier, and is what a sensor in another DAG finds it by.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from deferlab.engine.execution.runtime_dag_run import RuntimeDagRun
+from deferlab.engine.mapping.expansion import Expansion
 from deferlab.engine.schedules.timetable import RunPlan
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.isolation.plaindata import Shared
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 class DagRun(Shared):
     """One run of one DAG, with its task instances in `tis`, by task id.
+
+    A mapped task's first instance is under its id too, and the others under ``wait[1]`` and so on.
 
     Task code never sees this object: its ``context["dag_run"]`` is `for_tasks`.
     """
@@ -59,11 +62,26 @@ class DagRun(Shared):
             for index, task in enumerate(self.dag.tasks, len(deployment.tis))
         }
         deployment.tis += self.tis.values()
+        self.unfinished = len(self.tis)  # how many of its tasks have not ended
+        self.expansion = Expansion(self, series.mapping_plan) if series.mapping_plan else None
+        mapped = self.expansion.rows if self.expansion else {}
         for ti in self.tis.values():
             for name in sorted(ti.task.upstream_task_ids):
-                ti.upstream.append(self.tis[name])
-                self.tis[name].downstream.append(ti)
-        self.unfinished = len(self.tis)  # how many of its tasks have not ended
+                if name not in mapped:
+                    ti.upstream.append(self.tis[name])
+                    self.tis[name].downstream.append(ti)
+        if self.expansion:
+            self.expansion.expand_literals()
+
+    def instances_of(self, task_id: str) -> Sequence[TaskInstance]:
+        """A task's one instance, or all those of a mapped task, by map index."""
+        return (self.expansion and self.expansion.rows.get(task_id)) or [self.tis[task_id]]
+
+    def in_order(self) -> list[TaskInstance]:
+        """All its task instances, in the order of the DAG file and then by map index."""
+        return [
+            ti for task_id in self.dag.task_dict if task_id in self.tis for ti in self.instances_of(task_id)
+        ]
 
     def on_task_ended_or_cleared(self, ti: TaskInstance, before: TaskInstanceState) -> None:
         """Update the counts of finished tasks, and have the scheduler check whatever waits for `ti`.
@@ -82,21 +100,26 @@ class DagRun(Shared):
                 child.finished_upstream[ti.state] += 1
         for child in ti.downstream:
             scheduler.request_check(child)
+        if self.expansion:
+            self.expansion.on_ended_or_cleared(ti, before)
         if scopes := self.series.setup_scopes:
             for task_id in scopes.waiting_for.get(ti.task.task_id, ()):
-                scheduler.request_check(self.tis[task_id])
-        if self.next:
-            # In the next run, the same task may depend on the past, or one before it wait for downstream.
-            for other in (ti, *ti.upstream):
-                waiting = self.next.tis[other.task.task_id]
-                if waiting.task.depends_on_past or waiting.task.wait_for_downstream:
+                for waiting in self.instances_of(task_id):
                     scheduler.request_check(waiting)
+        if self.next and (not self.expansion or self.expansion.is_settled(ti.task.task_id)):
+            # In the next run, the same task may depend on the past, or one before it wait for downstream.
+            for task in (ti.task, *ti.task.upstream_list):
+                if task.depends_on_past or task.wait_for_downstream:
+                    for waiting in self.next.instances_of(task.task_id):
+                        scheduler.request_check(waiting)
         if not self.unfinished:
             scheduler.request_check(self)
 
     def states_for(self, ti: TaskInstance, task_ids: Iterable[str]) -> list[TaskInstanceState]:
         """The states of the instances of those tasks on which `ti` depends, leaving out removed ones."""
-        return [self.tis[name].state for name in task_ids if self.tis[name].state is not REMOVED]
+        expansion = self.expansion
+        rows = (expansion.relevant(ti, name) if expansion else [self.tis[name]] for name in task_ids)
+        return [other.state for instances in rows for other in instances if other.state is not REMOVED]
 
     def result(self) -> DagRunState:
         """The state that the run ends in, once all its tasks have finished.
@@ -104,7 +127,8 @@ class DagRun(Shared):
         Only the leaves count: the tasks with nothing after them. So a last task with the rule `all_done`
         makes a run succeed even though a task before it failed.
         """
-        leaves = [ti for ti in self.tis.values() if all(child.state is REMOVED for child in ti.downstream)]
+        present = {ti.task.task_id for ti in self.tis.values() if ti.state is not REMOVED}
+        leaves = [ti for ti in self.tis.values() if present.isdisjoint(ti.task.downstream_task_ids)]
         if scopes := self.series.setup_scopes:  # a teardown is no leaf
             leaves = [ti for ti in self.tis.values() if ti.task.task_id in scopes.leaf_ids]
         failed = any(leaf.state in (FAILED, UPSTREAM_FAILED) for leaf in leaves)

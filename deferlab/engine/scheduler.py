@@ -121,13 +121,16 @@ class Scheduler:
         if ti.run.state is not DagRunState.RUNNING:
             return
         upstream = len(ti.upstream) - ti.finished_upstream[REMOVED]
-        verdict = trigger_rules.verdict(ti.task.trigger_rule, upstream, ti.finished_upstream)
+        if expansion := ti.run.expansion:  # the DAG has mapped tasks
+            verdict = expansion.verdict(ti)
+        else:
+            verdict = trigger_rules.verdict(ti.task.trigger_rule, upstream, ti.finished_upstream)
         if scopes := ti.run.series.setup_scopes:
             verdict = scopes.verdict(ti.task, verdict, partial(ti.run.states_for, ti))
         if ti.skipped_by and ti.skipped_by.state is SUCCESS:  # a branch overrules the trigger rule
             verdict = SKIPPED
         if verdict is SCHEDULED:
-            if _previous_run_allows(ti):
+            if _previous_run_allows(ti) and (not expansion or expansion.is_ready(ti)):
                 self._begin_try(ti)
         elif verdict:
             ti.move(verdict, SCHEDULER)
@@ -203,6 +206,7 @@ def _previous_run_allows(ti: TaskInstance) -> bool:
     previous_run = ti.run.previous
     if not previous_run or not (task.depends_on_past or task.wait_for_downstream):
         return True
-    before = previous_run.tis[task.task_id]
-    needed = [before, *before.downstream] if task.wait_for_downstream else [before]
-    return all(other.state in (SUCCESS, SKIPPED) for other in needed)
+    needed = [task.task_id, *task.downstream_task_ids] if task.wait_for_downstream else [task.task_id]
+    return all(
+        other.state in (SUCCESS, SKIPPED) for name in needed for other in previous_run.instances_of(name)
+    )

@@ -29,6 +29,11 @@ if TYPE_CHECKING:
     from deferlab.engine.worker import Execution
 
 
+def instance_name(task_id: str, map_index: int) -> str:
+    """``wait[0]`` for an instance of a mapped task, and otherwise the plain id."""
+    return task_id if map_index < 0 else f"{task_id}[{map_index}]"
+
+
 class TaskInstance:
     """The state of one task in one run. The scheduler, the workers and the triggerers all act on it.
 
@@ -41,6 +46,7 @@ class TaskInstance:
     """
 
     state = NONE
+    map_index = -1  # from 0 on for the instances of a mapped task
     try_number = 0
     due = math.inf  # when the scheduler is to act, if the task is still in this state
     failure: Failure | None = None  # the exception that ended the last try
@@ -68,9 +74,10 @@ class TaskInstance:
         self.priority = priority
         self.deployment = run.deployment
         self.max_tries = task.retries  # as in Airflow, the first try is not counted
-        # The lowest rank gets a slot first: higher priority, then older run, then earlier in the DAG file.
-        self.rank = (-priority, run.timestamp, index)
+        # The lowest rank gets a slot first: by priority, age of the run, map index and place in the DAG file.
+        self.rank = (-priority, run.timestamp, -1, index)
         self.claims = run.deployment.slots.claims(task, run.run_id)
+        # No arrow starts at a mapped instance: `mapping.expansion` counts those.
         self.upstream: list[TaskInstance] = []
         self.downstream: list[TaskInstance] = []
         self.finished_upstream: Counter[TaskInstanceState] = Counter()  # how many ended in each state
@@ -81,6 +88,16 @@ class TaskInstance:
         self.worker_log = TaskLog(self, WORKER)
         self.triggerer_log = TaskLog(self, TRIGGERER)
         self.record(events.STATE, SCHEDULER, NONE)
+
+    @property
+    def name(self) -> str:
+        """Its task's id, with the map index if it has one, as in ``wait[0]``."""
+        return instance_name(self.task.task_id, self.map_index)
+
+    def set_map_index(self, map_index: int) -> None:
+        """Make this row one instance of a mapped task."""
+        self.map_index = map_index
+        self.rank = (*self.rank[:2], map_index, self.index)
 
     def record(self, kind: Kind[Value], actor: str, value: Value) -> None:
         """Add an event to this task's history, at the present time."""

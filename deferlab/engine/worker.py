@@ -180,9 +180,9 @@ class Execution:
             call_to_end(task._post_execute_hook, context, result)
         if release.post_execute_comes_before_xcom:
             task.post_execute(context)
-            push_result(self.ti, task, result)
+            push_result(self.ti, task, context, result)
         else:
-            push_result(self.ti, task, result)
+            push_result(self.ti, task, context, result)
             task.post_execute(context, result)
 
     def _with_recording(self, poke: Callable[..., Any]) -> Callable[..., Any]:

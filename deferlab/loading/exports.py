@@ -79,9 +79,10 @@ _export("sdk.states", "DagRunType", "airflow.utils.types")
 _export(
     "sdk.exceptions",
     """AirflowException AirflowNotFoundException AirflowRuntimeError AirflowDagCycleException XComNotFound
-    DuplicateTaskIdFound TaskNotFound""",
+    DuplicateTaskIdFound TaskNotFound XComForMappingNotPushed UnmappableXComTypePushed""",
     f"{_SDK}.exceptions",
 )
+_export("sdk.exceptions", "UnmappableXComLengthPushed")
 _export(
     "sdk.exceptions",
     """AirflowFailException AirflowSensorTimeout AirflowSkipException AirflowRescheduleException

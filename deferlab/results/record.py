@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 from operator import itemgetter
 from typing import Any, NamedTuple, overload
 
 from deferlab.engine.execution import serialization
 from deferlab.engine.settings import Settings
 from deferlab.engine.slots import Limit
+from deferlab.engine.task_instance import instance_name
 from deferlab.engine.transitions import WORKER
 from deferlab.events import LOG, POKE, STATE, TRY, Event, Kind, RawEvent, Value
 from deferlab.machine.clock import TICKS
@@ -107,6 +108,12 @@ class TaskRun:
     xcoms: Mapping[str, Any] = field(repr=False)
     notes: tuple[Note, ...] = field(repr=False)
     history: History = field(repr=False, compare=False)
+    map_index: int = field(default=-1, repr=False)  # from 0 on for the instances of a mapped task
+
+    @property
+    def name(self) -> str:
+        """Its key in the run: the task's id, with the map index if it has one, as in ``wait[0]``."""
+        return instance_name(self.task_id, self.map_index)
 
     @property
     def events(self) -> tuple[Event[object], ...]:
@@ -210,7 +217,7 @@ class TaskRun:
 
 @dataclass(frozen=True)
 class DagRunRecord:
-    """What one DAG run did. ``dag_run["task_id"]`` gives a `TaskRun`."""
+    """What one DAG run did. ``dag_run["task_id"]`` gives a `TaskRun`, as does ``dag_run["wait[0]"]``."""
 
     dag_id: str
     run_id: str
@@ -223,6 +230,13 @@ class DagRunRecord:
 
     def __getitem__(self, task_id: str) -> TaskRun:
         return self.tasks[task_id]
+
+    def instances_of(self, task_id: str) -> list[TaskRun]:
+        """A task's one instance, or all those of a mapped task. Empty if the run has no such task."""
+        if task_id in self.tasks:
+            return [self.tasks[task_id]]
+        names = (instance_name(task_id, index) for index in count())
+        return [self.tasks[name] for name in takewhile(self.tasks.__contains__, names)]
 
     def to_dict(self) -> dict[str, Any]:
         """The run and its tasks as plain data, as they appear in the command line's JSON."""
@@ -300,7 +314,8 @@ class Record:
 
     def no_such_task(self, task_id: str) -> Message:
         """The message for an unknown task id, which lists some that exist."""
-        known = ", ".join(list(dict.fromkeys(task.task_id for task in self.tasks))[:20])
+        its_own = [task for task in self.tasks if task.task_id == task_id.partition("[")[0]]
+        known = ", ".join(list(dict.fromkeys(task.name for task in (*its_own[:5], *self.tasks)))[:20])
         return Message("There is no task {task}. The tasks are: {known}.", task=task_id, known=known or "-")
 
     def to_dict(self) -> dict[str, Any]:
@@ -310,7 +325,7 @@ class Record:
                 "kind": note.kind,
                 "code": note.code,
                 "message": str(note.message),
-                "task": None if note.task is None else self.tasks[note.task].task_id,
+                "task": None if note.task is None else self.tasks[note.task].name,
                 "location": note.location and str(note.location),
             }
             for note in self.notes

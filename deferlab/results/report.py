@@ -4,6 +4,8 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from deferlab.engine.execution.task_log import TaskLog, note_applies
+from deferlab.engine.mapping.numbering import renumber
+from deferlab.engine.mapping.plan import mapped_group_of
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.clock import TICKS
 from deferlab.machine.limits import Overrun, stop_message
@@ -15,11 +17,13 @@ from deferlab.results.secrets import without_secrets
 from deferlab.sdk.states import FINISHED, NONE
 
 if TYPE_CHECKING:
+    from deferlab.engine.dag_run import DagRun
     from deferlab.engine.deployment import Deployment
 
 
 def report(deployment: "Deployment") -> Record:
     """The record of everything that the deployment did, with a note first if a limit stopped it."""
+    renumber(deployment)
     clock = deployment.clock
     settings = deployment.settings
     unfinished = [ti for ti in deployment.tis if ti.state not in FINISHED]
@@ -36,7 +40,7 @@ def report(deployment: "Deployment") -> Record:
             run.logical_date,
             run.started_at,
             run.ended_at,
-            MappingProxyType({task_id: _task_run(ti, history) for task_id, ti in run.tis.items()}),
+            MappingProxyType(_task_runs(run, history)),
         )
         for run in deployment.planner.all
     )
@@ -60,7 +64,22 @@ def _duration(deployment: "Deployment", unfinished: bool) -> float:
     return round(last * 1.25 + 60) if unfinished else last  # show a little of a wait that nothing will end
 
 
-def _task_run(ti: TaskInstance, history: History) -> TaskRun:
+def _task_runs(run: "DagRun", history: History) -> dict[str, TaskRun]:
+    shared: dict[str, tuple[int, ...]] = {}  # outside a mapped group, all instances wait for the same ones
+
+    def upstream(ti: TaskInstance) -> tuple[int, ...]:
+        task = ti.task
+        if not run.expansion:
+            return tuple([parent.index for parent in ti.upstream])
+        if task.task_id not in shared or mapped_group_of(task):
+            parents = (run.expansion.relevant(ti, name) for name in sorted(task.upstream_task_ids))
+            shared[task.task_id] = tuple(parent.index for instances in parents for parent in instances)
+        return shared[task.task_id]
+
+    return {ti.name: _task_run(ti, upstream(ti), history) for ti in run.in_order()}
+
+
+def _task_run(ti: TaskInstance, upstream: tuple[int, ...], history: History) -> TaskRun:
     task = ti.task
     return TaskRun(
         dag_id=ti.run.dag_id,
@@ -73,13 +92,14 @@ def _task_run(ti: TaskInstance, history: History) -> TaskRun:
         operator=task.task_type,
         mode=getattr(task, "mode", None) if hasattr(task, "poke") else None,
         location=task.defined_at,
-        upstream=tuple([parent.index for parent in ti.upstream]),
+        upstream=upstream,
         trigger_rule=task.trigger_rule,
         priority=ti.priority,
         claims=tuple([(usage.limit, weight) for usage, weight in ti.claims]),
         xcoms=MappingProxyType(dict(ti.xcoms)),
         notes=tuple(ti.notes.values()),
         history=history,
+        map_index=ti.map_index,
     )
 
 
@@ -92,9 +112,7 @@ def _stop_note(deployment: "Deployment", overrun: Overrun, unfinished: list[Task
         else max(unfinished or deployment.tis, key=_activity, default=None)
     )
     location = overrun.location or (_waiting_at(ti) if ti else None)
-    message = stop_message(
-        deployment.settings.limits, overrun.limit, ti.task.task_id if ti else "-", location
-    )
+    message = stop_message(deployment.settings.limits, overrun.limit, ti.name if ti else "-", location)
     if message and overrun.abandoned:
         message = Message(
             "{message} That code is blocked inside C, where Python cannot stop it, so it runs on in the"

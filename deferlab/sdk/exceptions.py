@@ -261,6 +261,18 @@ class XComNotFound(AirflowException):
     """An upstream task did not push the key that was asked for."""
 
 
+class XComForMappingNotPushed(AirflowException):
+    """Other tasks expand over a task's result, and it returned None."""
+
+
+class UnmappableXComTypePushed(AirflowException):
+    """Other tasks expand over a task's result, which is neither a list nor a dict."""
+
+
+class UnmappableXComLengthPushed(AirflowException):
+    """In Airflow 2: other tasks expand over a task's result, which is longer than `max_map_length`."""
+
+
 class AirflowNotFoundException(AirflowException):
     """A connection or other named thing does not exist."""
 

@@ -42,6 +42,7 @@ from deferlab.sdk.trigger import BaseTrigger, StartTriggerArgs
 
 if TYPE_CHECKING:
     from deferlab.sdk.dag import DAG
+    from deferlab.sdk.mapping.operators import OperatorPartial, TaskMapping
 
 
 # When a deferral goes wrong, Airflow stores FAIL in place of the resume method's name, with the reason.
@@ -71,7 +72,7 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
                 }
                 kwargs = accepted | kwargs
         init(self, **kwargs)
-        if type(self).__init__ is initialise:  # the outermost call: every field is set
+        if type(self).__init__ is initialise and "expand_input" not in vars(self):  # every field is set
             if "task_id" not in vars(self):
                 raise TypeError(
                     Message(
@@ -176,6 +177,13 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
     defined_at: Location | None = None
     _dag: "DAG | None" = None
 
+    # Only a mapped task has these: see `deferlab.sdk.mapping.operators`.
+    mapping: "TaskMapping | None" = None
+    partial_kwargs: dict[str, Any]
+    expand_input: Any
+    map_index_template: str | None = None
+    _already_resolved: dict[int, Any] = {}  # by id: items of a result, which are not read as templates
+
     def __init__(
         self,
         *,
@@ -185,6 +193,9 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
         default_args: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
+        if "expand_input" in vars(self):  # a mapped task is being built again, and is in its DAG already
+            set_task_options(self, options, dag)
+            return
         check_id("task_id", task_id)
         dag, group = enclosing_dag_and_group(dag, task_group)
         self.task_id = group.child_id(task_id) if group else task_id
@@ -316,6 +327,8 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
 
         :raises RuntimeError: if they are in different DAGs, or neither is in one.
         """
+        if child.task_id in self.downstream_task_ids and child._dag is self._dag:
+            return
         dag = self._dag or child.dag
         if (child._dag or dag) is not dag:
             raise RuntimeError(
@@ -374,9 +387,16 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
             cls.template_fields = (cls.template_fields,)
 
     @classmethod
-    def partial(cls, **kwargs: object) -> NoReturn:
-        """Raises `Unsupported`: dynamic task mapping is not simulated."""
-        notes.refuse("dynamic task mapping (partial, expand)")
+    def partial(cls, *, task_id: str, **kwargs: Any) -> "OperatorPartial":
+        """Begin a mapped task, with the arguments that its instances share. `expand` adds the others."""
+        from deferlab.sdk.mapping.operators import OperatorPartial  # which imports this module
+
+        return OperatorPartial(cls, {"task_id": task_id, **kwargs})
+
+    @property
+    def is_mapped(self) -> bool:
+        """Whether `expand` or `expand_kwargs` made it."""
+        return self.mapping is not None
 
     @property
     def task_type(self) -> str:

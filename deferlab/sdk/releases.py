@@ -81,6 +81,15 @@ class Release:
     masks_short_secrets: bool  # of under five characters
     has_newer_sensitive_names: bool  # such as "webhook_url", and "apiKey" in camel case
 
+    # Mapped tasks
+    mapped_task_takes_class_defaults: bool  # for `retries` and the like, from the signature of __init__
+    trigger_start_can_be_mapped: bool  # start_from_trigger and trigger_kwargs, as arguments of `expand`
+    one_rules_keep_to_index_in_group: bool  # or else one_success and its kin look at every index
+    unexpanded_join_waits_in_group: bool  # none_failed_min_one_success; or else it is skipped too early
+    branch_skips_only_its_own_index: bool  # so a plain branch misses instances that exist already
+    skip_reaches_through_mapped_group: bool  # a short circuit in one; or else only the next tasks
+    external_sensor_counts_instances: bool  # so it waits for exactly one instance of a mapped task
+
     # Scheduling
     max_active_tasks_is_per_run: bool  # or else per DAG
     task_limits_count_deferred: bool  # max_active_tis_per_dag and max_active_tis_per_dagrun
@@ -149,6 +158,13 @@ RELEASES = (
         variable_must_be_text=True,
         masks_short_secrets=False,
         has_newer_sensitive_names=True,
+        mapped_task_takes_class_defaults=True,
+        trigger_start_can_be_mapped=False,
+        one_rules_keep_to_index_in_group=True,
+        unexpanded_join_waits_in_group=True,
+        branch_skips_only_its_own_index=False,
+        skip_reaches_through_mapped_group=True,
+        external_sensor_counts_instances=False,
         max_active_tasks_is_per_run=True,
         task_limits_count_deferred=True,
         teardown_waits_for_its_whole_scope=True,
@@ -214,6 +230,13 @@ RELEASES = (
         variable_must_be_text=False,
         masks_short_secrets=True,
         has_newer_sensitive_names=False,
+        mapped_task_takes_class_defaults=False,
+        trigger_start_can_be_mapped=True,
+        one_rules_keep_to_index_in_group=False,
+        unexpanded_join_waits_in_group=False,
+        branch_skips_only_its_own_index=True,
+        skip_reaches_through_mapped_group=False,
+        external_sensor_counts_instances=True,
         max_active_tasks_is_per_run=False,
         task_limits_count_deferred=False,
         teardown_waits_for_its_whole_scope=False,

@@ -44,11 +44,11 @@ def _skip(ti: Any, tasks: Iterable[BaseOperator]) -> None:
         _set_skipped(ti, task_ids)
 
 
-def _set_skipped(ti: Any, task_ids: list[str]) -> None:
+def _set_skipped(ti: Any, task_ids: list[str], *, by_branch: bool = False) -> None:
     if task_ids:
         ti.task.log.info("Skipping tasks %s", task_ids)
-        ti.skip(task_ids)
-        if runtime.release().skipping_ends_execution:
+        ti.skip(task_ids, by_branch=by_branch)
+        if runtime.release().skipping_ends_execution and ti.map_index < 0:
             raise DownstreamTasksSkipped
 
 
@@ -102,7 +102,7 @@ class SkipMixin:
                 followed |= {task.task_id, *task.get_flat_relative_ids()}
         if children := sorted(ti.task.downstream_task_ids):
             ti.xcom_push(_DECISION_KEY, {"followed": [name for name in children if name in followed]})
-            _set_skipped(ti, [name for name in children if name not in followed])
+            _set_skipped(ti, [name for name in children if name not in followed], by_branch=True)
 
 
 class SkipsInAirflow2:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, update_wrapper, wraps
-from typing import Any, NoReturn, get_origin
+from typing import Any, get_origin
 
 from deferlab.machine import notes
 from deferlab.machine.isolation.plaindata import Shared
@@ -16,8 +16,12 @@ from deferlab.sdk.definitions.task_group import TaskGroup, enclosing_dag_and_gro
 from deferlab.sdk.definitions.templating import render
 from deferlab.sdk.definitions.xcom_arg import XComArg
 from deferlab.sdk.exceptions import AirflowSkipException
+from deferlab.sdk.mapping import inputs
+from deferlab.sdk.mapping.groups import MappedArgument, MappedTaskGroup, rule_always
+from deferlab.sdk.mapping.operators import TaskMapping, add_mapped_task
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
+from deferlab.sdk.states import TriggerRule
 from deferlab.standard.bash import BashOperator
 from deferlab.standard.branching import SkipMixin
 from deferlab.standard.python import (
@@ -30,6 +34,11 @@ from deferlab.standard.python import (
 
 Function = Callable[..., Any]
 
+# A mapped function cannot be given an argument with one of these names.
+_CONTEXT_KEYS = {
+    *("conn", "dag", "dag_run", "data_interval_start", "data_interval_end", "ds", "ds_nodash", "inlets"),
+    *("logical_date", "macros", "outlets", "params", "run_id", "task", "task_instance", "ti", "ts", "var"),
+}
 # These decorators come from providers, and give stand-ins.
 _PROVIDER_DECORATORS = ("docker", "kubernetes", "kubernetes_cmd", "pyspark", "snowpark", "sql")
 
@@ -62,24 +71,51 @@ def _returns_mapping(function: Function) -> bool:
 class _Decorated:
     """A function under ``@task`` or ``@task_group``. A call adds to the DAG. `function` is the original."""
 
-    def __init__(self, function: Function, add: Function, options: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        function: Function,
+        add: Function,
+        options: dict[str, Any],
+        fixed: Mapping[str, Any] | None = None,
+    ) -> None:
         update_wrapper(self, function)
         self.function = function
         self._add = add
         self._options = options
+        self._fixed = dict(fixed or {})
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._add(self.function, dict(self._options), args, kwargs)
 
     def override(self, **options: Any) -> "_Decorated":
         """A copy with other options, as in ``load.override(task_id="load_eu")()``."""
-        return _Decorated(self.function, self._add, self._options | options)
+        return _Decorated(self.function, self._add, self._options | options, self._fixed)
 
-    def expand(self, *args: object, **kwargs: object) -> NoReturn:
-        notes.refuse("dynamic task mapping (partial, expand)")
+    def partial(self, **kwargs: Any) -> "_Decorated":
+        """A copy with the function's arguments that all mapped instances share. `expand` adds the others."""
+        self._check_names(kwargs)
+        inputs.check_distinct(kwargs, self._fixed)
+        return _Decorated(self.function, self._add, self._options, self._fixed | kwargs)
 
-    partial = expand
-    expand_kwargs = expand
+    def expand(self, **lists: Any) -> Any:
+        """Add it to the DAG, with an instance for each combination of the items of these lists or results."""
+        self._check_names(lists)
+        return self._add_mapped(inputs.from_lists(lists, self._fixed), strict=False)
+
+    def expand_kwargs(self, kwargs: Any, *, strict: bool = True) -> Any:
+        """Add it to the DAG, with an instance for each dict of arguments in a list or a result."""
+        return self._add_mapped(inputs.from_dicts(kwargs), strict=strict)
+
+    def _add_mapped(self, given: inputs.ExpandInput, *, strict: bool) -> Any:
+        return self._add(self.function, dict(self._options), (), self._fixed, given, strict=strict)
+
+    def _check_names(self, kwargs: dict[str, Any]) -> None:
+        inspect.signature(self.function).bind_partial(**kwargs)
+        if self._add is not _add_group:
+            for name in sorted(_CONTEXT_KEYS & kwargs.keys()):
+                raise ValueError(
+                    Message("The argument name {name!r} is reserved for the context.", name=name)
+                )
 
 
 def _decorator(add: Function, function: Function | None = None, /, **options: Any) -> Any:
@@ -92,7 +128,14 @@ def _decorator(add: Function, function: Function | None = None, /, **options: An
 
 
 def _add_task(
-    kind: type[BaseOperator], function: Function, options: dict[str, Any], args: Any, kwargs: Any
+    kind: type[BaseOperator],
+    function: Function,
+    options: dict[str, Any],
+    args: Any,
+    kwargs: Any,
+    expand_input: inputs.ExpandInput | None = None,
+    *,
+    strict: bool = False,
 ) -> XComArg:
     if runtime.CONTEXT.get():
         raise RuntimeError(Message("A @task cannot be called from inside another task. Call its .function."))
@@ -104,9 +147,7 @@ def _add_task(
     signature = inspect.signature(function)
     bound = signature.bind_partial(*args, **kwargs).arguments
     defaults = {**(dag.default_args if dag else {}), **(group.default_args if group else {})}
-    kwargs = {
-        key: defaults[key] for key in signature.parameters if key in defaults and key not in bound
-    } | kwargs
+    inherited = {key: defaults[key] for key in signature.parameters if key in defaults and key not in bound}
     never_splits_result = issubclass(kind, SkipMixin | _DecoratedBash)
     if (
         issubclass(kind, PythonOperator)
@@ -114,12 +155,35 @@ def _add_task(
         and options.get("multiple_outputs") is None
     ):
         options["multiple_outputs"] = _returns_mapping(function)
-    return kind(task_id=name, python_callable=function, op_args=args, op_kwargs=kwargs, **options).output
+    arguments = {
+        "task_id": name,
+        "python_callable": function,
+        "op_args": args,
+        "op_kwargs": inherited | kwargs,
+    }
+    if expand_input is None:
+        return kind(**arguments, **options).output
+    over_result = isinstance(expand_input, dict) and inputs.results_in(expand_input)
+    if over_result and options.get("trigger_rule") == TriggerRule.ALWAYS:
+        raise ValueError(rule_always())
+    mapping = TaskMapping(function_arguments=list(kwargs), strict=strict)
+    return add_mapped_task(kind, arguments | options, expand_input, mapping).output
 
 
-def _add_group(function: Function, options: dict[str, Any], args: Any, kwargs: Any) -> Any:
+def _add_group(
+    function: Function,
+    options: dict[str, Any],
+    args: Any,
+    kwargs: Any,
+    expand_input: inputs.ExpandInput | None = None,
+    *,
+    strict: bool = False,
+) -> Any:
     options = {"group_id": function.__name__, "add_suffix_on_collision": True, **options}
-    with TaskGroup(**options) as group:
+    if expand_input is not None:
+        names = expand_input if isinstance(expand_input, dict) else inspect.signature(function).parameters
+        kwargs = {name: MappedArgument(expand_input, name) for name in names} | kwargs
+    with TaskGroup(**options) if expand_input is None else MappedTaskGroup(expand_input, **options) as group:
         result = function(*args, **kwargs)
     return group if result is None else result
 

@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import AsyncIterator, Collection, Iterable
 from datetime import datetime
+from fractions import Fraction
 from typing import Any, NamedTuple
 
+from deferlab.engine.dag_run import DagRun
 from deferlab.engine.execution.queries import run_with_id, runs_of
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.exceptions import AirflowRuntimeError
+from deferlab.sdk.states import REMOVED
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
 from deferlab.world.deployment import current_deployment
 
@@ -40,7 +43,27 @@ def _states_in_run(watcher: "WorkflowTrigger", key: datetime | str) -> list[str]
         task_ids = [task.task_id for task in group] if group else [""]
     if not task_ids:
         return [run.state]
-    return [run.tis[task_id].state if task_id in run.tis else "absent" for task_id in task_ids]
+    return [state for task_id in task_ids for state in _states_of_task(run, task_id)]
+
+
+def _states_of_task(run: DagRun, task_id: str) -> list[str]:
+    """The state of each instance. Airflow 3 passes over those that a shorter input has left removed."""
+    states: list[str] = [ti.state for ti in run.instances_of(task_id)] if task_id in run.tis else ["absent"]
+    if runtime.release().external_sensor_counts_instances:
+        return states
+    return [state for state in states if state != REMOVED] or states
+
+
+def _allowed_share(watcher: "WorkflowTrigger", states: list[str]) -> Fraction:
+    """What one run adds to the count of those that are as allowed: 1 if it is, and less if it is not.
+
+    Airflow 2 divides the instances in an allowed state by the number of task ids. So a mapped task satisfies
+    it only while exactly one instance is in such a state.
+    """
+    matching = sum(state in (watcher.allowed_states or ()) for state in states)
+    if watcher.external_task_ids and runtime.release().external_sensor_counts_instances:
+        return Fraction(matching, len(watcher.external_task_ids))
+    return Fraction(matching == len(states))
 
 
 class RunCounts(NamedTuple):
@@ -55,7 +78,7 @@ def check_runs(watcher: "WorkflowTrigger") -> RunCounts:
     """Check each run that `watcher` names, once."""
     failed = 0
     skipped = 0
-    allowed = 0
+    allowed = Fraction()
     keys = watcher.run_ids or watcher.logical_dates or watcher.execution_dates or ()
     distinct: Iterable[datetime | str] = dict.fromkeys(keys)
     if not keys and runtime.release().no_external_dates_match_every_run:
@@ -64,7 +87,7 @@ def check_runs(watcher: "WorkflowTrigger") -> RunCounts:
         states = _states_in_run(watcher, key)
         failed += not set(watcher.failed_states or ()).isdisjoint(states)
         skipped += not set(watcher.skipped_states or ()).isdisjoint(states)
-        allowed += set(watcher.allowed_states or ()).issuperset(states)
+        allowed += _allowed_share(watcher, states)
     # Airflow compares a count of runs with the length of the list, so a date given twice is never matched.
     return RunCounts(failed, skipped, done=allowed == len(keys))
 

@@ -3,12 +3,14 @@
 import json
 import math
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
 from deferlab import events
 from deferlab.durations import Duration, seconds
+from deferlab.engine.mapping.plan import expands
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import DeferlabError, Message
@@ -360,12 +362,17 @@ class World(Shared):
         return self
 
     def _on_task(self, task: str, at: Duration, act: Callable[[TaskInstance], object]) -> Self:
-        """`task` is a task id or ``dag_id.task_id``. It acts in the latest run of each DAG that has it."""
+        """`task` is a task id or ``dag_id.task_id``. It acts in the latest run of each DAG that has it.
+
+        The id of a mapped task means all its instances, and ``wait[0]`` means one.
+        """
 
         def find_and_act(deployment: WorldDeployment) -> None:
             for series in deployment.planner.series.values():
                 if series.runs and (task_id := _task_id_in(series.dag, task)):
-                    act(series.runs[-1].tis[task_id])
+                    instances = series.runs[-1].instances_of(task_id)
+                    for ti in [ti for ti in instances if not task.endswith("]") or task.endswith(ti.name)]:
+                        act(ti)
 
         self._task_ids.append(task)
         return self.at(at, find_and_act)
@@ -391,9 +398,11 @@ def _invalid(name: str, value: object, reason: object) -> DeferlabError:
 
 
 def _task_id_in(dag: DAG, name: str) -> str | None:
-    return next(
-        (task_id for task_id in (name, name.removeprefix(f"{dag.dag_id}.")) if dag.has_task(task_id)), None
-    )
+    plain = re.sub(r"\[\d+\]$", "", name)
+    found = [
+        dag.get_task(each) for each in (plain, plain.removeprefix(f"{dag.dag_id}.")) if dag.has_task(each)
+    ]
+    return next((task.task_id for task in found if plain == name or expands(task)), None)
 
 
 def _record_arrival(deployment: WorldDeployment, what: str) -> None:

@@ -60,7 +60,6 @@ def test_a_fallback_gets_the_answer_of_the_release(release, expected, write):
     ("imported", "use", "feature"),
     [
         ("airflow.datasets import Dataset", "Dataset('x')", "Dataset"),
-        ("airflow.sdk import task", "task(print).expand(x=[1])", "dynamic task mapping"),
         ("airflow.models import DagBag", "DagBag.collect", "DagBag.collect"),
         ("airflow.settings import AIRFLOW_HOME", "f'{AIRFLOW_HOME}/x'", "AIRFLOW_HOME"),
         ("airflow.sdk import BaseHook", "BaseHook.get_connection('db')", "get_connection('db')"),

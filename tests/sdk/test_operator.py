@@ -10,10 +10,8 @@ from deferlab import (
     BaseSensorOperator,
     EmptyOperator,
     TimeDeltaTrigger,
-    Unsupported,
     World,
     simulate,
-    task,
 )
 from deferlab.sdk.releases import RELEASES
 
@@ -101,11 +99,6 @@ def test_an_operator_that_forgets_its_base_is_refused():
 
     with DAG("d"), pytest.raises(TypeError, match="must call super"):
         Forgets(task_id="t", path="x")
-
-
-def test_mapping_is_refused_by_name():
-    with DAG("d"), pytest.raises(Unsupported, match="dynamic task mapping"):
-        task(print).expand(x=[1])
 
 
 def test_an_operator_keeps_its_own_location():

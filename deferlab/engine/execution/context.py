@@ -71,7 +71,6 @@ def _shared_by(run: "DagRun") -> Context:
         "conn": _Connections(),
         "inlets": [],
         "outlets": [],
-        "map_index_template": None,
     }
     last_success = run.previous
     while last_success and last_success.state != "success":
@@ -138,6 +137,9 @@ def build_context(ti: TaskInstance, task: BaseOperator) -> Context:
         run.shared_context = _shared_by(run)
     context = run.shared_context.copy()
     context["task"] = task
+    context["map_index_template"] = task.map_index_template
+    if ti.map_index >= 0 and run.expansion:
+        context["expanded_ti_count"] = run.expansion.count(task.task_id)
     context["ti"] = context["task_instance"] = RuntimeTaskInstance(ti, task)
     context["task_instance_key_str"] = f"{run.dag_id}__{task.task_id}__{context.get('ds_nodash', run.run_id)}"
     if run.deployment.release.context_has_reschedule_count:

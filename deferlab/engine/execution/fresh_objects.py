@@ -10,6 +10,7 @@ from deferlab.engine.execution import leaks, serialization
 from deferlab.engine.execution.context import context_variables
 from deferlab.engine.execution.dag_state import DagState
 from deferlab.engine.execution.process_state import ProcessState
+from deferlab.engine.mapping import on_worker
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.triggerer import TriggerRow
 from deferlab.machine import notes
@@ -45,6 +46,7 @@ class FreshObjects:
         if id(task) not in self._snapshots:
             in_templates = (task.dag.user_defined_macros, task.dag.user_defined_filters)
             macros = [macro for given in in_templates if given for macro in given.values()]
+            macros += on_worker.other_code_of(task) if task.mapping else []
             self._snapshots[id(task)] = Snapshot(type(task), vars(task), self.reaches, _STRUCTURE, macros)
         return self._snapshots[id(task)]
 
@@ -69,6 +71,8 @@ class FreshObjects:
         origin = ti.run.dag.origin
         if origin and origin.parse_again:
             origin.parse_again(task)
+        if task.mapping:
+            on_worker.build_instance(ti, task, context)
         if not task.allow_nested_operators:  # that forbids only other tasks to call its `execute`
             vars(task).pop("execute", None)
         if not _READ_ENVIRONMENT.isdisjoint(snapshot.reach.names):

@@ -60,7 +60,12 @@ def previous_run(run: "DagRun", state: str | None) -> "RuntimeDagRun | None":
 def _tasks_in(run: "DagRun", task_ids: Names, group_id: str | None) -> tuple[set[str], set[str]]:
     """The ids of the run's tasks that are among `task_ids`, and of those that are in the group."""
     group = run.dag.task_group_dict.get(group_id or "", ())
-    return run.tis.keys() & (task_ids or ()), {task.task_id for task in group}
+    return run.dag.task_dict.keys() & (task_ids or ()), {task.task_id for task in group}
+
+
+def _instances(run: "DagRun", task_ids: Collection[str], map_index: int | None) -> list[TaskInstance]:
+    """The instances of those tasks, at `map_index` if one is given."""
+    return [ti for ti in run.in_order() if ti.task.task_id in task_ids and map_index in (None, ti.map_index)]
 
 
 def _state_of(ti: TaskInstance) -> str | None:
@@ -104,10 +109,12 @@ class ApiQueries:
         """How many task instances match every filter that is given. The state `none` is "null" here."""
         _only_in_airflow_3("get_ti_count")
         count = 0
-        for run in runs_of(dag_id, logical_dates, run_ids) if map_index in (None, -1) else ():
+        for run in runs_of(dag_id, logical_dates, run_ids):
             named, grouped = _tasks_in(run, task_ids, task_group_id)
-            names = (named if task_ids else run.tis.keys()) & (grouped if task_group_id else run.tis.keys())
-            count += sum(not states or (_state_of(run.tis[name]) or "null") in states for name in names)
+            every = run.dag.task_dict.keys()
+            names = (named if task_ids else every) & (grouped if task_group_id else every)
+            found = _instances(run, names, map_index)
+            count += sum(not states or (_state_of(ti) or "null") in states for ti in found)
         return count
 
     @staticmethod
@@ -119,14 +126,15 @@ class ApiQueries:
         logical_dates: Dates = None,
         run_ids: Names = None,
     ) -> dict[str, dict[str, str | None]]:
-        """The states of the named tasks and of the group's, by run id and then by task id."""
+        """The states of the named tasks and of the group's, by run id and then by task id, as in "wait_0"."""
         _only_in_airflow_3("get_task_states")
-        found = {}
-        for run in runs_of(dag_id, logical_dates, run_ids) if map_index in (None, -1) else ():
+        found: dict[str, dict[str, str | None]] = {}
+        for run in runs_of(dag_id, logical_dates, run_ids):
             named, grouped = _tasks_in(run, task_ids, task_group_id)
-            names = named | grouped if task_ids or task_group_id else run.tis.keys()
-            if names:
-                found[run.run_id] = {name: _state_of(ti) for name, ti in run.tis.items() if name in names}
+            names = named | grouped if task_ids or task_group_id else run.dag.task_dict.keys()
+            for ti in _instances(run, names, map_index):
+                name = ti.task.task_id if ti.map_index < 0 else f"{ti.task.task_id}_{ti.map_index}"
+                found.setdefault(run.run_id, {})[name] = _state_of(ti)
         return found
 
 

@@ -135,13 +135,16 @@ class RuntimeDagRun(Shared):
         states = [state] if isinstance(state, str) else state
         return [
             RuntimeTaskInstance(ti, ti.task)
-            for ti in self._row.tis.values()
+            for ti in self._row.in_order()
             if not states or ti.state in states
         ]
 
-    def get_task_instance(self, task_id: str) -> RuntimeTaskInstance | None:
+    def get_task_instance(self, task_id: str, map_index: int = -1) -> RuntimeTaskInstance | None:
         """One of `get_task_instances`; None if the run has no such task."""
-        return next((ti for ti in self.get_task_instances() if ti.task_id == task_id), None)
+        return next(
+            (ti for ti in self.get_task_instances() if (ti.task_id, ti.map_index) == (task_id, map_index)),
+            None,
+        )
 
     def __repr__(self) -> str:
         return f"<DagRun {self.dag_id} {self.run_id}>"

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from deferlab import events
-from deferlab.engine.execution import serialization
+from deferlab.engine.execution import serialization, xcom_pull
 from deferlab.engine.execution.queries import (
     ApiQueries,
     previous_run,
@@ -21,6 +21,7 @@ from deferlab.machine.clock import TICKS
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.arguments import old_spelling
+from deferlab.sdk.definitions.sequences import UNSET
 from deferlab.sdk.definitions.xcom_arg import RETURN_VALUE
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
@@ -55,9 +56,7 @@ def note_airflow_2_only(spelling: str) -> None:
 class RuntimeTaskInstance(ApiQueries, Shared):
     """A view of a `TaskInstance` with Airflow's attributes, those of Airflow 2's model included."""
 
-    map_index = -1
     hostname = "worker"
-    is_mapped = False
     rendered_map_index = None
     _ending: tuple[TaskInstanceState, datetime] | None = None
 
@@ -66,6 +65,8 @@ class RuntimeTaskInstance(ApiQueries, Shared):
         self.task = task
         self.dag_id = row.run.dag_id
         self.task_id = task.task_id
+        self.map_index = row.map_index
+        self.is_mapped = task.mapping is not None
         self.run_id = row.run.run_id
         self.try_number = row.try_number
         self.max_tries = row.max_tries
@@ -155,7 +156,11 @@ class RuntimeTaskInstance(ApiQueries, Shared):
     ) -> "RuntimeTaskInstance | None":
         """The same task in the latest earlier run that matches `state`; None if there is none."""
         for run in runs_before(self.dag_id, logical_date or self._row.run.logical_date):
-            row = run.tis[self.task_id]
+            rows = run.instances_of(self.task_id)
+            # Airflow 2 takes the map index from this instance, and Airflow 3 from the argument.
+            wanted = self.map_index if runtime.release().tasks_use_database else map_index
+            if (row := next((each for each in rows if each.map_index == wanted), None)) is None:
+                continue
             # Airflow 2 looks at the state of the run, and Airflow 3 at that of the task.
             if state in (None, run.state if runtime.release().tasks_use_database else row.state):
                 return _EarlierTaskInstance(row, row.task)
@@ -199,11 +204,11 @@ class RuntimeTaskInstance(ApiQueries, Shared):
         key: str = RETURN_VALUE,
         include_prior_dates: bool = False,
         *,
-        map_indexes: int | None = None,
+        map_indexes: int | Iterable[int] | None = UNSET,
         default: Any = None,
         run_id: str | None = None,
     ) -> Any:
-        """The XCom `key` of one task, or a list with those of several.
+        """The XCom `key` of one task, or those of several tasks or of a mapped task's instances.
 
         With no `task_ids`, Airflow 3 reads this task's own, and Airflow 2 that of any task in the run. In a
         list, Airflow 3 gives None for a missing value, and Airflow 2 leaves it out.
@@ -213,33 +218,30 @@ class RuntimeTaskInstance(ApiQueries, Shared):
             notes.refuse("xcom_pull(include_prior_dates=True)")
         wanted = (dag_id or self.dag_id, run_id or self.run_id)
         run = self._row.run if wanted == (self.dag_id, self.run_id) else run_with_id(*wanted)
-        rows = run.tis if run else {}
-        found = {
-            name: serialization.load_in_database_order(rows[name].xcoms[key], deployment.release)
-            for name in self._names(task_ids, rows)
-            if name in rows and key in rows[name].xcoms
-        }
-        own_task = deployment.release.xcom_pull_defaults_to_own_task
-        if task_ids is None or isinstance(task_ids, str):
-            # Airflow 3 honours `default` only together with `map_indexes`.
-            return next(reversed(found.values()), None if own_task and map_indexes is None else default)
-        return [found.get(name) for name in task_ids] if own_task else list(found.values())
+        if deployment.release.xcom_pull_defaults_to_own_task:
+            return xcom_pull.from_api(
+                run, self.task_id if task_ids is None else task_ids, key, map_indexes, default
+            )
+        return xcom_pull.from_database(run, task_ids, key, map_indexes, default)
 
-    def _names(self, task_ids: str | Iterable[str] | None, rows: Iterable[str]) -> Iterable[str]:
-        if task_ids is None:
-            return [self.task_id] if self._row.deployment.release.xcom_pull_defaults_to_own_task else rows
-        return [task_ids] if isinstance(task_ids, str) else task_ids
+    def _pull_argument(self, source: BaseOperator, key: str, *, lazily: bool = False) -> Any:
+        """What an `XComArg` resolves to."""
+        return xcom_pull.as_argument(self._row, source, key, lazily=lazily)
 
-    def skip(self, task_ids: Iterable[str]) -> None:
+    def skip(self, task_ids: Iterable[str], *, by_branch: bool = False) -> None:
         """Skip other tasks of this run, as a branch does. That includes those which are already waiting."""
         spares_some = self._row.deployment.release.skipping_spares_some_states
         untouched = (SKIPPED, RUNNING, SUCCESS, FAILED) if spares_some else (SKIPPED,)
-        for task_id in task_ids:
-            other = self._row.run.tis[task_id]
-            if other in self._row.downstream:
-                other.skipped_by = self._row
-            if other.state not in untouched:
-                other.set_state_externally(SKIPPED, WORKER)
+        row = self._row
+        expansion = row.run.expansion
+        for name in task_ids:
+            for other in (
+                expansion.to_skip(row, name, by_branch=by_branch) if expansion else [row.run.tis[name]]
+            ):
+                if row.map_index < 0 and name in row.task.downstream_task_ids:
+                    other.skipped_by = row
+                if other.state not in untouched:
+                    other.set_state_externally(SKIPPED, WORKER)
 
     def __repr__(self) -> str:
         return f"<TaskInstance: {self.dag_id}.{self.task_id} {self.run_id}>"

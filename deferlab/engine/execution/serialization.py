@@ -15,6 +15,7 @@ from uuid import UUID
 
 from deferlab.machine.usercode import without_addresses
 from deferlab.messages import Message
+from deferlab.sdk.definitions.sequences import LazyXComSequence
 from deferlab.sdk.exceptions import AirflowRuntimeError
 from deferlab.sdk.releases import Release
 
@@ -78,6 +79,8 @@ def store(value: Any) -> Any:
             return _rebuilt(item, store)
         if isinstance(item, _KEPT):
             return item
+        if isinstance(item, LazyXComSequence):
+            return store(list(item))
         if _is_dataclass(item) or hasattr(item, "serialize"):
             data = item.serialize() if hasattr(item, "serialize") else dataclasses.asdict(item)
             return _OwnClass(type(item).__qualname__, store(data))

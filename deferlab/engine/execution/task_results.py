@@ -3,18 +3,24 @@
 from typing import Any
 
 from deferlab.engine.execution import serialization
+from deferlab.engine.mapping import on_worker
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.messages import Message
 from deferlab.sdk.definitions.xcom_arg import RETURN_VALUE
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.runtime import Context
 
 
-def push_result(ti: TaskInstance, task: BaseOperator, result: Any) -> None:
+def push_result(ti: TaskInstance, task: BaseOperator, context: Context, result: Any) -> None:
     """Store `result` as ``return_value``, and with `multiple_outputs` each of its keys as well.
 
     Nothing is stored for None, or if `do_xcom_push` is off.
     """
+    if task.map_index_template is not None:
+        on_worker.render_map_index(task, context)
+    if ti.run.expansion:
+        on_worker.check_mappable(ti, result if task.do_xcom_push else None)
     if result is None or not task.do_xcom_push:
         return
     release = ti.deployment.release

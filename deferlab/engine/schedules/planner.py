@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from deferlab.engine.dag_run import DagRun
 from deferlab.engine.execution.param_checks import check_run_params
+from deferlab.engine.mapping.plan import MappingPlan, expands
 from deferlab.engine.schedules.priorities import priorities
 from deferlab.engine.schedules.setup_scopes import SetupScopes, has_setup_or_teardown
 from deferlab.engine.schedules.timetable import RunPlan, Timetable, only_triggered
@@ -29,6 +30,7 @@ class Series:
         self.timetable = timetable
         self.priorities = priorities(dag)
         self.setup_scopes = SetupScopes(dag, release) if has_setup_or_teardown(dag) else None
+        self.mapping_plan = MappingPlan(dag) if any(map(expands, dag.tasks)) else None
         self.runs: list[DagRun] = []
         self.by_date: dict[Any, DagRun] = {}
         self.by_id: dict[str, DagRun] = {}

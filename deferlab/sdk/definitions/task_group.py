@@ -85,6 +85,7 @@ class TaskGroup(WithBlock, Node):
                 Message("DAG {dag} already has a task {task!r}.", dag=dag.dag_id, task=self.group_id)
             )
         self.prefix_group_id = prefix_group_id
+        self.mapped_group: TaskGroup | None = parent.mapped_group if parent else None  # itself, or above it
         self.default_args: dict[str, Any] = {
             **(parent.default_args if parent else {}),
             **(default_args or {}),

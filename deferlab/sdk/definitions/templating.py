@@ -122,6 +122,8 @@ class Renderer:
 
     def render(self, value: Any, task: "BaseOperator", context: Context) -> Any:
         """`value` with its templates filled in, at any depth of lists, tuples, sets and dicts."""
+        if id(value) in task._already_resolved:
+            return value
         if isinstance(value, str):
             dag = self._dag
             native = task.render_template_as_native_obj if dag else False

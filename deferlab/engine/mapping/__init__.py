@@ -1,0 +1,1 @@
+"""Dynamic task mapping, as the scheduler and the workers carry it out."""

@@ -1,0 +1,60 @@
+"""The worker's side of dynamic task mapping."""
+
+from copy import deepcopy
+from typing import Any
+
+from deferlab.engine import settings
+from deferlab.engine.task_instance import TaskInstance
+from deferlab.messages import Message
+from deferlab.sdk.definitions import templating
+from deferlab.sdk.definitions.params import param_values
+from deferlab.sdk.definitions.xcom_arg import not_mappable, references
+from deferlab.sdk.exceptions import (
+    AirflowRuntimeError,
+    UnmappableXComLengthPushed,
+    UnmappableXComTypePushed,
+    XComForMappingNotPushed,
+)
+from deferlab.sdk.mapping import inputs
+from deferlab.sdk.mapping.operators import constructors_of, unmap
+from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.runtime import Context
+
+
+def other_code_of(task: BaseOperator) -> list[Any]:
+    """The user's code that a mapped task runs beside its methods: ``__init__``, and functions of `map`."""
+    mapped = references(task.expand_input)
+    return constructors_of(type(task)) + [each for one in mapped for each in getattr(one, "functions", ())]
+
+
+def build_instance(ti: TaskInstance, task: BaseOperator, context: Context) -> None:
+    """Build a mapped instance's operator, in place of the sample that its process began with."""
+    unmap(task, ti.task, context)
+    if task.params:
+        context["params"] = deepcopy(param_values(ti.run.dag.params | task.params | ti.run.conf))
+
+
+def check_mappable(ti: TaskInstance, result: Any) -> None:
+    """Raise if other tasks expand over the result of this one, and cannot do so over `result`."""
+    plan = ti.run.series.mapping_plan
+    if not plan or ti.task.is_mapped or ti.task.task_id not in plan.dependants:
+        return
+    if result is None:
+        raise XComForMappingNotPushed(Message("Other tasks expand over this one's result, but it has none."))
+    if not inputs.is_mappable(result):
+        raise UnmappableXComTypePushed(not_mappable(result))
+    if len(result) > settings.MAX_MAP_LENGTH:
+        kind = UnmappableXComLengthPushed if ti.deployment.release.tasks_use_database else AirflowRuntimeError
+        raise kind(
+            Message(
+                "The result has {count} items to expand over, and max_map_length is {limit}.",
+                count=len(result),
+                limit=settings.MAX_MAP_LENGTH,
+            )
+        )
+
+
+def render_map_index(task: BaseOperator, context: Context) -> None:
+    """Render `map_index_template`, the instance's label in Airflow's UI. An error in it fails the try."""
+    if (template := context.get("map_index_template")) is not None:
+        context["ti"].rendered_map_index = str(templating.render(template, task, context))
