@@ -134,7 +134,7 @@ class Ends(BaseTrigger):
 
 
 class Deferring(Scripted):
-    def execute(self, context):
+    def begin(self, context):
         self.report(context, "execute")
         self.wait(1)
 
@@ -155,11 +155,17 @@ class Defers(Deferring, BaseOperator):
         super().__init__(**kwargs)
         self.follow(ending, rounds, inputs, pulls, stores, alone)
 
+    def execute(self, context):  # Airflow 2 cannot call one that comes from a plain mixin
+        self.begin(context)
+
 
 class DefersAsSensor(Deferring, BaseSensorOperator):
     def __init__(self, *, ending, rounds=1, inputs=None, pulls=None, stores=False, alone="", **kwargs):
         super().__init__(**kwargs)
         self.follow(ending, rounds, inputs, pulls, stores, alone)
+
+    def execute(self, context):  # Airflow 2 cannot call one that comes from a plain mixin
+        self.begin(context)
 
 
 class Branches(BranchPythonOperator):
