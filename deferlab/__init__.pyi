@@ -14,6 +14,7 @@ from .messages import DeferlabError as DeferlabError
 from .messages import Unsupported as Unsupported
 from .run import Run as Run
 from .sdk.dag import DAG as DAG
+from .sdk.definitions.assets import Asset as Asset
 from .sdk.definitions.dependencies import chain as chain
 from .sdk.definitions.dependencies import cross_downstream as cross_downstream
 from .sdk.definitions.task_group import TaskGroup as TaskGroup

@@ -94,7 +94,25 @@ class JobChange(NamedTuple):
     status: str
 
 
-# Events of a task.
+class AssetUpdate(NamedTuple):
+    """An event of an asset. It came from the world, unless it has a `task` or a `watcher`."""
+
+    asset: str  # its name
+    at: float
+    extra: dict[str, Any]
+    task: int | None  # an index into `Run.tasks`
+    watcher: str | None
+
+
+class Watching(NamedTuple):
+    """A step in the life of an asset watcher's trigger."""
+
+    watcher: str
+    phase: TriggerPhase
+    triggerer: int
+
+
+# Events of a task. An asset watcher has no task, and may record LOG, ERROR, BLOCKED and CALL too.
 STATE: "Kind[TaskInstanceState]" = Kind("state")  # its new state
 TRY = Kind[int]("try")  # the number of the try that begins
 POKE = Kind[bool | None]("poke")  # the answer; None if `poke` raised
@@ -112,3 +130,5 @@ CALL = Kind[Call]("call")
 TRIGGERER = Kind[tuple[TriggererPhase, int]]("triggerer")  # with its number
 ARRIVAL = Kind[str]("arrival")  # a file's path, or "service:path"
 JOB = Kind[JobChange]("job")
+ASSET = Kind[AssetUpdate]("asset")
+WATCHER = Kind[Watching]("watcher")

@@ -46,6 +46,9 @@ def _read_flags(
     arrive: Annotated[
         list[str] | None, _pairs_flag("PATH=DURATION", "When a file arrives; sftp:PATH for SFTP.")
     ] = None,
+    asset_event: Annotated[
+        list[str] | None, _pairs_flag("ASSET=DURATION", "When an asset, by name or URI, gets an event.")
+    ] = None,
     takes: Annotated[
         list[str] | None, _pairs_flag("TASK=DURATION", "How long an assumed task or a remote job takes.")
     ] = None,
@@ -66,6 +69,8 @@ def _read_flags(
     world = World()
     for path, at in _pairs("--arrive", arrive, str.rpartition):
         world.file_arrives(path.removeprefix("sftp:"), at, on="sftp" if path.startswith("sftp:") else None)
+    for asset, at in _pairs("--asset-event", asset_event, str.rpartition):
+        world.asset_event(asset, at)
     for task, duration in _pairs("--takes", takes):
         world.takes(task, duration).job(task, takes=duration)
     return world, {

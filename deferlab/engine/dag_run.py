@@ -18,6 +18,7 @@ from deferlab.sdk.runtime import Context
 from deferlab.sdk.states import FAILED, FINISHED, REMOVED, UPSTREAM_FAILED, DagRunState, TaskInstanceState
 
 if TYPE_CHECKING:
+    from deferlab.engine.assets.catalog import EventRow
     from deferlab.engine.deployment import Deployment
     from deferlab.engine.schedules.planner import Series
 
@@ -32,6 +33,7 @@ class DagRun(Shared):
 
     state = DagRunState.QUEUED
     trigger_depth = 0  # how many runs led to it, each through a task that triggered the next
+    asset_events: "Sequence[EventRow]" = ()  # those that started it, if it is scheduled on assets
     started_at: float | None = None
     ended_at: float | None = None
     # The neighbouring runs of the same DAG, in the order of their creation.

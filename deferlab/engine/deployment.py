@@ -10,6 +10,7 @@ To simulate, `deferlab.harness` has the planner arrange each DAG's first run, an
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from deferlab.engine.assets.manager import AssetManager
 from deferlab.engine.execution.fresh_objects import FreshObjects
 from deferlab.engine.run_queue import RunQueue
 from deferlab.engine.scheduler import Scheduler
@@ -54,6 +55,7 @@ class Deployment:
         self.trigger_table = TriggerTable(self)
         self.run_queue = RunQueue(self)
         self.planner = Planner(self)
+        self.assets = AssetManager(self)
         self.fresh_objects = FreshObjects(dags)
         self._start = settings.start.timestamp()
 

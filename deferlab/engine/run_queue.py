@@ -76,3 +76,4 @@ class RunQueue:
         self._running[run.dag_id] -= 1
         run_dag_callbacks(run)
         run.deployment.planner.plan_next(run.series)
+        run.deployment.assets.review(run.dag_id)

@@ -139,7 +139,7 @@ class Scheduler:
         """Start a try. Most go to `scheduled`, but two kinds of task need no worker yet."""
         task = ti.task
         ti.begin_try()
-        if task.inherits_from_empty_operator and not (task.on_execute_callback or task.on_success_callback):
+        if task.inherits_from_empty_operator and not _has_side_effects(ti):
             # There is no code to run, so no worker is needed.
             ti.move(SUCCESS if ti.state is NONE else SCHEDULED, SCHEDULER)
         elif task.start_from_trigger and task.start_trigger_args:
@@ -198,6 +198,13 @@ class Scheduler:
             else:
                 ti.move(QUEUED, SCHEDULER, due=self._clock.now + settings.QUEUED_TIMEOUT)
                 self.request_check(ti, ti.due)
+
+
+def _has_side_effects(ti: TaskInstance) -> bool:
+    """Whether even an empty task needs a worker, to call a callback or to send an asset event."""
+    task = ti.task
+    reads_assets = task.inlets and ti.deployment.release.inlets_need_worker
+    return bool(task.on_execute_callback or task.on_success_callback or task.outlets or reads_assets)
 
 
 def _previous_run_allows(ti: TaskInstance) -> bool:

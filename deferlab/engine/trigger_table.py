@@ -12,6 +12,7 @@ until a timeout ends it, if it has one.
 """
 
 import math
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
 from heapq import heappop, heappush
@@ -39,7 +40,7 @@ class TriggerTable:
     def __init__(self, deployment: "Deployment") -> None:
         self._deployment = deployment
         self._clock = deployment.clock
-        self._unclaimed: list[tuple[int, int, TriggerRow]] = []  # a heap: highest priority, then oldest
+        self._unclaimed: list[tuple[float, int, TriggerRow]] = []  # a heap: highest priority, then oldest
         self._row_count = 0
         self._claim_is_planned = False
         # The triggerers that are up, by number.
@@ -84,6 +85,14 @@ class TriggerTable:
         ti.move(DEFERRED, actor, due)
         self._add_unclaimed(ti.trigger)
 
+    def add_standing(self, rows: Iterable[TriggerRow]) -> None:
+        """Add the rows of the asset watchers. They were there before the start, so are claimed at once."""
+        for row in rows:
+            self._row_count += 1
+            row.number = self._row_count
+            self._add_unclaimed(row)
+        self._claim()
+
     def withdraw(self, ti: TaskInstance, *, on_kill: bool) -> None:
         """Remove the task's row, if it has one. A trigger that is running is cancelled a moment later.
 
@@ -100,7 +109,7 @@ class TriggerTable:
     def _add_unclaimed(self, row: TriggerRow) -> None:
         """Make the row free for any triggerer to claim."""
         row.running = None
-        heappush(self._unclaimed, (-row.ti.priority, row.number, row))
+        heappush(self._unclaimed, (-row.priority, row.number, row))
         self._claim_soon()
 
     def _claim_soon(self) -> None:
@@ -117,7 +126,7 @@ class TriggerTable:
             room = min(settings.TRIGGERS_CLAIMED_PER_LOOP, capacity - len(triggerer.running))
             while room > 0 and self._unclaimed:
                 row = heappop(self._unclaimed)[2]
-                if row.ti.trigger is row:  # or else it has been withdrawn
+                if row.is_wanted():
                     triggerer.start(row)
                     room -= 1
         if any(len(triggerer.running) < capacity for triggerer in self.alive.values()):

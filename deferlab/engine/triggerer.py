@@ -35,7 +35,9 @@ from deferlab.sdk.runtime import running_task
 from deferlab.sdk.trigger import BaseTaskEndEvent, BaseTrigger, TriggerEvent
 
 if TYPE_CHECKING:
+    from deferlab.engine.assets.watchers import WatcherLog
     from deferlab.engine.deployment import Deployment
+    from deferlab.engine.execution.task_log import TaskLog
 
 # Seconds. Airflow awaits its log after each event, so even a trigger that only yields can be cancelled.
 _BETWEEN_EVENTS = 0.01
@@ -55,10 +57,20 @@ class TriggerRow:
         deadline: float,
     ) -> None:
         self.ti = ti
+        self.log: TaskLog | WatcherLog = ti.triggerer_log
+        self.priority: float = ti.priority
         self.deferral = deferral
         self.number = number
         self.limited_by = limited_by  # the timeout that would end the wait
         self.deadline = deadline  # when that timeout passes
+
+    def is_wanted(self) -> bool:
+        """False once the task has stopped waiting for it."""
+        return self.ti.trigger is self
+
+    def attempt(self, triggerer: "Triggerer") -> "RunningTrigger":
+        """What a triggerer runs for it. An asset watcher's row gives another kind."""
+        return RunningTrigger(self, triggerer)
 
 
 def _events_of(trigger: BaseTrigger) -> AsyncIterator[TriggerEvent]:
@@ -84,7 +96,7 @@ class RunningTrigger:
     def __init__(self, row: TriggerRow, triggerer: "Triggerer") -> None:
         self.row = row
         self.triggerer = triggerer
-        self.task_log = row.ti.triggerer_log
+        self.task_log = row.log
 
     def cancel(self, *, on_kill: bool) -> None:
         """Raise `CancelledError` in the trigger, at the ``await`` where it is waiting.
@@ -120,11 +132,9 @@ class RunningTrigger:
             if self.cancelled:  # before it had started
                 return
             self._record("start")
-            trigger = self.row.ti.deployment.fresh_objects.new_trigger(
-                self.row, self.triggerer.process.memory
-            )
+            trigger = self._build()
             try:
-                attach_to_task(trigger, self.row)
+                self._attach(trigger)
                 self.events = _events_of(trigger)
                 async for event in self.events:
                     self._send(event)
@@ -146,15 +156,28 @@ class RunningTrigger:
         except BaseException as error:
             self.task_log.report("Trigger failed:", error)
             if not fired:  # after an event, an error no longer affects the task
-                self.triggerer.deliver(self.row, None)
+                self._deliver(None)
         finally:
-            self.done = True
-            self.triggerer.running.pop(self, None)
+            self._leave()
         if trigger:
             await self._call_hook("cleanup", trigger.cleanup, None)
         self.task_log.finish_line()
         self.task = None
         self.events = None
+
+    def _build(self) -> BaseTrigger:
+        return self.task_log.deployment.fresh_objects.new_trigger(self.row, self.triggerer.process.memory)
+
+    def _attach(self, trigger: BaseTrigger) -> None:
+        attach_to_task(trigger, self.row)
+
+    def _deliver(self, event: TriggerEvent | None) -> None:
+        self.triggerer.deliver(self.row, event)
+
+    def _leave(self) -> None:
+        """Give up its place in the triggerer's capacity."""
+        self.done = True
+        self.triggerer.running.pop(self, None)
 
     def _send(self, event: TriggerEvent) -> None:
         """Pass an event on to the trigger table. Raises TypeError if it cannot be sent."""
@@ -163,11 +186,11 @@ class RunningTrigger:
                 Message("A trigger must yield a TriggerEvent, not {kind}.", kind=type(event).__name__)
             )
         if not isinstance(event, BaseTaskEndEvent):
-            release = self.row.ti.deployment.release
+            release = self.task_log.deployment.release
             event = TriggerEvent(serialization.send_payload(event.payload, release))
         self._record("event")
         self.task_log.log("INFO", "Trigger fired event")
-        self.triggerer.deliver(self.row, event)
+        self._deliver(event)
 
     async def _call_hook(self, phase: TriggerPhase, method: Callable[[], Any], timeout: float | None) -> None:
         """Await the trigger's `on_kill` or `cleanup`. As in Airflow, an error there changes nothing."""
@@ -219,7 +242,7 @@ class Triggerer:
 
     def start(self, row: TriggerRow) -> None:
         """Claim the row. Its trigger begins as soon as the event loop gets a turn."""
-        row.running = RunningTrigger(row, self)
+        row.running = row.attempt(self)
         self.running[row.running] = None
         self._new_triggers.append(row.running)
         if self._has_new_triggers is None:

@@ -16,6 +16,7 @@ import math
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from inspect import isgenerator
 from typing import Any
 
 from deferlab import events
@@ -30,7 +31,7 @@ from deferlab.engine.transitions import SCHEDULER, WORKER
 from deferlab.events import POKE, Deferral
 from deferlab.machine.clock import TICKS, Process, Shutdown
 from deferlab.messages import Message
-from deferlab.sdk.definitions.generators import call_to_end
+from deferlab.sdk.definitions.generators import call_to_end, run_to_end
 from deferlab.sdk.exceptions import (
     AirflowFailException,
     AirflowRescheduleException,
@@ -134,6 +135,8 @@ class Execution:
         self.deployment.fresh_objects.finish_operator(ti, task, context)
         if task.params:
             check_task_params(ti)
+        if task.inlets or task.outlets:
+            self.deployment.assets.check(task)
         if task.template_fields:
             task.render_template_fields(context)
         if isinstance(task, BaseSensorOperator):
@@ -160,7 +163,10 @@ class Execution:
                 method_name, stored = resume
                 kwargs = serialization.load_resume_kwargs(stored, self.deployment.release)
                 return task.resume_execution(method_name, kwargs, context)
-            return task.execute(context=context)
+            result = task.execute(context=context)
+            if isgenerator(result) and self.deployment.release.execute_may_yield:
+                return run_to_end(result, context)
+            return result
         except AirflowTaskTimeout:
             task.on_kill()
             raise
@@ -179,7 +185,7 @@ class Execution:
         if task._post_execute_hook and release.hooks_run_beside_methods:
             call_to_end(task._post_execute_hook, context, result)
         if release.post_execute_comes_before_xcom:
-            task.post_execute(context)
+            call_to_end(task.post_execute, context)
             push_result(self.ti, task, context, result)
         else:
             push_result(self.ti, task, context, result)
@@ -267,6 +273,8 @@ class Execution:
         release = self.deployment.release
         if state is FAILED or state is UP_FOR_RETRY:
             self._report = partial(ti.fail, WORKER, retry=state is UP_FOR_RETRY, ended_at=self.clock.now)
+        elif state is SUCCESS and self.task.outlets:
+            self._report = self.deployment.assets.success_with_events(ti, self.task, context)
         else:
             self._report = partial(ti.move, state, WORKER)
         if state is SUCCESS and release.success_comes_before_callbacks:

@@ -79,7 +79,8 @@ _export("sdk.states", "DagRunType", "airflow.utils.types")
 _export(
     "sdk.exceptions",
     """AirflowException AirflowNotFoundException AirflowRuntimeError AirflowDagCycleException XComNotFound
-    DuplicateTaskIdFound TaskNotFound XComForMappingNotPushed UnmappableXComTypePushed""",
+    DuplicateTaskIdFound TaskNotFound XComForMappingNotPushed UnmappableXComTypePushed
+    AirflowInactiveAssetInInletOrOutletException""",
     f"{_SDK}.exceptions",
 )
 _export("sdk.exceptions", "UnmappableXComLengthPushed")
@@ -93,7 +94,7 @@ _export(
 _export(
     "sdk.trigger",
     """BaseTrigger TriggerEvent StartTriggerArgs BaseTaskEndEvent TaskSuccessEvent TaskFailedEvent
-    TaskSkippedEvent""",
+    TaskSkippedEvent BaseEventTrigger""",
     "airflow.triggers.base",
 )
 _export("engine.execution.runtime_ti", "TaskInstance=RuntimeTaskInstance", _SDK)
@@ -123,12 +124,24 @@ _export("loading.substitutes.version", "version", only_at="airflow.version")
 _export("loading.substitutes.version", "__version__=version", only_at="airflow")
 _export("loading.substitutes.asgiref", "sync_to_async", only_at="asgiref.sync")
 _export("loading.substitutes.object_storage", "ObjectStoragePath", _SDK)
-_export("loading.substitutes.assets", "Asset", _SDK)
-_export("loading.substitutes.assets", "BaseEventTrigger", "airflow.triggers.base")
 _export(
-    "loading.substitutes.assets",
-    """RunStart=TimeBound RunAfter=TimeBound LogicalDate=TimeBound
-    DataIntervalStart=TimeBound DataIntervalEnd=TimeBound""",
+    "sdk.definitions.assets",
+    """Asset AssetAlias AssetAll AssetAny AssetWatcher AssetAccessControl Metadata
+    BaseAsset AssetRef AssetNameRef AssetUriRef""",
+    _SDK,
+)
+_export("sdk.definitions.assets", "Dataset=Asset Model=Asset", _SDK, only_at=f"{_SDK}.definitions.asset")
+_export(
+    "sdk.definitions.assets",
+    "Dataset DatasetAlias=AssetAlias DatasetAll=AssetAll DatasetAny=AssetAny BaseDataset=BaseAsset",
+)
+_export("sdk.definitions.assets", "Metadata=DatasetMetadata", _SDK, only_at="airflow.datasets.metadata")
+_export("engine.schedules.on_assets", "AssetTriggeredTimetable AssetOrTimeSchedule", _SDK)
+_export("engine.schedules.on_assets", "DatasetOrTimeSchedule")
+_export("standard.asset_decorator", "asset", _SDK, only_at=f"{_SDK} {_SDK}.definitions.asset.decorators")
+_export(
+    "standard.asset_sensor",
+    "RunStart RunAfter LogicalDate DataIntervalStart DataIntervalEnd",
     f"{_STANDARD}.sensors.asset",
     only_at=f"{_STANDARD}.sensors.asset",
 )
@@ -163,7 +176,8 @@ _standard("temporal", "TimeSensor TimeSensorAsync", "sensors.time")
 _standard("temporal", "DateTimeSensor DateTimeSensorAsync", "sensors.date_time")
 _standard("calendar", "DayOfWeekSensor", "sensors.weekday")
 _standard("external", "ExternalTaskSensor ExternalTaskMarker", "sensors.external_task")
-_standard("stand_ins", "AssetEventSensor", "sensors.asset")
+_standard("asset_sensor", "AssetEventSensor", "sensors.asset")
+_standard("file_watchers", "FileDeleteTrigger DirectoryFileDeleteTrigger", "triggers.file")
 _standard("files", "FileTrigger", "triggers.file")
 _standard("temporal", "DateTimeTrigger TimeDeltaTrigger", "triggers.temporal")
 _standard("workflow_trigger", "WorkflowTrigger", "triggers.external_task")

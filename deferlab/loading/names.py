@@ -1,7 +1,6 @@
 """What a name imported from Airflow gives: deferlab's class, a stand-in, or one that is refused when used."""
 
 import importlib
-import re
 from typing import Any
 
 from deferlab.loading.exports import EXPORTS, Export
@@ -12,8 +11,6 @@ _TASK_MODULES = ("operators", "sensors", "transfers")
 _CORE = ("airflow.sdk", "airflow.providers.standard", "airflow.providers.common.compat", "airflow.decorators")
 # Operators that decide which tasks run. A stand-in only takes time, so these are refused.
 _CONTROL_FLOW = ("Branch", "ShortCircuit", "SubDag")
-# FileDeleteTrigger is among them because its only use is to watch for an asset.
-_ASSET_NAMES = re.compile("asset|dataset|FileDeleteTrigger", re.IGNORECASE)
 
 
 def export_of(path: str, name: str) -> Export | None:
@@ -46,8 +43,7 @@ def find(path: str, name: str) -> Any:
     if _holds_notifiers(path):  # making one only names a callback, which is refused if it is ever called
         return lambda *args, **kwargs: unsupported(path, name)
     if not _is_providers_task(path, name):
-        is_about_assets = not is_unrecorded(path) and _ASSET_NAMES.search(f"{path}.{name}")
-        return unsupported(path, name, "assets" if is_about_assets else "")
+        return unsupported(path, name)
     from deferlab.standard.stand_ins import always_deferring, stand_in
 
     if name.endswith("Async"):

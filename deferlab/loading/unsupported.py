@@ -31,8 +31,8 @@ class _Unsupported(ABCMeta):
 
 
 @cache
-def unsupported(path: str, name: str, area: str = "") -> type:
-    """A placeholder for ``path.name``. `area`, such as "assets", names the feature in the refusal.
+def unsupported(path: str, name: str) -> type:
+    """A placeholder for ``path.name``.
 
     An exception or a warning becomes a working class, since code needs to catch and raise those.
     """
@@ -40,7 +40,7 @@ def unsupported(path: str, name: str, area: str = "") -> type:
         return type(name, (DeprecationWarning,), {})
     if path.endswith("exceptions") or name.endswith(("Error", "Exception")):
         return _exception(name)
-    return _Unsupported(name, (), {"_feature": f"{area} ({path}.{name})" if area else f"{path}.{name}"})
+    return _Unsupported(name, (), {"_feature": f"{path}.{name}"})
 
 
 @cache

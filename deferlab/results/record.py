@@ -16,7 +16,7 @@ from deferlab.engine.settings import Settings
 from deferlab.engine.slots import Limit
 from deferlab.engine.task_instance import instance_name
 from deferlab.engine.transitions import WORKER
-from deferlab.events import LOG, POKE, STATE, TRY, Event, Kind, RawEvent, Value
+from deferlab.events import LOG, POKE, STATE, TRY, AssetUpdate, Event, Kind, RawEvent, Value
 from deferlab.machine.clock import TICKS
 from deferlab.machine.garbage import uncollected
 from deferlab.machine.owner import Note
@@ -227,6 +227,7 @@ class DagRunRecord:
     started_at: float | None
     ended_at: float | None
     tasks: Mapping[str, TaskRun] = field(repr=False)
+    asset_events: tuple[AssetUpdate, ...] = field(default=(), repr=False)  # those that started it
 
     def __getitem__(self, task_id: str) -> TaskRun:
         return self.tasks[task_id]
@@ -244,7 +245,11 @@ class DagRunRecord:
             "dag_id": self.dag_id,
             "run_id": self.run_id,
             "state": str(self.state),
+            "run_type": str(self.run_type),
             "logical_date": self.logical_date and self.logical_date.isoformat(),
+            "asset_events": [
+                {"asset": event.asset, "at": event.at, "extra": event.extra} for event in self.asset_events
+            ],
             "tasks": {task_id: task.to_dict() for task_id, task in self.tasks.items()},
         }
 

@@ -1,12 +1,15 @@
 """Turn a deployment that has stopped into its immutable record."""
 
+from itertools import islice
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from deferlab.engine.assets.watchers import WatcherLog
 from deferlab.engine.execution.task_log import TaskLog, note_applies
 from deferlab.engine.mapping.numbering import renumber
 from deferlab.engine.mapping.plan import mapped_group_of
 from deferlab.engine.task_instance import TaskInstance
+from deferlab.events import ASSET
 from deferlab.machine.clock import TICKS
 from deferlab.machine.limits import Overrun, stop_message
 from deferlab.machine.owner import Note
@@ -41,6 +44,7 @@ def report(deployment: "Deployment") -> Record:
             run.started_at,
             run.ended_at,
             MappingProxyType(_task_runs(run, history)),
+            tuple(event.update for event in run.asset_events),
         )
         for run in deployment.planner.all
     )
@@ -48,6 +52,7 @@ def report(deployment: "Deployment") -> Record:
     notes = [stop_note] if stop_note else []
     for dag in deployment.dags.values():
         notes += [note for note in dag.notes if note_applies(note, settings.release)]
+    notes += [] if overrun else deployment.assets.notes()
     notes += [*deployment.notes, *(note for ti in deployment.tis for note in ti.notes.values())]
     return without_secrets(Record(settings, runs, tuple(notes), history), deployment.installation.secrets)
 
@@ -58,7 +63,8 @@ def _duration(deployment: "Deployment", unfinished: bool) -> float:
     if unfinished and not clock.overrun and (clock.heap or deployment.settings.until):
         return deployment.horizon
     # A poke is recorded when it ends but dated when it began, so the last event need not be the latest.
-    last = max((event[0] for event in deployment.events[-1000:] if event[1] is not None), default=0) / TICKS
+    shown = (at for at, task, kind, *_ in reversed(deployment.events) if task is not None or kind == ASSET)
+    last = max(islice(shown, 1000), default=0) / TICKS
     if clock.overrun:
         return max(last, clock.now)
     return round(last * 1.25 + 60) if unfinished else last  # show a little of a wait that nothing will end
@@ -112,7 +118,12 @@ def _stop_note(deployment: "Deployment", overrun: Overrun, unfinished: list[Task
         else max(unfinished or deployment.tis, key=_activity, default=None)
     )
     location = overrun.location or (_waiting_at(ti) if ti else None)
-    message = stop_message(deployment.settings.limits, overrun.limit, ti.name if ti else "-", location)
+    name = ti.name if ti else "-"
+    if isinstance(owner, WatcherLog):
+        ti = None
+        name = owner.name
+        location = overrun.location or owner.location
+    message = stop_message(deployment.settings.limits, overrun.limit, name, location)
     if message and overrun.abandoned:
         message = Message(
             "{message} That code is blocked inside C, where Python cannot stop it, so it runs on in the"

@@ -15,11 +15,22 @@ from deferlab.results.record import Record, TaskRun
 _WORDS: dict[type, set[str]] = {
     Failure: {"name"},
     Note: {"kind", "code"},
+    events.AssetUpdate: set(),
+    events.Watching: {"phase"},
     events.Call: {"service", "action"},
     events.Deferral: {"classpath", "method_name"},
     events.JobChange: {"status"},
 }
-_HOLD_TEXT = {events.ERROR, events.DEFER, events.BLOCKED, events.CALL, events.ARRIVAL, events.JOB}
+_HOLD_TEXT = {
+    events.ASSET,
+    events.WATCHER,
+    events.ERROR,
+    events.DEFER,
+    events.BLOCKED,
+    events.CALL,
+    events.ARRIVAL,
+    events.JOB,
+}
 
 
 def without_secrets(record: Record, secrets: Secrets) -> Record:
@@ -47,7 +58,11 @@ def without_secrets(record: Record, secrets: Secrets) -> Record:
     raw = [(at, task, kind, by, in_event(kind, value)) for at, task, kind, by, value in record.history.raw]
     history = replace(record.history, raw=tuple(raw), secrets=secrets)
     runs = tuple(
-        replace(run, tasks=MappingProxyType({name: in_task(task) for name, task in run.tasks.items()}))
+        replace(
+            run,
+            tasks=MappingProxyType({name: in_task(task) for name, task in run.tasks.items()}),
+            asset_events=tuple(map(hide, run.asset_events)),
+        )
         for run in record.runs
     )
     return replace(record, runs=runs, notes=tuple(map(hide, record.notes)), history=history)

@@ -37,8 +37,8 @@ class DAG(WithBlock, Shared):
     :param dag_id: its name: letters, digits, dashes, dots and underscores.
     :param default_args: defaults for the arguments of all its tasks.
     :param params: values that tasks read as ``context["params"]``. A run's conf overrides them.
-    :param schedule: a cron expression, a preset such as "@daily", or a timedelta. With None, `simulate`
-        starts one manual run.
+    :param schedule: a cron expression, a preset such as "@daily", a timedelta, or the assets to wait for.
+        With None, `simulate` starts one manual run.
     :param start_date: the earliest logical date of a run. It also gives the schedule its time zone.
     :param end_date: the latest logical date of a run.
     :param catchup: whether the runs missed since `start_date` are made up. The default is False in Airflow

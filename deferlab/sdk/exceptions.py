@@ -281,6 +281,10 @@ class AirflowRuntimeError(Exception):
     """The API server refused a request, such as one for a missing Variable."""
 
 
+class AirflowInactiveAssetInInletOrOutletException(AirflowException):
+    """One of the task's assets shares its name or its URI with another, which Airflow met first."""
+
+
 class ValidationError(ValueError):
     """A request to the API server has a value of the wrong kind. In Airflow this is pydantic's."""
 

@@ -113,7 +113,7 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
         `on_execute_callback`, `on_success_callback`, `on_retry_callback` and `on_skipped_callback`.
     :param options: Airflow's other arguments, such as `params`, `do_xcom_push`, `owner` and `doc_md`.
     :raises TypeError: for an argument that Airflow does not have.
-    :raises Unsupported: for one that would change the waiting and is not simulated, such as `outlets`.
+    :raises Unsupported: for one that would change the waiting and is not simulated, such as `retry_policy`.
 
     Example::
 
@@ -164,8 +164,8 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
     doc = None
     doc_md = None
     executor_config: dict[str, Any] = {}
-    inlets = ()
-    outlets = ()
+    inlets: Any = ()  # the assets whose events it reads
+    outlets: Any = ()  # the assets that get an event when it succeeds
     operator_extra_links = ()
     is_setup = False
     is_teardown = False
@@ -202,6 +202,8 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
         self.task_group = group
         self.upstream_task_ids: set[str] = set()
         self.downstream_task_ids: set[str] = set()
+        self.inlets = []
+        self.outlets = []
         set_task_options(self, options, dag)
         if dag:
             dag.add_task(self)

@@ -52,6 +52,7 @@ class Release:
 
     # Executions
     try_number_rises_on_failure: bool  # or else when the next try is scheduled
+    execute_may_yield: bool  # as the function of a PythonOperator always may
     exit_zero_is_success: bool
     nested_operator_is_runtime_error: bool  # with allow_nested_operators=False; or else AirflowException
     sigterm_raises: bool  # AirflowTaskTerminated, in the task's code
@@ -89,6 +90,12 @@ class Release:
     branch_skips_only_its_own_index: bool  # so a plain branch misses instances that exist already
     skip_reaches_through_mapped_group: bool  # a short circuit in one; or else only the next tasks
     external_sensor_counts_instances: bool  # so it waits for exactly one instance of a mapped task
+
+    # Assets
+    assets_are_datasets: bool  # known by their URI alone, under other keys of the context, with no watchers
+    asset_queue_keeps_each_event: bool  # or else only which assets have had one, and one run takes them all
+    alias_schedule_follows_its_assets: bool  # even in events that are not sent through the alias
+    inlets_need_worker: bool  # for an EmptyOperator, as outlets always do
 
     # Scheduling
     max_active_tasks_is_per_run: bool  # or else per DAG
@@ -132,6 +139,7 @@ RELEASES = (
         failed_event_is_retried=True,
         has_awaiting_input=True,
         try_number_rises_on_failure=True,
+        execute_may_yield=False,
         exit_zero_is_success=False,
         nested_operator_is_runtime_error=True,
         sigterm_raises=False,
@@ -165,6 +173,10 @@ RELEASES = (
         branch_skips_only_its_own_index=False,
         skip_reaches_through_mapped_group=True,
         external_sensor_counts_instances=False,
+        assets_are_datasets=False,
+        asset_queue_keeps_each_event=True,
+        alias_schedule_follows_its_assets=False,
+        inlets_need_worker=True,
         max_active_tasks_is_per_run=True,
         task_limits_count_deferred=True,
         teardown_waits_for_its_whole_scope=True,
@@ -204,6 +216,7 @@ RELEASES = (
         failed_event_is_retried=False,
         has_awaiting_input=False,
         try_number_rises_on_failure=False,
+        execute_may_yield=True,
         exit_zero_is_success=True,
         nested_operator_is_runtime_error=False,
         sigterm_raises=True,
@@ -237,6 +250,10 @@ RELEASES = (
         branch_skips_only_its_own_index=True,
         skip_reaches_through_mapped_group=False,
         external_sensor_counts_instances=True,
+        assets_are_datasets=True,
+        asset_queue_keeps_each_event=False,
+        alias_schedule_follows_its_assets=True,
+        inlets_need_worker=False,
         max_active_tasks_is_per_run=False,
         task_limits_count_deferred=False,
         teardown_waits_for_its_whole_scope=False,

@@ -97,10 +97,12 @@ class DagRunState(_TextEnum):
 
 
 class DagRunType(_TextEnum):
-    """Whether a run was asked for, by a person or a task, or came from the DAG's schedule."""
+    """Whether a run was asked for, by a person or a task, or came from the DAG's schedule or its assets."""
 
     MANUAL = auto()
     SCHEDULED = auto()
+    ASSET_TRIGGERED = auto()
+    DATASET_TRIGGERED = auto()  # Airflow 2's name
 
 
 class TriggerRule(_TextEnum):

@@ -56,13 +56,14 @@ _COSMETIC_OPTIONS = {
     *("logger_name", "allow_nested_operators", "map_index_template", "ignore_first_depends_on_past"),
 }
 # These would change the waiting and are not simulated, so a task that sets one is refused.
-REFUSED_OPTIONS = {"retry_policy", "inlets", "outlets", "wait_for_past_depends_before_skipping"}
+REFUSED_OPTIONS = {"retry_policy", "wait_for_past_depends_before_skipping"}
 HOOK_OPTIONS = {"pre_execute", "post_execute"}
 _OTHER_OPTIONS = frozenset(
     {
         *_COSMETIC_OPTIONS,
         *REFUSED_OPTIONS,
         *HOOK_OPTIONS,
+        *("inlets", "outlets"),
         *("task_concurrency", "params", "do_xcom_push", "multiple_outputs", "render_template_as_native_obj"),
     }
 )

@@ -244,3 +244,21 @@ class BaseTrigger(ABC, LoggingMixin):
         Cancel a remote job here. It does not run when the deferral times out or the triggerer restarts, and
         Airflow 2.11 never calls it.
         """
+
+
+class BaseEventTrigger(BaseTrigger):
+    """A trigger that an `AssetWatcher` may run, with no task. A task can defer to it as well.
+
+    A watcher's trigger is started again whenever it ends. So it must use up what it finds, such as a file or
+    a message: one that only checks that a file exists starts runs without end.
+    """
+
+    asset_state_store: Any = None  # under a watcher, the store of its asset
+
+    def __init__(self, *, queue: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.queue = queue
+
+    def shared_stream_key(self) -> object:
+        """None. A watcher whose trigger gives a key, to share one source with others, is refused."""
+        return None

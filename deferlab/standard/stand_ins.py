@@ -199,18 +199,6 @@ class StandInSensor(ProviderOperator, BaseSensorOperator):
         self.log.info("%s completed successfully.", self.task_id)
 
 
-class AssetEventSensor(StandInSensor):
-    """The one stand-in whose real class is known to have no deferrable form."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        if "deferrable" in kwargs:
-            raise TypeError(
-                Message("{owner} has no argument {name!r}.", owner=self.task_type, name="deferrable")
-            )
-        super().__init__(**kwargs)
-        self.deferrable = None
-
-
 @cache
 def stand_in(name: str, is_sensor: bool) -> type[BaseOperator]:
     """A stand-in class with the name of a provider's class. The same name always gives the same class."""

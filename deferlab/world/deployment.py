@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import cast
 
+from deferlab.engine.assets.watchers import WatcherLog
 from deferlab.engine.deployment import Deployment
 from deferlab.engine.execution.task_log import running_ti
 from deferlab.engine.settings import Settings
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.disk import Disk
+from deferlab.machine.owner import OWNER
 from deferlab.sdk.dag import DAG
 from deferlab.world.questions import Question
 from deferlab.world.services import Services
@@ -33,4 +35,9 @@ def current_deployment() -> WorldDeployment:
 
     :raises DeferlabError: outside a simulation.
     """
-    return deployment_of(running_ti())
+    owner = OWNER.get()
+    return (
+        cast(WorldDeployment, owner.deployment)
+        if isinstance(owner, WatcherLog)
+        else deployment_of(running_ti())
+    )

@@ -16,6 +16,7 @@ from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.arguments import as_list
+from deferlab.sdk.definitions.assets import Asset
 from deferlab.sdk.states import FAILED, SUCCESS, TaskInstanceState
 from deferlab.world import interventions
 from deferlab.world.deployment import WorldDeployment
@@ -48,6 +49,7 @@ class World(Shared):
         self._script = Script()
         self._timed: list[tuple[float, Callable[[WorldDeployment], object]]] = []
         self._task_ids: list[str] = []
+        self._asset_names: list[str] = []
 
     def file_arrives(self, path: str, at: Duration, *, on: str | None = None, text: str = "data\n") -> Self:
         """Make a file appear. Nothing is written to the real disk.
@@ -80,6 +82,35 @@ class World(Shared):
 
         self.arrivals.setdefault(str(path), seconds(at))
         return self.at(at, arrive)
+
+    def asset_event(
+        self, name_or_uri: str | Asset, at: Duration, extra: dict[str, Any] | None = None
+    ) -> Self:
+        """Send an event of an asset, as another system does through Airflow's API.
+
+        :param name_or_uri: of an asset or an alias that a DAG mentions, or the `Asset` itself.
+        :param at: when it happens.
+        :param extra: JSON data that tasks read as the event's `extra`.
+
+        Example::
+
+            from deferlab import World
+
+            world = World().asset_event("orders", at="1h", extra={"rows": 120})
+        """
+        name = name_or_uri.uri if isinstance(name_or_uri, Asset) else name_or_uri
+        try:
+            Asset(name)
+        except (TypeError, ValueError) as error:
+            raise DeferlabError(*error.args) from None
+        text = _as_json("extra", extra)
+
+        def send(deployment: WorldDeployment) -> None:
+            if target := deployment.assets.target(name):
+                deployment.assets.send(target[0], json.loads(text), aliases=target[1])
+
+        self._asset_names.append(name)
+        return self.at(at, send)
 
     def job(self, name: str = "*", *, takes: Duration = "2h", outcome: str = "success") -> Self:
         """Say how a job goes once `Client.submit` starts it.
@@ -332,10 +363,7 @@ class World(Shared):
         """
         if not (chosen := as_list(option)) or not all(isinstance(each, str) for each in chosen):
             raise _invalid("option", option, Message("give the text of an option, or a list of them"))
-        try:
-            filled = json.loads(json.dumps(dict(params or {})))
-        except (TypeError, ValueError) as error:
-            raise _invalid("params", params, error) from None
+        filled = json.loads(_as_json("params", params))
         return self._on_task(task, at, partial(interventions.answer, chosen=chosen, filled=filled))
 
     def at(self, at: Duration, action: Callable[[WorldDeployment], object]) -> Self:
@@ -380,11 +408,16 @@ class World(Shared):
     def install(self, deployment: WorldDeployment) -> None:
         """Put the script on a deployment's clock. `simulate` calls this; you do not need to.
 
-        :raises DeferlabError: if the script names a task that no DAG has.
+        :raises DeferlabError: if the script names a task or an asset that no DAG has.
         """
         for task in self._task_ids:
             if not any(_task_id_in(dag, task) for dag in deployment.dags.values()):
                 raise DeferlabError(Message("The world names a task {task!r} that no DAG has.", task=task))
+        for name in self._asset_names:
+            if not deployment.assets.target(name):
+                raise DeferlabError(
+                    Message("The world names an asset {asset!r} that no DAG has.", asset=name)
+                )
         deployment.services.script = self._script
         for when, action in self._timed:
             deployment.scripted_times.append(when)
@@ -395,6 +428,13 @@ def _invalid(name: str, value: object, reason: object) -> DeferlabError:
     return DeferlabError(
         Message("{name}={value!r} is not valid: {reason}.", name=name, value=value, reason=reason)
     )
+
+
+def _as_json(name: str, given: dict[str, Any] | None) -> str:
+    try:
+        return json.dumps(dict(given or {}))
+    except (TypeError, ValueError) as error:
+        raise _invalid(name, given, error) from None
 
 
 def _task_id_in(dag: DAG, name: str) -> str | None:

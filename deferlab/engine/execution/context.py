@@ -69,8 +69,6 @@ def _shared_by(run: "DagRun") -> Context:
         "macros": macros,
         "var": {"value": _Variables(as_json=False), "json": _Variables(as_json=True)},
         "conn": _Connections(),
-        "inlets": [],
-        "outlets": [],
     }
     last_success = run.previous
     while last_success and last_success.state != "success":
@@ -144,6 +142,7 @@ def build_context(ti: TaskInstance, task: BaseOperator) -> Context:
     context["task_instance_key_str"] = f"{run.dag_id}__{task.task_id}__{context.get('ds_nodash', run.run_id)}"
     if run.deployment.release.context_has_reschedule_count:
         context["task_reschedule_count"] = ti.reschedule_count
+    run.deployment.assets.add_to_context(context, ti, task)
     if run.deployment.release.has_state_stores:
         context["task_state_store"] = ti.state_store
     params = run.dag.params | task.params | run.conf

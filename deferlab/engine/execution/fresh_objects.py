@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from deferlab.engine.execution import leaks, serialization
 from deferlab.engine.execution.context import context_variables
 from deferlab.engine.execution.dag_state import DagState
-from deferlab.engine.execution.process_state import ProcessState
+from deferlab.engine.execution.process_state import ProcessState, check_handles
 from deferlab.engine.mapping import on_worker
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.triggerer import TriggerRow
@@ -109,9 +109,16 @@ class FreshObjects:
         """
         ti = row.ti
         classpath, stored, _ = row.deferral
-        return self._trigger_class(classpath, ti, memory)(**serialization.load(stored))
+        return self._trigger_class(classpath, ti.run.dag, ti, memory)(**serialization.load(stored))
 
-    def _trigger_class(self, classpath: str, ti: TaskInstance, memory: Memory) -> type[BaseTrigger]:
+    def new_watcher(self, row: TriggerRow, dag: DAG, memory: Memory) -> BaseTrigger:
+        """`new_trigger`, for an asset watcher that the file of `dag` defines. It has no task."""
+        classpath, stored, _ = row.deferral
+        return self._trigger_class(classpath, dag, None, memory)(**serialization.load(stored))
+
+    def _trigger_class(
+        self, classpath: str, dag: DAG, ti: TaskInstance | None, memory: Memory
+    ) -> type[BaseTrigger]:
         imported = self._imported.setdefault(memory, {})
         if classpath not in imported:
             kind = _import(classpath)
@@ -119,14 +126,18 @@ class FreshObjects:
             try:
                 snapshot = Snapshot(kind, {}, self.reaches)
                 snapshot.restore(memory)
-                self._watch(ti, snapshot)
+                if ti:
+                    self._watch(ti, snapshot)
             finally:
                 memory.swap()
-            self.process_state.check_trigger(ti, snapshot)
+            if ti:
+                self.process_state.check_trigger(ti, snapshot)
+            else:
+                check_handles(snapshot, dag.defined_at)
             imported[classpath] = kind
         found = imported[classpath]
         module = found.__module__
-        if module == "__main__" or getattr(sys.modules.get(module), "__file__", None) == ti.run.dag.fileloc:
+        if module == "__main__" or getattr(sys.modules.get(module), "__file__", None) == dag.fileloc:
             message = Message(
                 "{trigger} is defined beside its DAG. A real triggerer could not import it: put it in"
                 " a module on the triggerer's path.",

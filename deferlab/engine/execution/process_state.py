@@ -8,6 +8,7 @@ from deferlab.machine.isolation.memory import Memory, Snapshot
 from deferlab.machine.libraries import databases
 from deferlab.machine.owner import Note
 from deferlab.machine.process_settings import ProcessSettings
+from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 from deferlab.sdk.dag import DAG
 
@@ -86,6 +87,12 @@ class ProcessState:
         )
         for ti in self._read_in_c if disk_hides_changes else ():
             ti.worker_log.add_note(Note("assumed", "reads-real-disk", message))
+
+
+def check_handles(snapshot: Snapshot, location: Location | None) -> None:
+    """The part of `ProcessState.check` that keeps real data safe, for code that has no task."""
+    for handle in _open_handles(snapshot):
+        databases.check_handle(handle, location)
 
 
 def _open_handles(snapshot: Snapshot) -> list[object]:

@@ -4,6 +4,7 @@ from datetime import datetime
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
+from deferlab.engine.assets.accessors import AssetEvent
 from deferlab.engine.execution.queries import previous_run, refuse_missing_attribute, runs_of
 from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance, note_airflow_2_only
 from deferlab.engine.schedules.timetable import plain_utc
@@ -16,8 +17,7 @@ from deferlab.sdk.states import DagRunType
 if TYPE_CHECKING:
     from deferlab.engine.dag_run import DagRun
 
-# What the real class has in Airflow 3 and in Airflow 2, and this one lacks.
-_ONLY_REAL_3 = "consumed_asset_events"
+# What the real class has in Airflow 2, and this one lacks.
 _ONLY_REAL_2 = """active_runs_of_dags dag_hash fetch_task_instance fetch_task_instances get_latest_runs
 get_previous_scheduled_dagrun id queued_at refresh_from_db set_state task_instances update_state"""
 
@@ -72,9 +72,20 @@ class RuntimeDagRun(Shared):
 
     @property
     def external_trigger(self) -> bool:
-        """Whether something other than the schedule started the run. Airflow 2 only."""
+        """Whether a person or a task started the run. Airflow 2 only."""
         note_airflow_2_only("dag_run.external_trigger")
-        return self.run_type != "scheduled"
+        return self.run_type == "manual"
+
+    @property
+    def consumed_asset_events(self) -> list[AssetEvent]:
+        """The asset events that started the run."""
+        return [AssetEvent(event) for event in self._row.asset_events]
+
+    @property
+    def consumed_dataset_events(self) -> list[AssetEvent]:
+        """Airflow 2's name for `consumed_asset_events`."""
+        note_airflow_2_only("dag_run.consumed_dataset_events")
+        return self.consumed_asset_events
 
     @staticmethod
     def find(
@@ -124,9 +135,7 @@ class RuntimeDagRun(Shared):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            return refuse_missing_attribute(
-                "DagRun", name, in_airflow_3=_ONLY_REAL_3, in_airflow_2=_ONLY_REAL_2
-            )
+            return refuse_missing_attribute("DagRun", name, in_airflow_3="", in_airflow_2=_ONLY_REAL_2)
 
     def get_task_instances(self, state: Any = None) -> list[RuntimeTaskInstance]:
         """The run's task instances, or those in the given states. Raises AttributeError in Airflow 3."""

@@ -15,13 +15,19 @@ from deferlab.sdk.runtime import TaskOwner, outside_simulation
 if TYPE_CHECKING:
     from deferlab.engine.task_instance import TaskInstance
 
-_LINE_OVERHEAD = 20  # so that a flood of empty lines meets the output limit too
-_FREE_PER_STEP = 200  # characters allowed for each wait, so that a line at every poke never meets the limit
+LINE_OVERHEAD = 20  # so that a flood of empty lines meets the output limit too
+FREE_PER_STEP = 200  # characters allowed for each wait, so that a line at every poke never meets the limit
 
 
 def note_applies(note: Note, release: Release) -> bool:
     """Whether to show `note`. One about an Airflow 2 spelling is dropped if the release accepts that."""
     return not (note.code == "airflow-2-spelling" and release.accepts_old_spellings)
+
+
+def describe(error: BaseException) -> Failure:
+    """The exception as a record keeps it."""
+    lines = tuple(dict.fromkeys(raised_through(error)))  # a runaway recursion repeats its lines
+    return Failure(type(error).__name__, without_addresses(str(error)), lines)
 
 
 class TaskLog(TaskOwner):
@@ -47,8 +53,8 @@ class TaskLog(TaskOwner):
         ti = self.ti
         clock = self.deployment.clock
         text = without_addresses(text)
-        ti.log_size += len(text) + _LINE_OVERHEAD
-        if ti.log_size <= clock.limits.task_output + _FREE_PER_STEP * self.steps:
+        ti.log_size += len(text) + LINE_OVERHEAD
+        if ti.log_size <= clock.limits.task_output + FREE_PER_STEP * self.steps:
             ti.record(events.LOG, self.actor, (level, text))
         else:
             clock.stop(Overrun("task_output", self, innermost(sys._getframe())))
@@ -57,12 +63,11 @@ class TaskLog(TaskOwner):
 
     def report(self, headline: str, error: BaseException) -> Failure:
         """Record `error`, log it under `headline` with the user's lines of its traceback, and describe it."""
-        lines = tuple(dict.fromkeys(raised_through(error)))  # a runaway recursion repeats its lines
-        failure = Failure(type(error).__name__, without_addresses(str(error)), lines)
+        failure = describe(error)
         self.record(events.ERROR, failure)
         for note in filter(None, (note_on(error), self.note_on_failure)):
             self.add_note(note)
-        trace = [f"  {location}: {location.source}" for location in lines]
+        trace = [f"  {location}: {location.source}" for location in failure.traceback]
         self.log("ERROR", "\n".join([headline, *trace, f"{failure.name}: {failure.message}"]))
         return failure
 

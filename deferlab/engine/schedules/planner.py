@@ -11,7 +11,7 @@ from deferlab.engine.schedules.setup_scopes import SetupScopes, has_setup_or_tea
 from deferlab.engine.schedules.timetable import RunPlan, Timetable, only_triggered
 from deferlab.machine.limits import Overrun
 from deferlab.machine.owner import Note
-from deferlab.messages import Message, Unsupported
+from deferlab.messages import Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.releases import Release
 
@@ -23,9 +23,6 @@ class Series:
     """The runs of one DAG, and what they all share: its timetable and the priorities of its tasks."""
 
     def __init__(self, dag: DAG, timetable: Timetable, release: Release) -> None:
-        for task in dag.tasks:  # as arguments, they were refused when the task was made
-            if task.inlets or task.outlets:
-                raise Unsupported.at(task.defined_at or task.task_id, "assets (Asset: inlets, outlets)")
         self.dag = dag
         self.timetable = timetable
         self.priorities = priorities(dag)
@@ -58,7 +55,7 @@ class Planner:
         """
         deployment = self._deployment
         until = self._deployment.settings.until
-        if series.dag.dag_id in self._only_triggered:
+        if series.dag.dag_id in self._only_triggered or series.timetable.waits_only_for_assets:
             return None
         if series.planning or (series.last_plan and until is None):
             return None

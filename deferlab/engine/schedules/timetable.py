@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
+from deferlab.engine.schedules.on_assets import asset_schedule_of
 from deferlab.messages import DeferlabError, Message, Unsupported
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions import timezone
@@ -148,8 +149,11 @@ class Timetable:
 
     def __init__(self, dag: DAG, release: Release, position: int) -> None:
         self._once = dag.schedule == "@once"
+        on_assets = asset_schedule_of(dag)
+        self.waits_only_for_assets = bool(on_assets and not on_assets.timetable)
+        given = on_assets.timetable if on_assets else dag.schedule
         where = dag.defined_at or dag.dag_id
-        self.schedule = None if self._once else _schedule_of(dag, release)
+        self.schedule = None if self._once else _schedule_of(given, dag, release)
         catchup = release.catchup_by_default if dag.catchup is None else dag.catchup
         earliest = dag.start_date or min(start_dates(dag), default=None)
         latest = dag.end_date or dag.aware(dag.default_args.get("end_date"))
@@ -157,7 +161,7 @@ class Timetable:
         # Airflow 3 dates a timedelta schedule from when it first sees the DAG, which no two DAGs share.
         drifts = self.schedule and not (self.schedule.intervals or isinstance(self.schedule.every, str))
         self._first_seen_after = timedelta(milliseconds=position + 1 if drifts else 0)
-        if dag.schedule and not earliest and (catchup or release.schedule_needs_start_date):
+        if given and not earliest and (catchup or release.schedule_needs_start_date):
             raise DeferlabError(Message("{where}: this schedule needs a start_date.", where=where))
 
     def after(self, moment: datetime) -> datetime:
@@ -179,14 +183,10 @@ class Timetable:
         return None if last or (latest and date > latest) else scheduled_run(date, date)
 
 
-def _schedule_of(dag: DAG, release: Release) -> Schedule | None:
-    given: Any = dag.schedule
+def _schedule_of(given: Any, dag: DAG, release: Release) -> Schedule | None:
     where = dag.defined_at or dag.dag_id
     if given is None:
         return None
-    assets = given if isinstance(given, list | tuple | set) else [given]
-    if any(hasattr(each, "asset_type") for each in assets):
-        raise Unsupported.at(where, "assets (schedule=Asset(...))")
     if given == "@continuous" or not isinstance(given, str | Delta | Schedule):
         feature = f"schedule={given if isinstance(given, str) else type(given).__name__}"
         raise Unsupported.at(where, feature)

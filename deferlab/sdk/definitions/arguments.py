@@ -117,7 +117,7 @@ def set_task_options(task: "BaseOperator", options: dict[str, Any], dag: "DAG | 
         if name not in OPTION_DEFAULTS:
             raise TypeError(Message("{owner} has no argument {name!r}.", owner=task.task_type, name=name))
         if name in REFUSED_OPTIONS and value:
-            notes.refuse(f"assets ({name}=[Asset(...)])" if name in ("inlets", "outlets") else name)
+            notes.refuse(name)
         if value is not None:
             setattr(task, f"_{name}_hook" if name in HOOK_OPTIONS else name, checked_option(name, value))
     if not task.allow_nested_operators:
@@ -155,6 +155,8 @@ def _checked(name: str, value: Any, default: Any) -> Any:
         match name:
             case "retry_delay" | "max_retry_delay":
                 return value if isinstance(value, timedelta) else timedelta(seconds=value)
+            case "inlets" | "outlets":
+                return list(value) if isinstance(value, list | tuple | set) else [value]
             case "retries":
                 return int(value)
             case _ if isinstance(default, Enum):
