@@ -17,6 +17,7 @@ class Case:
     note: str
     setup: dict
     pairs: list  # of tasks whose finishing order is recorded
+    followed: list  # DAGs that are scheduled on assets, whose runs are recorded too
 
     @property
     def name(self):
@@ -47,11 +48,12 @@ def read(path):
 
     try:
         note = " ".join((ast.get_docstring(ast.parse(source)) or "").split())
-        return Case(path, source, note, header("setup", {"pools": {}}), header("compare", []))
+        setup = header("setup", {"pools": {}})
+        return Case(path, source, note, setup, header("compare", []), header("follow", []))
     except SyntaxError as error:
         raise RecorderError(f"{path.name} is not valid Python: {error}") from None
     except json.JSONDecodeError as error:
-        raise RecorderError(f"{path.name}: a '# setup:' or '# compare:' line is not JSON: {error}") from None
+        raise RecorderError(f"{path.name}: a header line, such as '# setup:', is not JSON: {error}") from None
 
 
 def select(folder, patterns):

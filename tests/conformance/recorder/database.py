@@ -38,3 +38,14 @@ class Database:
 
     def run_state(self, run_id):
         return self.value("SELECT state FROM dag_run WHERE run_id = %s", run_id)
+
+    def runs_since(self, run_id, dag_id):
+        """The ids of a DAG's runs that were created after that run, oldest first."""
+        query = (
+            "SELECT run_id FROM dag_run WHERE dag_id = %s AND id > (SELECT id FROM dag_run WHERE run_id = %s)"
+        )
+        return [found for (found,) in self.rows(f"{query} ORDER BY id", dag_id, run_id)]
+
+    def has_unfinished_runs(self, dag_ids):
+        query = "SELECT true FROM dag_run WHERE dag_id = ANY(%s) AND state IN ('queued', 'running')"
+        return bool(dag_ids and self.value(query, dag_ids))

@@ -9,7 +9,7 @@ import cases
 import postgres
 from database import Database
 from errors import RecorderError
-from observe import observe
+from observe import observe, observe_followed
 from recording import merge
 from runs import FINISHED, run_all, wait_until_parsed
 from stack import Stack
@@ -53,6 +53,9 @@ def record(stack, database, chosen, job):
     ):
         runs = seen[run.case.name]
         runs.append(observe(stack, database, run.run_id))
+        runs[-1]["followed"] = {
+            dag_id: observe_followed(stack, database, run.run_id, dag_id) for dag_id in run.case.followed
+        }
         save(raw / f"{run.case.name}.{len(runs)}.json", runs[-1])
         print(f"{run.case.name} run {len(runs)}: {runs[-1]['state']} after {run.ended - run.began:.0f} s")
         if len(runs) == job["times"]:

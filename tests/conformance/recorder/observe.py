@@ -97,3 +97,17 @@ def observe(stack, database, run_id):
         "state_mismatch": bool(mismatch),
         "tasks": dict(sorted(tasks.items())),
     }
+
+
+def observe_followed(stack, database, after_run_id, dag_id):
+    """The runs that a DAG got since that run began, each as its tasks' states and marks."""
+    runs = []
+    for run_id in database.runs_since(after_run_id, dag_id):
+        # In Airflow 2, runs of different DAGs can have the same id.
+        query = "SELECT to_jsonb(t) FROM task_instance t WHERE run_id = %s AND dag_id = %s ORDER BY task_id"
+        tasks = {}
+        for (row,) in database.rows(query, run_id, dag_id):
+            marks, _ = read_logs(stack, row | {"map_index": -1})
+            tasks[row["task_id"]] = {"state": row["state"] or "none", "marks": [mark for _, mark in marks]}
+        runs.append(tasks)
+    return runs

@@ -33,6 +33,8 @@ def merge(case, version, runs):
         name: agreed(f"{case.name}.{name}", [run["tasks"][name] for run in runs], FIELDS)
         for name in runs[0]["tasks"]
     }
+    if case.followed:
+        recording["followed"] = agreed(case.name, [run["followed"] for run in runs], case.followed)
     if order := list(finish_order(case, runs)):
         recording["finish_order"] = order
     return recording | {"note": case.note}

@@ -11,6 +11,7 @@ from stack import PARALLELISM
 
 FINISHED = ("success", "failed")
 SETTLE = 2  # seconds; callbacks are logged after the state is set
+QUIET = 10  # seconds with no run in progress, after which the followed DAGs are taken to get no more
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Run:
     run_id: str
     began: float
     ended: float | None = None
+    last_busy: float = 0
 
 
 def wait_until_parsed(stack, database, cases):
@@ -67,6 +69,13 @@ def has_room(database, going, case, at_once):
     return busy <= PARALLELISM // 2 and all(database.run_state(run.run_id) != "queued" for run in going)
 
 
+def is_over(database, run, now):
+    if database.run_state(run.run_id) not in FINISHED or database.has_unfinished_runs(run.case.followed):
+        run.last_busy = now
+        return False
+    return not run.case.followed or now > run.last_busy + QUIET
+
+
 def run_all(stack, database, cases, *, times, at_once, patience):
     """Run each case `times` times, and yield each run once it has finished or outlasted `patience`."""
     todo = sorted(cases * times, key=lambda case: (case.runs_alone, case.name if case.runs_alone else ""))
@@ -76,7 +85,7 @@ def run_all(stack, database, cases, *, times, at_once, patience):
         for run in list(live):
             now = time.monotonic()
             if run.ended is None:
-                if database.run_state(run.run_id) in FINISHED or now > run.began + patience:
+                if is_over(database, run, now) or now > run.began + patience:
                     run.ended = now
             elif now > run.ended + SETTLE:
                 live.remove(run)
