@@ -100,7 +100,7 @@ class AssetUpdate(NamedTuple):
     asset: str  # its name
     at: float
     extra: dict[str, Any]
-    task: int | None  # an index into `Run.tasks`
+    task: str | None  # as ``dag_id.task_id``
     watcher: str | None
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import deferlab
 
 _SDK = "airflow.sdk"
+_ASSETS = f"{_SDK}.definitions.asset"
 _STANDARD = "airflow.providers.standard"
 
 
@@ -124,13 +125,10 @@ _export("loading.substitutes.version", "version", only_at="airflow.version")
 _export("loading.substitutes.version", "__version__=version", only_at="airflow")
 _export("loading.substitutes.asgiref", "sync_to_async", only_at="asgiref.sync")
 _export("loading.substitutes.object_storage", "ObjectStoragePath", _SDK)
-_export(
-    "sdk.definitions.assets",
-    """Asset AssetAlias AssetAll AssetAny AssetWatcher AssetAccessControl Metadata
-    BaseAsset AssetRef AssetNameRef AssetUriRef""",
-    _SDK,
-)
-_export("sdk.definitions.assets", "Dataset=Asset Model=Asset", _SDK, only_at=f"{_SDK}.definitions.asset")
+_export("sdk.definitions.assets", "Asset AssetAlias AssetAll AssetAny AssetWatcher AssetAccessControl", _SDK)
+_export("sdk.definitions.assets", "Metadata", _SDK)
+_export("sdk.definitions.assets", "BaseAsset AssetRef AssetNameRef AssetUriRef", _ASSETS)
+_export("sdk.definitions.assets", "Dataset=Asset Model=Asset", _ASSETS, only_at=_ASSETS)
 _export(
     "sdk.definitions.assets",
     "Dataset DatasetAlias=AssetAlias DatasetAll=AssetAll DatasetAny=AssetAny BaseDataset=BaseAsset",

@@ -32,7 +32,7 @@ def pairs(recorded, run):
         found = [
             {name: observed(task, ["state", "marks"]) for name, task in each["tasks"].items()}
             for each in runs
-            if each["dag_id"] == dag_id
+            if each["dag_id"] == dag_id and each["asset_events"]  # not those of a schedule in time
         ]
         yield f"runs of {dag_id}", found, expected
 

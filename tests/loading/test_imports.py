@@ -59,7 +59,7 @@ def test_a_fallback_gets_the_answer_of_the_release(release, expected, write):
 @pytest.mark.parametrize(
     ("imported", "use", "feature"),
     [
-        ("airflow.datasets import Dataset", "Dataset('x')", "Dataset"),
+        ("airflow.sdk import AssetAndTimeSchedule", "AssetAndTimeSchedule()", "AssetAndTimeSchedule"),
         ("airflow.models import DagBag", "DagBag.collect", "DagBag.collect"),
         ("airflow.settings import AIRFLOW_HOME", "f'{AIRFLOW_HOME}/x'", "AIRFLOW_HOME"),
         ("airflow.sdk import BaseHook", "BaseHook.get_connection('db')", "get_connection('db')"),

@@ -58,7 +58,7 @@ def waiting_for_a_file(**arguments):
         ({"execution_timeout": 60}, ValueError, "timedelta"),
         ({"trigger_rule": "most_done"}, ValueError, "most_done"),
         ({"task_id": "two words"}, ValueError, "task_id"),
-        ({"outlets": ["s3://x"]}, Unsupported, r"test_sensor.py:\d+.*assets"),
+        ({"retry_policy": "any"}, Unsupported, r"test_sensor.py:\d+.*retry_policy"),
     ],
 )
 def test_a_bad_argument_is_refused_at_construction(arguments, error, cause):

@@ -39,7 +39,7 @@ class _SourceTask:
         self.dag_id = ti.run.dag_id
         self.run_id = ti.run.run_id
         self.task_id = ti.task.task_id
-        self.map_index: int = getattr(ti, "map_index", -1)
+        self.map_index = ti.map_index
 
     def xcom_pull(self, task_ids: str | None = None, *, key: str = RETURN_VALUE, default: Any = None) -> Any:
         """One of that task's XComs."""

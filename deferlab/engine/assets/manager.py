@@ -97,7 +97,8 @@ class AssetManager:
         catalog = self.catalog
         now = deployment.clock.now
         self._event_count += 1
-        update = AssetUpdate(row.asset.name, now, extra, source.index if source else None, sender)
+        producer = f"{source.run.dag_id}.{source.name}" if source else None
+        update = AssetUpdate(row.asset.name, now, extra, producer, sender)
         event = EventRow(self._event_count, row, deployment.date_at(now), source, tuple(aliases), update)
         deployment.record(events.ASSET, WORKER if source else TRIGGERER if sender else "world", update)
         row.events.append(event)
