@@ -17,7 +17,7 @@ from deferlab.machine.libraries import databases
 from deferlab.machine.libraries.thread_pools import STARTERS
 from deferlab.machine.patches.files import current_disk, place_to_open
 from deferlab.machine.patches.guard import Guard, block, current_guard
-from deferlab.machine.patches.tools import after_import, swapped
+from deferlab.machine.patches.tools import after_import, is_mocked, swapped
 from deferlab.messages import Message
 
 # Gets the guard, the entry point's name, the real function, and the call's arguments.
@@ -191,7 +191,8 @@ def _patch(guard: Guard, stack: ExitStack, entries: dict[str, Handler], module: 
     for name, handler in entries.items():
         *path, attribute = name.split(".")
         holder = reduce(lambda holder, step: getattr(holder, step, None), path, module)  # type: ignore[arg-type, return-value]
-        if real := getattr(holder, attribute, None):  # releases of a library differ
+        real = getattr(holder, attribute, None)  # releases of a library differ
+        if real and not is_mocked(real):
             guarded = _guarded(f"{module.__name__}.{name}", real, handler)
             stack.enter_context(swapped(holder, attribute, guarded))
             stack.enter_context(replaced_for_users(real, guarded))

@@ -16,7 +16,7 @@ from deferlab.machine.isolation.plaindata import REPLACEMENTS
 from deferlab.machine.owner import OWNER
 from deferlab.machine.patches.file_listing import Entry, Listing
 from deferlab.machine.patches.guard import WRITING, block
-from deferlab.machine.patches.tools import swapped
+from deferlab.machine.patches.tools import is_mocked, swapped
 from deferlab.messages import Message
 
 _Call = Callable[..., Any]
@@ -49,7 +49,8 @@ def simulated_files(disk: Disk) -> Iterator[None]:
         _disks.append(disk)
         stack.callback(_disks.pop)
         for (module, name), routed in _ROUTED.items():
-            stack.enter_context(swapped(module, name, routed))
+            if not is_mocked(getattr(module, name)):
+                stack.enter_context(swapped(module, name, routed))
         stack.enter_context(swapped(os, "getcwd", _getcwd))
         for module_name, name in _OTHER_NAMES_OF_OPEN:
             if module_name in sys.modules:

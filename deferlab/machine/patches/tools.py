@@ -4,8 +4,10 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from importlib.machinery import ModuleSpec
-from types import FrameType, ModuleType
+from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
+
+from deferlab.machine.usercode import is_user_file
 
 
 @contextmanager
@@ -21,6 +23,12 @@ def swapped(target: object, name: str, value: object) -> Iterator[None]:
             delattr(target, name)
         else:
             setattr(target, name, original)
+
+
+def is_mocked(function: object) -> bool:
+    """Whether the user has put their own stand-in where a library's function was. That is left in place."""
+    code = getattr(function, "__code__", None) if isinstance(function, FunctionType | MethodType) else None
+    return is_user_file(code.co_filename) if code else hasattr(type(function), "assert_called")
 
 
 @contextmanager

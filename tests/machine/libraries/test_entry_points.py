@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, suppress
+from unittest import mock
 
 import duckdb
 import psycopg2
@@ -175,6 +176,13 @@ def test_a_postgres_connection_or_cursor_from_before_the_simulation_is_refused(k
     assert task.error == "IOBlocked"
 
 
+def test_a_users_own_mocks_stay_in_place(monkeypatch):
+    monkeypatch.setattr(os, "listdir", lambda path: ["made-up.csv"])
+    with mock.patch("psycopg2.connect", return_value="connection"):
+        (task,) = run_tasks(lambda: [psycopg2.connect(), os.listdir("/nowhere")])
+    assert task.return_value == ["connection", ["made-up.csv"]]
+
+
 def connect_in_c(kind, port):
     with socket.socket(socket.AF_INET, kind) as client:
         address = (
@@ -206,6 +214,7 @@ def test_the_system_stops_a_library_that_deferlab_does_not_know(own):
 def test_a_library_that_a_task_was_first_to_use_still_writes_afterwards(tmp_path):
     script = f"""
 from deferlab import DAG, PythonOperator, simulate
+from deferlab import Limits
 import tempfile
 
 def write(folder=None):
@@ -214,7 +223,8 @@ def write(folder=None):
 
 with DAG("d") as dag:
     PythonOperator(task_id="t", python_callable=write)
-assert [simulate(dag).state for _ in range(2)] == ["success"] * 2
+patient = Limits(stall_seconds=100, idle_seconds=100)  # importing takes long on a busy machine
+assert [simulate(dag, limits=patient).state for _ in range(2)] == ["success"] * 2
 write("{tmp_path}/real")
 """
     subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"TMPDIR": str(tmp_path)})
