@@ -26,6 +26,7 @@ STEPS_PER_LAUNCH = 20
 
 # Airflow's defaults. The times are in seconds.
 TRIGGER_TIMEOUT_SWEEP = 15  # how often the scheduler looks for deferrals that have timed out
+MAX_TIS_PER_QUERY = 16  # how many scheduled tasks the scheduler fetches at a time
 TRIGGERS_CLAIMED_PER_LOOP = 50  # by each triggerer
 TRIGGERER_SILENCE = 30  # with no heartbeat for this long, a triggerer loses its triggers to others
 BLOCKED_LOOP_WARNING = 0.2  # a trigger that blocks for longer gets a warning in the log

@@ -16,13 +16,14 @@ Airflow counts rows in the database in every loop. Here `TaskInstance.move` keep
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush, heapreplace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from deferlab.engine.settings import Settings
+from deferlab.engine.settings import MAX_TIS_PER_QUERY, Settings
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.states import (
     AWAITING_INPUT,
@@ -115,19 +116,25 @@ class Slots:
     def next_to_fit(self) -> Iterator["TaskInstance"]:
         """Yield the waiting tasks that fit, in order of rank, and take them out of line.
 
-        A task that does not fit holds up nobody: one of lower priority that does fit goes past it. The caller
-        must queue each task before it asks for the next, since that is what takes the slots.
+        A task that does not fit seldom holds up another: one of lower priority that does fit goes past it.
+        The caller must queue each task before it asks for the next, since that is what takes the slots.
         """
         # A heap of the lines, ordered by the rank of the first task in each.
         heads = [(line[0][0], line, claims) for claims, line in self._lines.items()]
         heapify(heads)
+        # By run, or rather by its `max_active_tasks`: the lines that do not fit.
+        stuck: defaultdict[LimitUsage, list[Claims]] = defaultdict(list)
         while heads:
-            _, line, claims = heads[0]
+            rank, line, claims = heads[0]
             for usage, needed in claims:
                 if usage.free < needed:
                     heappop(heads)  # this whole line has to wait for a later loop
+                    stuck[claims[1][0]].append(claims)
                     break
             else:  # every limit has room
+                if stuck and self._is_out_of_sight(rank, claims, stuck[claims[1][0]]):
+                    heappop(heads)
+                    continue
                 ti = heappop(line)[1]
                 if line:
                     heapreplace(heads, (line[0][0], line, claims))
@@ -136,3 +143,26 @@ class Slots:
                     del self._lines[claims]
                 if ti.state is SCHEDULED:  # it may have been cleared or marked meanwhile
                     yield ti
+
+    def _is_out_of_sight(self, rank: Any, claims: Claims, stuck: list[Claims]) -> bool:
+        """Whether tasks of the same run that do not fit hide this one from the scheduler.
+
+        Airflow 3 fetches only the first `max_active_tasks` scheduled tasks of each run, leaving out those
+        whose pool is full. If none of them fits, it fetches others only if its query came back full.
+        """
+        fetched = claims[1][0].limit.size
+        full_query = min(MAX_TIS_PER_QUERY, claims[2][0].free)
+        if fetched >= full_query or not self._settings.release.scheduler_sees_only_head_of_run:
+            return False
+        lines = (self._lines[each] for each in stuck if self._is_fetched(each))
+        ahead = (ti for line in lines for its_rank, ti in line if its_rank < rank and ti.state is SCHEDULED)
+        if len(list(islice(ahead, int(fetched)))) < fetched:
+            return False
+        by_run: Counter[LimitUsage] = Counter()
+        for each in filter(self._is_fetched, self._lines):
+            by_run[each[1][0]] += len(self._lines[each])
+        return sum(min(count, usage.limit.size) for usage, count in by_run.items()) < full_query
+
+    def _is_fetched(self, claims: Claims) -> bool:
+        pool = claims[0][0]
+        return claims[1][0].free > 0 and (pool.free > 0 or pool.limit.scope[0] not in self._settings.pools)

@@ -83,7 +83,7 @@ class TriggerTable:
         ti.trigger = TriggerRow(ti, deferral, self._row_count, first, deadlines[first])
         ti.record(events.DEFER, actor, deferral)
         ti.move(DEFERRED, actor, due)
-        self._add_unclaimed(ti.trigger)
+        self.add_unclaimed(ti.trigger)
 
     def add_standing(self, rows: Iterable[TriggerRow]) -> None:
         """Add the rows of the asset watchers. They were there before the start, so are claimed at once."""
@@ -106,7 +106,7 @@ class TriggerTable:
             self._clock.call_later(settings.TRIGGERER_LOOP, partial(row.running.cancel, on_kill=on_kill))
         self._claim_soon()  # a full triggerer may have room now
 
-    def _add_unclaimed(self, row: TriggerRow) -> None:
+    def add_unclaimed(self, row: TriggerRow) -> None:
         """Make the row free for any triggerer to claim."""
         row.running = None
         heappush(self._unclaimed, (-row.priority, row.number, row))
@@ -179,7 +179,7 @@ class TriggerTable:
             self._record("stop", number)
             for running in list(triggerer.running):
                 running.cancel(on_kill=False)
-                self._add_unclaimed(running.row)
+                self.add_unclaimed(running.row)
 
     def kill_triggerer(self, number: int) -> None:
         """SIGKILL: no cleanup, and the triggers are taken over only once its heartbeat is missed."""
@@ -189,7 +189,7 @@ class TriggerTable:
             for running in triggerer.running:
                 running.done = True
                 running.task_log.record(events.TRIGGER, ("lost", number))
-                self._clock.call_later(settings.TRIGGERER_SILENCE, partial(self._add_unclaimed, running.row))
+                self._clock.call_later(settings.TRIGGERER_SILENCE, partial(self.add_unclaimed, running.row))
 
     def _record(self, phase: TriggererPhase, number: int) -> None:
         self._deployment.record(events.TRIGGERER, USER, (phase, number))

@@ -30,7 +30,8 @@ from deferlab.machine.clock import Process, Shutdown
 from deferlab.machine.isolation.memory import Memory
 from deferlab.machine.loop import VirtualLoop
 from deferlab.machine.owner import OWNER
-from deferlab.messages import Message
+from deferlab.messages import DeferlabError, Message
+from deferlab.sdk import runtime
 from deferlab.sdk.runtime import running_task
 from deferlab.sdk.trigger import BaseTaskEndEvent, BaseTrigger, TriggerEvent
 
@@ -84,6 +85,14 @@ def _events_of(trigger: BaseTrigger) -> AsyncIterator[TriggerEvent]:
     return events
 
 
+def _would_stop_triggerer(error: BaseException, *, built: bool) -> bool:
+    """Whether the real triggerer would not catch this error. Unless `built`, a constructor raised it."""
+    if isinstance(error, SystemExit | KeyboardInterrupt):
+        return True
+    survives = runtime.release().triggerer_survives_constructor_error
+    return not (built or survives or isinstance(error, TypeError | ImportError | DeferlabError))
+
+
 class RunningTrigger:
     """One triggerer's attempt at a row: an asyncio task that drives the author's `run`."""
 
@@ -116,18 +125,20 @@ class RunningTrigger:
     async def run(self) -> None:
         """Build the trigger from its row, run it, and clean up.
 
-        It can end in three ways:
+        It can end in four ways:
 
         - It yields an event, which is sent to the task. It is then expected to return.
         - It is cancelled, because the task no longer waits or the triggerer is stopping.
-        - It raises, or returns with no event. The task is then woken to fail.
+        - It raises, or returns with no event. After its `cleanup`, the task is woken to fail.
+        - It raises `CancelledError` itself. That counts as no failure, so it is started again.
 
-        `cleanup` is called after all three. An error in one trigger never reaches the others.
+        `cleanup` is called after all four. An error in one trigger never reaches the others.
         """
         OWNER.set(self.task_log)  # what this trigger prints goes to its task's log
         self.task = asyncio.current_task()
         trigger = None
         fired = False
+        failed = False
         try:
             if self.cancelled:  # before it had started
                 return
@@ -155,12 +166,23 @@ class RunningTrigger:
             raise
         except BaseException as error:
             self.task_log.report("Trigger failed:", error)
-            if not fired:  # after an event, an error no longer affects the task
-                self._deliver(None)
+            failed = True
+            if _would_stop_triggerer(error, built=trigger is not None):
+                message = Message(
+                    "In Airflow this {error} would stop the whole triggerer, and its tasks would stay"
+                    " deferred. Here only this task fails.",
+                    error=type(error).__name__,
+                )
+                notes.note("assumed", "stops-triggerer", message)
         finally:
             self._leave()
         if trigger:
             await self._call_hook("cleanup", trigger.cleanup, None)
+        if not fired:  # after an event, an error no longer affects the task
+            if failed:
+                self._deliver(None)
+            elif not self.cancelled:
+                self._start_again()
         self.task_log.finish_line()
         self.task = None
         self.events = None
@@ -173,6 +195,10 @@ class RunningTrigger:
 
     def _deliver(self, event: TriggerEvent | None) -> None:
         self.triggerer.deliver(self.row, event)
+
+    def _start_again(self) -> None:
+        self.task_log.steps += settings.STEPS_PER_LAUNCH
+        self.task_log.deployment.trigger_table.add_unclaimed(self.row)
 
     def _leave(self) -> None:
         """Give up its place in the triggerer's capacity."""

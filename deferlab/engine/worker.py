@@ -32,6 +32,7 @@ from deferlab.events import POKE, Deferral
 from deferlab.machine.clock import TICKS, Process, Shutdown
 from deferlab.messages import Message
 from deferlab.sdk.definitions.generators import call_to_end, run_to_end
+from deferlab.sdk.definitions.operator_classes import check_execute_of_mixin
 from deferlab.sdk.exceptions import (
     AirflowFailException,
     AirflowRescheduleException,
@@ -61,7 +62,7 @@ from deferlab.sdk.states import (
 )
 
 # These fail the task whatever retries are left.
-_NO_RETRY = (AirflowFailException, AirflowSensorTimeout, AirflowTaskTerminated)
+_NO_RETRY = (AirflowFailException, AirflowSensorTimeout)
 _POKE_TICKS = round(settings.POKE_COST * TICKS)
 
 
@@ -84,6 +85,7 @@ class Execution:
         """The whole life of the process, from `queued` to whichever state comes next."""
         ti = self.ti
         ti.move(RUNNING, WORKER)
+        self._started_at = self.clock.now
         context = build_context(ti, self.task)
         self.context = context
         self._runtime_ti = context["ti"]
@@ -163,6 +165,8 @@ class Execution:
                 method_name, stored = resume
                 kwargs = serialization.load_resume_kwargs(stored, self.deployment.release)
                 return task.resume_execution(method_name, kwargs, context)
+            if self.deployment.release.execute_of_mixin_needs_kwargs:
+                check_execute_of_mixin(type(task))
             result = task.execute(context=context)
             if isgenerator(result) and self.deployment.release.execute_may_yield:
                 return run_to_end(result, context)
@@ -263,7 +267,11 @@ class Execution:
         """Log the error and end the try. Most errors allow a retry."""
         ti = self.ti
         ti.failure = ti.worker_log.report("Task failed with exception", error)
-        retry = ti.has_retry_left and not ti.forbidden_error and not isinstance(error, _NO_RETRY)
+        final = isinstance(error, _NO_RETRY) or (
+            isinstance(error, AirflowTaskTerminated)
+            and not self.deployment.release.terminated_task_is_retried
+        )
+        retry = ti.has_retry_left and not ti.forbidden_error and not final
         context["exception"] = error
         self._end_try(UP_FOR_RETRY if retry else FAILED, context)
 
@@ -293,7 +301,8 @@ class Execution:
             raise ValidationError(Message("reschedule_date needs a time zone: use timezone.utcnow()."))
         due = self.deployment.seconds_to(request.reschedule_date)
         if ti.first_reschedule_at is None:
-            ti.first_reschedule_at = self.clock.now
+            after_poke = self.deployment.release.reschedule_clock_starts_after_first_poke
+            ti.first_reschedule_at = self.clock.now if after_poke else self._started_at
         ti.reschedule_count += 1
         ti.worker_log.steps += settings.STEPS_PER_LAUNCH
         ti.worker_log.log("INFO", "Rescheduling task, marking task as UP_FOR_RESCHEDULE")

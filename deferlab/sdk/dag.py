@@ -120,6 +120,8 @@ class DAG(WithBlock, Shared):
         self.timezone: tzinfo = (start and start.tzinfo) or timezone.utc
         self.start_date = self.aware(start)
         self.end_date = self.aware(self.end_date)
+        for name in self.default_args.keys() & {"start_date", "end_date"}:  # only here may a date be text
+            self.default_args[name] = self.aware(self.default_args[name])
         if parsing := runtime.PARSING.get():  # this is how the loader finds the DAGs of a file
             parsing.dags.append(self)
 
@@ -178,7 +180,7 @@ class DAG(WithBlock, Shared):
         :raises DuplicateTaskIdFound: if another task has its id.
         """
         own_copy(self, "task_dict")  # what a running task adds, the scheduler never sees
-        if self.task_dict.setdefault(task.task_id, task) is not task:
+        if task.task_id in self.task_group_dict or self.task_dict.setdefault(task.task_id, task) is not task:
             raise DuplicateTaskIdFound(
                 Message("DAG {dag} already has a task {task!r}.", dag=self.dag_id, task=task.task_id)
             )

@@ -9,7 +9,7 @@ Task code cannot set its own state. It returns or raises, and the worker picks t
     TaskAwaitingInput              awaiting_input
     AirflowFailException           failed
     AirflowSensorTimeout           failed
-    AirflowTaskTerminated          failed
+    AirflowTaskTerminated          failed (Airflow 2 allows a retry)
     most other exceptions          up_for_retry if a retry is left, or else failed
 
 `deferlab.engine.worker` has the code that does so.

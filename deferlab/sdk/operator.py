@@ -33,6 +33,12 @@ from deferlab.sdk.definitions.arguments import (
 )
 from deferlab.sdk.definitions.dependencies import Node
 from deferlab.sdk.definitions.logger import LoggingMixin
+from deferlab.sdk.definitions.operator_classes import (
+    check_start_trigger_args,
+    check_template_fields,
+    lacks_kwargs,
+    takes_any_keyword,
+)
 from deferlab.sdk.definitions.task_group import TaskGroup, enclosing_dag_and_group
 from deferlab.sdk.definitions.xcom_arg import XComArg, references
 from deferlab.sdk.exceptions import TaskDeferralError, TaskDeferralTimeout, TaskDeferred
@@ -57,11 +63,14 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
     `takes_options`, the names in `OPTION_DEFAULTS` are filled in as well.
     """
     parameters = set(list(inspect.signature(init).parameters)[1:])  # all but `self`
+    takes_airflows_arguments = "default_args" in parameters or takes_any_keyword(init)
 
     @wraps(init)
     def initialise(self: "BaseOperator", *args: Any, **kwargs: Any) -> None:
         if args:
             raise TypeError(Message("Operators take keyword arguments only, such as task_id=..."))
+        if not takes_airflows_arguments:
+            raise lacks_kwargs(type(self), "__init__")
         options = OPTION_DEFAULTS if takes_options else ()
         dag, group = enclosing_dag_and_group(kwargs.get("dag"), kwargs.get("task_group"))
         # The nearest source wins: an argument, then the task's own defaults, its group's and its DAG's.
@@ -80,6 +89,9 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
                     )
                 )
             self.defined_at = notes.here()
+            check_template_fields(self)
+            if runtime.release().start_trigger_function_is_error:
+                check_start_trigger_args(self)
             for field in self.template_fields:
                 self._wait_for_results_in(getattr(self, field, None))
 
@@ -236,7 +248,7 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any], context: Context) -> Any:
         """Call the resume method, or raise if the trigger failed or timed out."""
         if next_method == FAIL:
-            reason = next_kwargs["error"]
+            reason = next_kwargs.get("error", "Unknown")
             if reason == TRIGGER_TIMEOUT and runtime.release().has_deferral_timeout_error:
                 raise TaskDeferralTimeout(reason)
             raise TaskDeferralError(reason)

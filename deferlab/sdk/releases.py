@@ -25,6 +25,7 @@ class Release:
     # Sensors
     bad_sensor_argument_is_value_error: bool  # or else AirflowException
     retry_restarts_reschedule_clock: bool  # each try gets the whole `timeout`
+    reschedule_clock_starts_after_first_poke: bool  # or else with the first process
     never_fail_covers_resume: bool
     time_delta_deferral_has_timeout: bool
 
@@ -46,7 +47,9 @@ class Release:
     unserializable_argument_is_error: bool  # of a trigger or a resume method; or else it becomes text
     trigger_payload_is_json: bool
     has_trigger_on_kill: bool
+    triggerer_survives_constructor_error: bool  # of a trigger, other than TypeError
     triggerer_renders_templates: bool  # of a task that starts from its trigger
+    start_trigger_function_is_error: bool  # among its trigger_kwargs, as the file is parsed
     failed_event_is_retried: bool  # TaskFailedEvent
     has_awaiting_input: bool
 
@@ -55,7 +58,9 @@ class Release:
     execute_may_yield: bool  # as the function of a PythonOperator always may
     exit_zero_is_success: bool
     nested_operator_is_runtime_error: bool  # with allow_nested_operators=False; or else AirflowException
+    execute_of_mixin_needs_kwargs: bool  # if it comes from a class that is no operator
     sigterm_raises: bool  # AirflowTaskTerminated, in the task's code
+    terminated_task_is_retried: bool  # one that raises AirflowTaskTerminated itself
     has_supervisor: bool  # it stops slow callbacks, and code that outlives its execution_timeout
     hooks_run_beside_methods: bool  # the pre_execute and post_execute arguments
     hooks_have_current_context: bool  # get_current_context() in pre_execute and the like
@@ -99,6 +104,7 @@ class Release:
 
     # Scheduling
     max_active_tasks_is_per_run: bool  # or else per DAG
+    scheduler_sees_only_head_of_run: bool  # a run's first max_active_tasks scheduled tasks
     task_limits_count_deferred: bool  # max_active_tis_per_dag and max_active_tis_per_dagrun
     teardown_waits_for_its_whole_scope: bool  # or else only for the tasks directly upstream
     catchup_by_default: bool
@@ -118,6 +124,7 @@ RELEASES = (
         params_must_be_json=True,
         bad_sensor_argument_is_value_error=True,
         retry_restarts_reschedule_clock=True,
+        reschedule_clock_starts_after_first_poke=True,
         never_fail_covers_resume=True,
         time_delta_deferral_has_timeout=True,
         external_deferral_keeps_options=True,
@@ -135,14 +142,18 @@ RELEASES = (
         unserializable_argument_is_error=True,
         trigger_payload_is_json=True,
         has_trigger_on_kill=True,
+        triggerer_survives_constructor_error=True,
         triggerer_renders_templates=True,
+        start_trigger_function_is_error=True,
         failed_event_is_retried=True,
         has_awaiting_input=True,
         try_number_rises_on_failure=True,
         execute_may_yield=False,
         exit_zero_is_success=False,
         nested_operator_is_runtime_error=True,
+        execute_of_mixin_needs_kwargs=False,
         sigterm_raises=False,
+        terminated_task_is_retried=False,
         has_supervisor=True,
         hooks_run_beside_methods=True,
         hooks_have_current_context=True,
@@ -178,6 +189,7 @@ RELEASES = (
         alias_schedule_follows_its_assets=False,
         inlets_need_worker=True,
         max_active_tasks_is_per_run=True,
+        scheduler_sees_only_head_of_run=True,
         task_limits_count_deferred=True,
         teardown_waits_for_its_whole_scope=True,
         catchup_by_default=False,
@@ -195,6 +207,7 @@ RELEASES = (
         params_must_be_json=False,
         bad_sensor_argument_is_value_error=False,
         retry_restarts_reschedule_clock=False,
+        reschedule_clock_starts_after_first_poke=False,
         never_fail_covers_resume=False,
         time_delta_deferral_has_timeout=False,
         external_deferral_keeps_options=False,
@@ -212,14 +225,18 @@ RELEASES = (
         unserializable_argument_is_error=False,
         trigger_payload_is_json=False,
         has_trigger_on_kill=False,
+        triggerer_survives_constructor_error=False,
         triggerer_renders_templates=False,
+        start_trigger_function_is_error=False,
         failed_event_is_retried=False,
         has_awaiting_input=False,
         try_number_rises_on_failure=False,
         execute_may_yield=True,
         exit_zero_is_success=True,
         nested_operator_is_runtime_error=False,
+        execute_of_mixin_needs_kwargs=True,
         sigterm_raises=True,
+        terminated_task_is_retried=True,
         has_supervisor=False,
         hooks_run_beside_methods=False,
         hooks_have_current_context=False,
@@ -255,6 +272,7 @@ RELEASES = (
         alias_schedule_follows_its_assets=True,
         inlets_need_worker=False,
         max_active_tasks_is_per_run=False,
+        scheduler_sees_only_head_of_run=False,
         task_limits_count_deferred=False,
         teardown_waits_for_its_whole_scope=False,
         catchup_by_default=True,

@@ -30,7 +30,7 @@ def ending(task):
     return task.state, task.try_number, round(task.ended_at / 60)
 
 
-class Defers:
+class Defers(BaseOperator):
     limit = None
     stored = None
 
@@ -42,7 +42,7 @@ class Defers:
         return {"stored": self.stored}
 
 
-class DeferringOperator(Defers, BaseOperator):
+class DeferringOperator(Defers):
     pass
 
 

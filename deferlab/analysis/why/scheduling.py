@@ -118,7 +118,28 @@ def limits(now: Moment) -> Reasons:
     if any(task.state_at(now.at) is DEFERRED for task in holders):
         yield Reason("counts-deferred", Message("This limit counts deferred tasks too."))
     if not binding:
-        yield _next_loop()
+        yield _out_of_sight(now) or _next_loop()
+
+
+def _out_of_sight(now: Moment) -> Reason | None:
+    limit = now.operator.dag.max_active_tasks
+    if not now.run.settings.release.scheduler_sees_only_head_of_run:
+        return None
+    ahead = [
+        task
+        for task in facts.dag_run_of(now.run, now.task).tasks.values()
+        if (-task.priority, task.index) < (-now.task.priority, now.task.index)
+        and task.state_at(now.at) is SCHEDULED
+    ]
+    if len(ahead) < limit or now.span.end - now.span.start <= 2:  # so short a wait is only the next loop's
+        return None
+    message = Message(
+        "The scheduler looks only at a run's first max_active_tasks={limit} scheduled tasks, and those ahead"
+        " of it do not fit: {tasks}.",
+        limit=limit,
+        tasks=now.states_of(ahead),
+    )
+    return Reason("out-of-sight", message)
 
 
 def keeps_others_waiting(now: Moment) -> Reasons:

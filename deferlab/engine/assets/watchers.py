@@ -151,6 +151,9 @@ class _RunningWatcher(RunningTrigger):
         submit = partial(deployment.assets.watchers.submit, self.row, event)
         deployment.clock.call_later(settings.TRIGGERER_LOOP, submit)
 
+    def _start_again(self) -> None:
+        """`run` does that for a watcher, however it ended."""
+
     def _leave(self) -> None:
         """It keeps its place on the triggerer, to be started again."""
 

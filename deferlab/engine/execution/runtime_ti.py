@@ -183,7 +183,7 @@ class RuntimeTaskInstance(ApiQueries, Shared):
         def __getattr__(self, name):
             if name in _OF_THE_TASK_IN_2 or name == "operator":
                 note_airflow_2_only(f"ti.{name}")
-                return getattr(self.task, "task_type" if name == "operator" else name)
+                return getattr(self.task or self._row.task, "task_type" if name == "operator" else name)
             return refuse_missing_attribute(
                 "TaskInstance", name, in_airflow_3=_ONLY_REAL_3, in_airflow_2=_ONLY_REAL_2
             )

@@ -178,8 +178,10 @@ def _send(value: Any) -> Any:
     def convert_other(item: Any) -> Any:
         if isinstance(item, _COLLECTIONS):
             return _send(_in_order(item))
+        if isinstance(item, datetime) and item.tzinfo:  # one of pendulum's arrives as a plain one
+            return datetime.combine(item.date(), item.time(), item.tzinfo).replace(fold=item.fold)
         if isinstance(item, date | time):
-            return item if isinstance(item, datetime) and item.tzinfo else item.isoformat()
+            return item.isoformat()
         if isinstance(item, timedelta):
             return _iso_duration(item)
         if isinstance(item, Decimal | UUID):

@@ -62,11 +62,13 @@ def attach_to_task(trigger: BaseTrigger, row: "TriggerRow") -> None:
     release = ti.deployment.release
     view = RuntimeTaskInstance(ti, task)
     trigger.trigger_id = row.number
+    vars(trigger)["triggerer_job_id"] = 1
+    timeout_after = ti.deployment.date_at(row.deadline) if row.deadline < math.inf else None
     if release.tasks_use_database:
+        vars(view).update(task=None, trigger_timeout=timeout_after, trigger_id=row.number)  # the row alone
         trigger.task_instance = view
         return
-    timeout_after = ti.deployment.date_at(row.deadline) if row.deadline < math.inf else None
-    vars(trigger).update(task_id=view.task_id, timeout_after=timeout_after, triggerer_job_id=1)
+    vars(trigger).update(task_id=view.task_id, timeout_after=timeout_after)
     if not task.start_from_trigger:
         vars(trigger).setdefault("task", None)
         trigger.task_instance = TaskInstanceDTO(

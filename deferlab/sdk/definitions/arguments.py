@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -37,7 +37,13 @@ MARK_OPTION = "_mark"  # how @setup and @teardown pass on the function that mark
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("max_active_tasks", "max_active_runs"), (int,)),
     **dict.fromkeys(("max_active_tis_per_dag", "max_active_tis_per_dagrun"), (int,)),
-    **dict.fromkeys(("start_date", "end_date"), (datetime, str)),
+    **dict.fromkeys(("start_date", "end_date"), (datetime,)),
+    **dict.fromkeys(("depends_on_past", "wait_for_downstream", "ignore_first_depends_on_past"), (bool,)),
+    **dict.fromkeys(("do_xcom_push", "multiple_outputs", "allow_nested_operators"), (bool,)),
+    **dict.fromkeys(("email_on_retry", "email_on_failure"), (bool,)),
+    **dict.fromkeys(("queue", "run_as_user", "map_index_template", "task_display_name"), (str,)),
+    **dict.fromkeys(("doc", "doc_md", "doc_json", "doc_yaml", "doc_rst", "logger_name"), (str,)),
+    "email": (str, Sequence),
     "dagrun_timeout": (timedelta,),
     "retry_exponential_backoff": (float, int),
     "params": (dict, Mapping),
@@ -67,7 +73,7 @@ def as_list(given: Any) -> list[Any]:
 
 
 def check_id(name: str, value: object) -> None:
-    """Raise ValueError unless `value` can be the id of a DAG, a group or a task."""
+    """Raise ValueError unless `value` can be the id of a DAG or a task."""
     if not isinstance(value, str) or not re.fullmatch(r"[\w.-]{1,250}", value):
         raise ValueError(
             Message(
@@ -78,8 +84,19 @@ def check_id(name: str, value: object) -> None:
         )
 
 
+def check_group_id(value: object) -> None:
+    """Raise ValueError unless `value` can be the id of a group. A dot would read as nesting."""
+    if not isinstance(value, str) or not re.fullmatch(r"[\w-]{1,200}", value):
+        raise ValueError(
+            Message(
+                "group_id may hold up to 200 letters, digits, dashes and underscores; got {value!r}.",
+                value=value,
+            )
+        )
+
+
 def _check_type(name: str, value: object) -> None:
-    """Raise TypeError if an argument that the scheduler computes with has the wrong type."""
+    """Raise TypeError if an argument has a type that Airflow turns down."""
     if name in _TYPES and not isinstance(value, _TYPES[name]):
         reason = Message("give a value of type {kind}", kind=_TYPES[name][0].__name__)
         raise TypeError(

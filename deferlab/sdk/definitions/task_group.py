@@ -1,10 +1,11 @@
 """Task groups, and the ``with`` blocks that tell a new task where it belongs."""
 
+from collections import ChainMap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from deferlab.messages import Message
-from deferlab.sdk.definitions.arguments import check_id
+from deferlab.sdk.definitions.arguments import check_group_id
 from deferlab.sdk.definitions.dependencies import Node
 from deferlab.sdk.definitions.setup_teardown import last_work_before
 from deferlab.sdk.exceptions import DuplicateTaskIdFound
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from deferlab.sdk.operator import BaseOperator
 
 open_blocks: list[Any] = []  # DAGs and groups, outermost first
+_COSMETIC = {"tooltip", "ui_color", "ui_fgcolor", "group_display_name", "doc_md"}
 
 
 def enclosing_dag_and_group(
@@ -72,15 +74,17 @@ class TaskGroup(WithBlock, Node):
         add_suffix_on_collision: bool = False,
         **cosmetic: object,
     ) -> None:
-        check_id("group_id", group_id)
+        check_group_id(group_id)
+        for name in cosmetic.keys() - _COSMETIC:
+            raise TypeError(Message("{owner} has no argument {name!r}.", owner="TaskGroup", name=name))
         dag, parent = enclosing_dag_and_group(dag, parent_group)
         if dag is None:
             raise RuntimeError(Message("A TaskGroup must be inside a DAG."))
         self.dag: DAG = dag
         self.group_id: str = parent.child_id(group_id) if parent else group_id
         if add_suffix_on_collision:
-            self.group_id = unused_id(self.group_id, dag.task_group_dict)
-        if dag.task_group_dict.setdefault(self.group_id, self) is not self:
+            self.group_id = unused_id(self.group_id, dag.task_dict, dag.task_group_dict)
+        if self.group_id in dag.task_dict or dag.task_group_dict.setdefault(self.group_id, self) is not self:
             raise DuplicateTaskIdFound(
                 Message("DAG {dag} already has a task {task!r}.", dag=dag.dag_id, task=self.group_id)
             )
@@ -119,13 +123,14 @@ class TaskGroup(WithBlock, Node):
         return leaves or list(self.upstream_if_empty)
 
 
-def unused_id(wanted: str, taken: dict[str, Any]) -> str:
+def unused_id(wanted: str, *in_use: dict[str, Any]) -> str:
     """`wanted`, or else the next of ``wanted__1``, ``wanted__2`` and so on."""
+    taken = ChainMap(*in_use)
     if wanted not in taken:
         return wanted
     # A binary search, so that a loop over thousands of calls stays quick.
     low = 0
-    high = len(taken) + 1
+    high = sum(map(len, in_use)) + 1
     while high - low > 1:
         middle = (low + high) // 2
         if f"{wanted}__{middle}" in taken:
