@@ -1,6 +1,7 @@
 """Small questions about a recorded run that several analyses ask."""
 
 from collections.abc import Iterable
+from copy import copy
 from datetime import datetime
 
 from deferlab import events
@@ -22,12 +23,16 @@ TaskKey = tuple[str, str, str]
 
 def key_of(task: TaskRun) -> TaskKey:
     """The key that identifies a task instance across several simulations of the same DAGs."""
-    return task.dag_id, task.run_id, task.task_id
+    return task.dag_id, task.run_id, task.name
 
 
 def operator_of(run: Run, task: TaskRun) -> BaseOperator:
     """The operator that this task instance is a run of, as it was before the simulation."""
-    return next(dag for dag in run.dags if dag.dag_id == task.dag_id).task_dict[task.task_id]
+    operator = next(dag for dag in run.dags if dag.dag_id == task.dag_id).task_dict[task.task_id]
+    if task.mapped_options:
+        operator = copy(operator)
+        vars(operator).update(task.mapped_options)
+    return operator
 
 
 def dag_run_of(run: Run, task: TaskRun) -> DagRunRecord:
@@ -35,15 +40,18 @@ def dag_run_of(run: Run, task: TaskRun) -> DagRunRecord:
     return next(one for one in run.runs if (one.dag_id, one.run_id) == (task.dag_id, task.run_id))
 
 
-def first_run_of(task: BaseOperator, run: Run) -> TaskRun:
-    """The task's instance in its DAG's first run.
+def first_run_of(task: BaseOperator, run: Run, map_index: int | None = None) -> TaskRun:
+    """The task's instance in its DAG's first run. Of a mapped task, that at `map_index`, or else the first.
 
-    :raises DeferlabError: if the DAG had no run.
+    :raises DeferlabError: if the DAG had no run, or the task has no such instance.
     """
-    found = next((each for each in run if (each.dag_id, each.task_id) == (task.dag_id, task.task_id)), None)
-    if found is None:
+    first = next((each for each in run.runs if each.dag_id == task.dag_id), None)
+    if first is None or not (instances := first.instances_of(task.task_id)):
         raise DeferlabError(Message("The DAG of task {task} had no run.", task=task.task_id))
-    return found
+    for instance in instances:
+        if map_index in (None, instance.map_index):
+            return instance
+    raise DeferlabError(run.no_such_task(f"{task.task_id}[{map_index}]"))
 
 
 def events_until(task: TaskRun, kind: Kind[Value], at: float) -> list[Event[Value]]:

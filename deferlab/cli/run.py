@@ -31,7 +31,7 @@ def run(
     if html and html.suffix.lower() not in (".html", ".htm") and html.is_file():
         raise DeferlabError(Message("--html would overwrite {path}, which is not an HTML file.", path=html))
     result = simulate(files, world=world, **options)
-    if log and not any(task.task_id == log for task in result.tasks):
+    if log and not any(log in (task.task_id, task.name) for task in result.tasks):
         raise DeferlabError(result.no_such_task(log))
     if html:
         html.write_text(result.to_html(), encoding="utf-8")

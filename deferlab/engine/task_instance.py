@@ -9,6 +9,7 @@ in one try.
 """
 
 import math
+import re
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,12 @@ if TYPE_CHECKING:
 def instance_name(task_id: str, map_index: int) -> str:
     """``wait[0]`` for an instance of a mapped task, and otherwise the plain id."""
     return task_id if map_index < 0 else f"{task_id}[{map_index}]"
+
+
+def split_name(name: str) -> tuple[str, int | None]:
+    """The task id and the map index in a name that `instance_name` gave. A plain id has the index None."""
+    found = re.fullmatch(r"(.+)\[(\d+)\]", name)
+    return (found[1], int(found[2])) if found else (name, None)
 
 
 class TaskInstance:
@@ -65,6 +72,7 @@ class TaskInstance:
     trigger: "TriggerRow | None" = None
 
     skipped_by: "TaskInstance | None" = None  # the branch task that did not choose it
+    mapped_options: dict[str, Any] = {}  # such as a `timeout` of this instance's own, for the record
     log_size = 0  # in characters
 
     def __init__(self, run: "DagRun", task: BaseOperator, index: int, priority: int) -> None:

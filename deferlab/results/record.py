@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, overload
 from deferlab.engine.execution import serialization
 from deferlab.engine.settings import Settings
 from deferlab.engine.slots import Limit
-from deferlab.engine.task_instance import instance_name
+from deferlab.engine.task_instance import instance_name, split_name
 from deferlab.engine.transitions import WORKER
 from deferlab.events import LOG, POKE, STATE, TRY, AssetUpdate, Event, Kind, RawEvent, Value
 from deferlab.machine.clock import TICKS
@@ -109,6 +109,8 @@ class TaskRun:
     notes: tuple[Note, ...] = field(repr=False)
     history: History = field(repr=False, compare=False)
     map_index: int = field(default=-1, repr=False)  # from 0 on for the instances of a mapped task
+    # Those of its mapped arguments that decide how it waits, such as a `timeout` of its own.
+    mapped_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def name(self) -> str:
@@ -319,7 +321,7 @@ class Record:
 
     def no_such_task(self, task_id: str) -> Message:
         """The message for an unknown task id, which lists some that exist."""
-        its_own = [task for task in self.tasks if task.task_id == task_id.partition("[")[0]]
+        its_own = [task for task in self.tasks if task.task_id == split_name(task_id)[0]]
         known = ", ".join(list(dict.fromkeys(task.name for task in (*its_own[:5], *self.tasks)))[:20])
         return Message("There is no task {task}. The tasks are: {known}.", task=task_id, known=known or "-")
 

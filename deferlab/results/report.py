@@ -96,7 +96,7 @@ def _task_run(ti: TaskInstance, upstream: tuple[int, ...], history: History) -> 
         failure=ti.failure,
         index=ti.index,
         operator=task.task_type,
-        mode=getattr(task, "mode", None) if hasattr(task, "poke") else None,
+        mode=ti.mapped_options.get("mode", getattr(task, "mode", None)) if hasattr(task, "poke") else None,
         location=task.defined_at,
         upstream=upstream,
         trigger_rule=task.trigger_rule,
@@ -106,6 +106,7 @@ def _task_run(ti: TaskInstance, upstream: tuple[int, ...], history: History) -> 
         notes=tuple(ti.notes.values()),
         history=history,
         map_index=ti.map_index,
+        mapped_options=MappingProxyType(ti.mapped_options),
     )
 
 

@@ -112,6 +112,8 @@ def wait_out(task: BaseOperator, seconds: float, interval: float, *, deferrable:
 class ProviderOperator(BaseOperator):
     """Keeps the provider's own arguments, such as connection ids, without acting on them."""
 
+    _provider_arguments: dict[str, Any] = {}
+
     def __init__(self, **kwargs: Any) -> None:
         ours = _SENSOR_ARGUMENTS if isinstance(self, BaseSensorOperator) else _OPERATOR_ARGUMENTS
         super().__init__(**{name: value for name, value in kwargs.items() if name in ours})

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, update_wrapper, wraps
-from typing import Any, get_origin
+from typing import Any, NoReturn, get_origin
 
 from deferlab.machine import notes
 from deferlab.machine.isolation.plaindata import Shared
@@ -105,6 +105,10 @@ class _Decorated:
     def expand_kwargs(self, kwargs: Any, *, strict: bool = True) -> Any:
         """Add it to the DAG, with an instance for each dict of arguments in a list or a result."""
         return self._add_mapped(inputs.from_dicts(kwargs), strict=strict)
+
+    def loop(self, **options: object) -> NoReturn:
+        """Raises `Unsupported`: task groups that repeat are not simulated."""
+        notes.refuse("task loops (loop)")
 
     def _add_mapped(self, given: inputs.ExpandInput, *, strict: bool) -> Any:
         return self._add(self.function, dict(self._options), (), self._fixed, given, strict=strict)

@@ -33,6 +33,8 @@ def _without_its_module(function: Callable[..., Any], **names: Any) -> Callable[
 class PythonVirtualenvOperator(PythonOperator):
     """Calls a function without the globals of its file. No environment is built, and nothing is installed."""
 
+    _ignored_arguments = _INTERPRETER_ARGUMENTS
+
     def __init__(self, *, string_args: Any = None, **kwargs: Any) -> None:
         super().__init__(
             **{name: value for name, value in kwargs.items() if name not in _INTERPRETER_ARGUMENTS}

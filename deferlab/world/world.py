@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -11,7 +10,7 @@ from typing import Any, Self
 from deferlab import events
 from deferlab.durations import Duration, seconds
 from deferlab.engine.mapping.plan import expands
-from deferlab.engine.task_instance import TaskInstance
+from deferlab.engine.task_instance import TaskInstance, split_name
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.dag import DAG
@@ -399,7 +398,7 @@ class World(Shared):
             for series in deployment.planner.series.values():
                 if series.runs and (task_id := _task_id_in(series.dag, task)):
                     instances = series.runs[-1].instances_of(task_id)
-                    for ti in [ti for ti in instances if not task.endswith("]") or task.endswith(ti.name)]:
+                    for ti in [ti for ti in instances if split_name(task)[1] in (None, ti.map_index)]:
                         act(ti)
 
         self._task_ids.append(task)
@@ -438,7 +437,7 @@ def _as_json(name: str, given: dict[str, Any] | None) -> str:
 
 
 def _task_id_in(dag: DAG, name: str) -> str | None:
-    plain = re.sub(r"\[\d+\]$", "", name)
+    plain = split_name(name)[0]
     found = [
         dag.get_task(each) for each in (plain, plain.removeprefix(f"{dag.dag_id}.")) if dag.has_task(each)
     ]

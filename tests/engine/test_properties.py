@@ -18,6 +18,7 @@ from deferlab import (
     TriggerRule,
     World,
     simulate,
+    task_group,
 )
 from deferlab.engine.transitions import LEGAL
 from deferlab.sdk.states import FINISHED
@@ -90,12 +91,32 @@ faults = st.lists(
 
 
 @st.composite
+def plain_or_mapped(draw, kind, arguments):
+    """One task; or instances of it over literals or a result; or a mapped group that holds two of it."""
+    form = draw(st.sampled_from(["plain", "plain", "plain", "mapped", "group"]))
+    if form == "plain" or arguments["trigger_rule"] == "always" or "start_from_trigger" in arguments:
+        return kind(**arguments)
+    name = arguments["task_id"]
+    items = [{}] * draw(st.integers(0, 3))
+    if draw(st.booleans()):
+        items = PythonOperator(task_id=f"{name}_items", python_callable=list, op_args=[items]).output
+    if form == "mapped":
+        return kind.partial(**arguments).expand_kwargs(items)
+
+    @task_group(group_id=f"{name}_group", prefix_group_id=False)
+    def group():
+        return kind(**arguments | {"task_id": f"{name}_first"}) >> kind(**arguments)
+
+    return group.expand_kwargs(items)
+
+
+@st.composite
 def scenarios(draw):
     limits = {"max_active_tasks": draw(st.integers(1, 5)), "dagrun_timeout": draw(st.none() | deltas)}
     with DAG("random", **limits) as dag:
         tasks = []
         for n, (kind, arguments) in enumerate(draw(st.lists(operators, min_size=1, max_size=7))):
-            task = kind(task_id=f"t{n}", **draw(common) | arguments)
+            task = draw(plain_or_mapped(kind, {"task_id": f"t{n}", **draw(common), **arguments}))
             if tasks:
                 draw(st.lists(st.sampled_from(tasks), max_size=2)) >> task
             tasks.append(task)
@@ -140,6 +161,11 @@ def test_any_run_is_legal_bounded_finished_and_repeatable(scenario):
     assert set(used.values()) == {0}
     assert {task.state for task in run} <= FINISHED
     assert run.state in ("success", "failed")
+
+    assert [task.index for task in run] == list(range(len(run.tasks)))
+    for task in dag.tasks:
+        indexes = [each.map_index for each in run.runs[0].instances_of(task.task_id)]
+        assert indexes in ([-1], list(range(len(indexes)))) and indexes
 
     again = simulate(dag, world=world, **options)
     assert (again.events, again.to_dict()) == (run.events, run.to_dict())

@@ -12,6 +12,7 @@ from deferlab.analysis.checker.instruments import DEFERRING, Deferring, Feed, Pr
 from deferlab.analysis.looks import LOOK, DiskWatch
 from deferlab.analysis.variants import only, with_changes, without_limits
 from deferlab.analysis.waiting import waits
+from deferlab.engine.mapping.plan import FIRST_ONLY
 from deferlab.engine.settings import Settings
 from deferlab.engine.transitions import TRIGGERER
 from deferlab.events import Event
@@ -138,6 +139,7 @@ class TaskTester:
             spans_deferral = self._settings.release.execution_timeout_spans_deferral
             return (
                 common
+                | {FIRST_ONLY: True}
                 | ({} if spans_deferral else {"execution_timeout": task.execution_timeout})
                 | attributes
             )
@@ -150,7 +152,7 @@ class TaskTester:
         if not run.runs:  # its schedule gives no run
             unscheduled = with_changes(dags, lambda _: {}, schedule=None)
             run, budget = self._simulator.simulate(unscheduled, self._settings, world, steps, watch)
-        task = run.runs[0][self.task.task_id]
+        task = run.runs[0].instances_of(self.task.task_id)[0]
         own = (value for _, index, _, _, value in budget.deployment.events if index == task.index)
         calls = [value for value in own if isinstance(value, events.Call)]
         return Trial(run, task, budget.deployment.tis[task.index].forbidden_error, calls)

@@ -121,7 +121,7 @@ def _differing(
     run: Run, tasks: Iterable[TaskRun], expected: Mapping[facts.TaskKey, TaskRun]
 ) -> list[tuple[str, Message]]:
     twins = [(task, expected.get(facts.key_of(task))) for task in tasks]
-    return [(task.task_id, found) for task, twin in twins if twin and (found := difference(run, task, twin))]
+    return [(task.name, found) for task, twin in twins if twin and (found := difference(run, task, twin))]
 
 
 def _delays(run: Run, waiting: list[TaskRun], deferring: list[TaskRun]) -> tuple[Lateness, ...]:

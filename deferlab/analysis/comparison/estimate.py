@@ -10,6 +10,7 @@ from typing import Any, cast
 from deferlab import events
 from deferlab.engine.execution.task_log import running_ti
 from deferlab.engine.settings import POKE_COST
+from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine import notes
 from deferlab.machine.clock import Process, Shutdown, current_process
 from deferlab.machine.isolation.memory import Memory
@@ -56,10 +57,10 @@ class _Wait:
 
 
 class PendingWaits(Shared):
-    """One sensor's waits, by run id. Its worker and trigger share them: a wait cannot be serialized."""
+    """One sensor's waits. Its worker and trigger share them, since a wait cannot be serialized."""
 
     def __init__(self) -> None:
-        self.by_run: dict[str, _Wait] = {}
+        self.by_instance: dict[TaskInstance, _Wait] = {}
 
 
 class PokingTrigger(BaseTrigger):
@@ -73,7 +74,7 @@ class PokingTrigger(BaseTrigger):
         """Fire once `poke` has answered true or has raised."""
         deployment = current_deployment()
         done = asyncio.Event()
-        wait = cast(DefersItsPokes, running_ti().task).deferlab_waits.by_run[self.task_instance.run_id]
+        wait = cast(DefersItsPokes, running_ti().task).deferlab_waits.by_instance[running_ti()]
         thread = Process(deployment.clock, lambda: wait.poke_until_done(done.set), OWNER.get(), wait.memory)
         try:
             await done.wait()
@@ -102,7 +103,7 @@ class DefersItsPokes(BaseSensorOperator):
             notes.note("assumed", "estimated-deferral", message)
             wait = _Wait(self, context, process.memory)
             if not wait.poke():
-                self.deferlab_waits.by_run[running_ti().run.run_id] = wait
+                self.deferlab_waits.by_instance[running_ti()] = wait
                 trigger = PokingTrigger()
                 timeout = timedelta(seconds=self.timeout)
                 self.defer(trigger=trigger, method_name="_resume_after_pokes", timeout=timeout)
@@ -111,5 +112,5 @@ class DefersItsPokes(BaseSensorOperator):
         return self._xcom_in_answer(wait.answer)
 
     def _resume_after_pokes(self, context: Context, event: None) -> Any:
-        self._wait = self.deferlab_waits.by_run.pop(running_ti().run.run_id)
+        self._wait = self.deferlab_waits.by_instance.pop(running_ti())
         return self.execute(context)

@@ -52,9 +52,9 @@ def remarks_on(
     external = [t for t in never_true if isinstance(facts.operator_of(poke.run, t), ExternalTaskSensor)]
     for task in external[:1]:
         for reason in why(poke.run, task).reasons:
-            yield Message("{tasks}: {text}", tasks=task.task_id, text=reason.message)
+            yield Message("{tasks}: {text}", tasks=task.name, text=reason.message)
     if not poke.differences:
-        yield from grouped((t.task_id, _unmet(poke.run, t)) for t in never_true if t not in external)
+        yield from grouped((t.name, _unmet(poke.run, t)) for t in never_true if t not in external)
     if names := facts.listed(task.task_id for task in poke.run if task.assumed):
         yield Message("{tasks}: the real work is not done; the outcome is assumed.", tasks=names)
     yield from dict.fromkeys(note.message for note in poke.run.notes if note.code == "file-changed")

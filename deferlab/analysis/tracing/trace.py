@@ -150,14 +150,16 @@ def trace(
     *,
     world: World | None = None,
     most_lines: int = MOST_LINES,
+    map_index: int | None = None,
 ) -> Trace:
     """Trace `task` in its DAG's first run. Past `most_lines`, the beginning and the ending are kept.
 
-    Tracing is slow, so it stops at the cap, and a second simulation traces only the ending.
+    Tracing is slow, so it stops at the cap, and a second simulation traces only the ending. Of a mapped task,
+    the instance at `map_index` is traced, or else the first.
     """
-    opening = _Tracer(task, stop_after=most_lines + 1)
+    opening = _Tracer(task, map_index, stop_after=most_lines + 1)
     run = simulate_quietly(dags, settings, world=world, plugins=[opening])
-    traced = first_run_of(task, run)
+    traced = first_run_of(task, run, map_index)
     lines = list(opening.lines)
     if len(lines) <= most_lines:
         return Trace(run, traced, tuple(lines))
@@ -166,7 +168,7 @@ def trace(
     head = lines[: most_lines - size]
     end = traced.ended_at or run.duration
     start = end - 1.5 * (lines[-1].at - head[-1].at) - _ENDING_SECONDS  # time enough for `size` lines
-    ending = _Tracer(task, start_at=start if start > lines[-1].at else 0, keep_last=size)
+    ending = _Tracer(task, map_index, start_at=start if start > lines[-1].at else 0, keep_last=size)
     if not ran_away(run):
         simulate_quietly(dags, settings, world=world, plugins=[ending])
     resumes = (ending.lines[0].at, ending.lines[0].position) if ending.lines else _last_change(run, traced)
@@ -185,9 +187,16 @@ class _Tracer:
     """A plugin of the simulation that collects the `Line`s of one task's first instance."""
 
     def __init__(
-        self, task: BaseOperator, *, start_at: float = 0, stop_after: int = 0, keep_last: int | None = None
+        self,
+        task: BaseOperator,
+        map_index: int | None,
+        *,
+        start_at: float = 0,
+        stop_after: int = 0,
+        keep_last: int | None = None,
     ) -> None:
         self._task = task
+        self._map_indexes = (-1, map_index or 0)
         self._start_at = start_at
         self._stop_after = stop_after
         self._ti: TaskInstance | None = None
@@ -208,10 +217,10 @@ class _Tracer:
 
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> "_Call | None":
         task_log = OWNER.get()
-        if type(task_log) is not TaskLog or task_log.ti.task is not self._task or not self._listing(frame):
+        if type(task_log) is not TaskLog or not self._is_wanted(task_log.ti) or not self._listing(frame):
             return None
         if self._ti is None:
-            self._ti = next(ti for ti in self._tis if ti.task is self._task)
+            self._ti = next(filter(self._is_wanted, self._tis))
             # From 3.12 on, Python prepares calls that are already under way only when tracing is turned on.
             trace_calls(None)
             trace_calls(self._on_call)
@@ -221,6 +230,9 @@ class _Tracer:
             return None
         frame.f_trace_lines = True
         return self._call_in(frame, task_log.actor)
+
+    def _is_wanted(self, ti: TaskInstance) -> bool:
+        return ti.run.dag.task_dict[ti.task.task_id] is self._task and ti.map_index in self._map_indexes
 
     def _listing(self, frame: FrameType) -> Listing | None:
         code = frame.f_code

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.readiness import awaited_arrivals, logged_target
+from deferlab.analysis.why.mapping import miscounts
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.durations import format_duration
 from deferlab.engine.schedules.timetable import Delta
@@ -160,6 +161,8 @@ def _other_dag(now: Moment, sought: Sought) -> Reasons:
     else:
         watched = facts.sought_tasks(run, now.task)
         yield Reason("watches", Message("It watches: {tasks}.", tasks=now.states_of(watched)))
+        if reason := miscounts(now, watched):
+            yield reason
         known = [*getattr(now.operator, "allowed_states", ()), *getattr(now.operator, "failed_states", ())]
         states = {task.state_at(now.at) for task in watched}
         if states <= FINISHED and states - {*known, *getattr(now.operator, "skipped_states", ())}:

@@ -1,11 +1,15 @@
 """Why a task, or one of its tries, ended as it did."""
 
+from collections import Counter
+
 from deferlab import events
+from deferlab.analysis.why.mapping import not_expanded
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.analysis.why.setups import stopped_by_setup
+from deferlab.engine import trigger_rules
 from deferlab.engine.transitions import SCHEDULER, TRIGGERER, USER, WORKER
 from deferlab.messages import Message
-from deferlab.sdk.states import FAILED, SKIPPED, SUCCESS, UP_FOR_RETRY, UPSTREAM_FAILED
+from deferlab.sdk.states import FAILED, REMOVED, SKIPPED, SUCCESS, UP_FOR_RETRY, UPSTREAM_FAILED
 
 _SKIP_LINE = "Skipping task. reason="
 
@@ -50,9 +54,11 @@ def _never_ran(now: Moment) -> Reason:
     upstream = [now.run.tasks[index] for index in now.task.upstream]
     unsuccessful = [task for task in upstream if task.state_at(now.at) is not SUCCESS]
     by_rule = now.events(events.STATE)[-1].actor == SCHEDULER
-    if by_rule and (reason := stopped_by_setup(now)):
+    if by_rule and (reason := not_expanded(now) or stopped_by_setup(now)):
         return reason
-    if by_rule and (unsuccessful or now.task.trigger_rule != "all_success"):
+    states = Counter(task.state_at(now.at) for task in upstream)
+    verdict = trigger_rules.verdict(now.task.trigger_rule, len(upstream) - states[REMOVED], states)
+    if by_rule and verdict in (SKIPPED, UPSTREAM_FAILED):
         message = Message(
             "Its trigger rule, {rule}, cannot be met after: {tasks}.",
             rule=now.task.trigger_rule,

@@ -57,7 +57,7 @@ def why(run: Run, task: str | tuple[str, str] | TaskRun, at: Duration | None = N
         raise DeferlabError(Message("The simulation ended at {time}.", time=format_duration(run.duration)))
     state = now.span.state
     since = min(now.span.start, now.at)
-    name = found.task_id if len(run.dags) == 1 else f"{found.dag_id}.{found.task_id}"
+    name = found.name if len(run.dags) == 1 else f"{found.dag_id}.{found.name}"
     if len(run.runs) > len(run.dags):
         name += f" ({found.run_id})"
     if state in FINISHED:
@@ -84,7 +84,10 @@ def needing_explanation(run: Run) -> list[TaskRun]:
 
 def _reasons(now: Moment) -> Reasons:
     state = now.span.state
-    if state is State.REMOVED:
+    if state is State.REMOVED and now.task.map_index >= 0:
+        message = Message("Its task now expands over fewer items, or is no longer in its DAG file.")
+        yield Reason("removed", message)
+    elif state is State.REMOVED:
         yield Reason("removed", Message("The task is no longer in its DAG file."))
     elif state in FINISHED or state is State.UP_FOR_RETRY:
         yield from _ended(now)

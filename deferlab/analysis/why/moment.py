@@ -52,7 +52,7 @@ class Moment:
     def states_of(self, tasks: list[TaskRun]) -> str:
         """List tasks with their states at this moment. A task of another DAG gets that DAG's id in front."""
         return facts.listed(
-            f"{'' if other.dag_id == self.task.dag_id else f'{other.dag_id}.'}{other.task_id}"
+            f"{'' if other.dag_id == self.task.dag_id else f'{other.dag_id}.'}{other.name}"
             f" ({other.state_at(self.at)})"
             for other in tasks
         )

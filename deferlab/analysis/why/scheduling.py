@@ -3,6 +3,7 @@
 from collections import Counter
 
 from deferlab.analysis import facts
+from deferlab.analysis.why.mapping import not_yet_expanded
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.analysis.why.setups import waiting_for_scope
 from deferlab.durations import format_duration
@@ -18,7 +19,9 @@ def dependencies(now: Moment) -> Reasons:
     operator = now.operator
     upstream = [now.run.tasks[index] for index in now.task.upstream]
     states = Counter(task.state_at(now.at) for task in upstream)
-    if now.at < now.task.spans[0].start:
+    if reason := not_yet_expanded(now):
+        yield reason
+    elif now.at < now.task.spans[0].start:
         message = Message(
             "Its DAG run is not created until {time}.", time=format_duration(now.task.spans[0].start)
         )
@@ -77,7 +80,7 @@ def _unfinished_past(now: Moment) -> list[TaskRun]:
         operator.task_id,
         *(sorted(operator.downstream_task_ids) if operator.wait_for_downstream else ()),
     ]
-    needed = [series[position - 1][name] for name in names]
+    needed = [task for name in names for task in series[position - 1].instances_of(name)]
     return [task for task in needed if task.state_at(now.at) not in (SUCCESS, SKIPPED)]
 
 

@@ -1,6 +1,7 @@
 """Why setup and teardown tasks hold a task back, beyond what its trigger rule says."""
 
 from deferlab.analysis.why.moment import Moment, Reason
+from deferlab.engine.mapping.plan import share_indexes
 from deferlab.engine.schedules.setup_scopes import SetupScopes, has_setup_or_teardown
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
@@ -46,4 +47,11 @@ def _awaited(now: Moment) -> list[TaskRun]:
 
 def _of_same_run(now: Moment, task_ids: set[str]) -> list[TaskRun]:
     own = (now.task.dag_id, now.task.run_id)
-    return [task for task in now.run.tasks if task.task_id in task_ids and (task.dag_id, task.run_id) == own]
+    found = [task for task in now.run.tasks if task.task_id in task_ids and (task.dag_id, task.run_id) == own]
+    tasks = now.operator.dag.task_dict
+    in_step = {
+        name for name in task_ids if now.task.map_index >= 0 and share_indexes(now.operator, tasks[name])
+    }
+    return [
+        task for task in found if task.task_id not in in_step or task.map_index in (-1, now.task.map_index)
+    ]

@@ -76,7 +76,7 @@ def _stalls(now: Moment, triggerer: int | None, since: float) -> Reasons:
             "The trigger of {task} blocks the triggerer's event loop at {where}, for {time} at a time. No"
             " other"
             " trigger runs meanwhile.",
-            task=now.run.tasks[stalls[-1].task or 0].task_id,
+            task=now.run.tasks[stalls[-1].task or 0].name,
             where=stalls[-1].value.location or "?",
             time=format_duration(stalls[-1].value.seconds),
         )

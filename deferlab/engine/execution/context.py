@@ -136,10 +136,10 @@ def build_context(ti: TaskInstance, task: BaseOperator) -> Context:
     context = run.shared_context.copy()
     context["task"] = task
     context["map_index_template"] = task.map_index_template
-    if ti.map_index >= 0 and run.expansion:
-        context["expanded_ti_count"] = run.expansion.count(task.task_id)
     context["ti"] = context["task_instance"] = RuntimeTaskInstance(ti, task)
     context["task_instance_key_str"] = f"{run.dag_id}__{task.task_id}__{context.get('ds_nodash', run.run_id)}"
+    if run.deployment.release.tasks_use_database:
+        context["expanded_ti_count"] = context["ti"].expanded_ti_count
     if run.deployment.release.context_has_reschedule_count:
         context["task_reschedule_count"] = ti.reschedule_count
     run.deployment.assets.add_to_context(context, ti, task)

@@ -130,6 +130,12 @@ class RuntimeTaskInstance(ApiQueries, Shared):
         return self._row.run.for_tasks
 
     @property
+    def expanded_ti_count(self) -> int | None:
+        """How many instances its task has; None if it is not mapped."""
+        expansion = self._row.run.expansion
+        return expansion.count(self.task_id) if expansion and self.map_index >= 0 else None
+
+    @property
     def reschedule_count(self) -> int:
         """How often the present try has been rescheduled."""
         return self._row.reschedule_count

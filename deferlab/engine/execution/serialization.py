@@ -80,7 +80,7 @@ def store(value: Any) -> Any:
         if isinstance(item, _KEPT):
             return item
         if isinstance(item, LazyXComSequence):
-            return store(list(item))
+            return LazyXComSequence(store(list(item)), load)
         if _is_dataclass(item) or hasattr(item, "serialize"):
             data = item.serialize() if hasattr(item, "serialize") else dataclasses.asdict(item)
             return _OwnClass(type(item).__qualname__, store(data))
@@ -99,6 +99,8 @@ def store_xcom(value: Any, release: Release) -> Any:
     def as_airflow_2(item: Any) -> Any:
         if isinstance(item, UUID):
             raise _cannot_store(item)
+        if isinstance(item, LazyXComSequence):
+            return store(list(item))
         return Decimal(str(float(item))) if isinstance(item, Decimal) else store(item)
 
     if not release.xcom_is_strict_json:
@@ -138,6 +140,8 @@ def load(stored: Any) -> Any:
             raise ImportError(
                 Message("{name} is not in Airflow's allowed_deserialization_classes.", name=item.name)
             )
+        if isinstance(item, LazyXComSequence):  # it was written with its items
+            return list(item)
         return _rebuilt(item, load) if isinstance(item, _COLLECTIONS) else item
 
     return _convert(stored, convert_other)
@@ -205,6 +209,9 @@ def as_json(stored: Any) -> Any:
             name = item.name
             version = 0
             data = as_json(item.data)
+        elif isinstance(item, LazyXComSequence):
+            name = "airflow.sdk.execution_time.lazy_sequence.LazyXComSequence"
+            data = as_json(list(item))
         elif isinstance(item, _COLLECTIONS):
             data = as_json(_in_order(item))
         elif isinstance(item, datetime):

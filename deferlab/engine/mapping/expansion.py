@@ -15,6 +15,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from deferlab.engine import trigger_rules
+from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.mapping.plan import MappingPlan, mapped_group_of, share_indexes
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import SCHEDULER
@@ -36,6 +37,11 @@ from deferlab.sdk.states import (
 
 if TYPE_CHECKING:
     from deferlab.engine.dag_run import DagRun
+
+# How the scheduler's log lines begin when a mapped task ends with no instances.
+NO_ITEMS = "Marking as skipped: there are 0 values to expand over."
+NO_INPUT = "Cannot expand; missing upstream values: "
+TOO_EARLY = "Marking as skipped: no task upstream has the map index -1."
 
 _NEED_ONLY_ONE = ("one_success", "one_failed", "one_done")
 _NEED_A_SUCCESS = ("none_failed_min_one_success", "all_done_min_one_success")
@@ -63,8 +69,8 @@ class Expansion:
 
     def expand_literals(self) -> None:
         """Make the instances that depend on no result. A new run does this once."""
-        for task_id, given in self._plan.inputs.items():
-            if count := inputs.count(given, lambda _: None):
+        for task_id in self.rows:
+            if not self._plan.sources[task_id] and (count := self.count(task_id)):
                 self._grow(task_id, count)
 
     # How many instances there are.
@@ -75,12 +81,13 @@ class Expansion:
             return None
         if ti.task.is_mapped:  # an instance that returned nothing gives no item
             return len(self.stored(task_id, RETURN_VALUE)) if self._has_ended(task_id) else None
-        result = ti.xcoms.get(RETURN_VALUE)
-        return len(result) if isinstance(result, list | tuple | dict) else None
+        result: Any = ti.xcoms.get(RETURN_VALUE)
+        return len(result) if inputs.is_mappable(result) else None
 
     def count(self, task_id: str) -> int | None:
         """How many instances the task should have; None if a result that decides this is missing."""
-        return inputs.count(self._plan.inputs[task_id], self._length_of)
+        count = inputs.count(self._plan.inputs[task_id], self._length_of)
+        return min(count, 1) if count and task_id in self._plan.first_only else count
 
     def _has_ended(self, task_id: str) -> bool:
         return self._ended[task_id].total() == len(self.rows[task_id])
@@ -144,8 +151,12 @@ class Expansion:
         if ti.map_index < 0:
             if count:
                 self._grow(task_id, count)
+            elif count is None:
+                self._log_missing_input(ti, self._plan.sources[task_id])
+                ti.move(UPSTREAM_FAILED, SCHEDULER)
             else:
-                ti.move(UPSTREAM_FAILED if count is None else SKIPPED, SCHEDULER)
+                TaskLog(ti, SCHEDULER).log("INFO", NO_ITEMS)
+                ti.move(SKIPPED, SCHEDULER)
             return False
         # If the task that gives the input was cleared, it may have given another number of items.
         if count is not None and count > len(rows):
@@ -154,6 +165,10 @@ class Expansion:
             if extra.state is not REMOVED:
                 extra.set_state_externally(REMOVED, SCHEDULER)
         return ti.state is NONE
+
+    def _log_missing_input(self, ti: TaskInstance, sources: Iterable[str]) -> None:
+        missing = [name for name in sources if self._length_of(name) is None]
+        TaskLog(ti, SCHEDULER).log("INFO", NO_INPUT + " ".join(missing))
 
     # What an instance waits for.
 
@@ -193,14 +208,17 @@ class Expansion:
             if self._release.unexpanded_join_waits_in_group:
                 verdict = SCHEDULED
             elif not total:
+                TaskLog(ti, SCHEDULER).log("INFO", TOO_EARLY)
                 verdict = SKIPPED
         # Whatever its rule, it cannot expand over a task that gave nothing.
-        sources = [self._run.tis[name] for name in self._plan.sources.get(task_id, ())]
-        states = {source.state for source in sources if source.map_index < 0}
-        if FAILED in states or UPSTREAM_FAILED in states or verdict is UPSTREAM_FAILED:
-            return UPSTREAM_FAILED
+        sources = self._plan.sources.get(task_id, ())
+        states = {source.state for name in sources if (source := self._run.tis[name]).map_index < 0}
+        failed = FAILED in states or UPSTREAM_FAILED in states
+        if (failed or SKIPPED in states) and verdict is not UPSTREAM_FAILED:
+            self._log_missing_input(ti, sources)
+            return UPSTREAM_FAILED if failed else SKIPPED
         skipper = self._skipped_by.get((task_id, ti.map_index))
-        if SKIPPED in states or (skipper and skipper.state is SUCCESS):
+        if skipper and skipper.state is SUCCESS:
             return SKIPPED
         return None if REMOVED in states else verdict
 
@@ -242,6 +260,9 @@ class Expansion:
         same_index = by_branch and self._release.branch_skips_only_its_own_index
         if ti.map_index < 0:
             yield from (other for other in rows if other.map_index < 0 or not same_index)
+            return
+        decorated = ti.task.mapping and ti.task.mapping.function_arguments is not None
+        if decorated and not self._release.mapped_decorator_can_skip:
             return
         if direct or (
             self._release.skip_reaches_through_mapped_group and share_indexes(ti.task, rows[0].task)

@@ -1,10 +1,12 @@
 """The worker's side of dynamic task mapping."""
 
 from copy import deepcopy
+from datetime import timedelta
 from typing import Any
 
 from deferlab.engine import settings
 from deferlab.engine.task_instance import TaskInstance
+from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk.definitions import templating
 from deferlab.sdk.definitions.params import param_values
@@ -20,6 +22,9 @@ from deferlab.sdk.mapping.operators import constructors_of, unmap
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 
+# Beside numbers, the mapped arguments that analyses read. Other text is not kept, as it may be secret.
+_NAMED_OPTIONS = ("mode", "allowed_states", "failed_states", "skipped_states", "external_task_group_id")
+
 
 def other_code_of(task: BaseOperator) -> list[Any]:
     """The user's code that a mapped task runs beside its methods: ``__init__``, and functions of `map`."""
@@ -29,7 +34,12 @@ def other_code_of(task: BaseOperator) -> list[Any]:
 
 def build_instance(ti: TaskInstance, task: BaseOperator, context: Context) -> None:
     """Build a mapped instance's operator, in place of the sample that its process began with."""
-    unmap(task, ti.task, context)
+    mapped = unmap(task, ti.task, context)
+    ti.mapped_options = {
+        name: deepcopy(value)
+        for name in mapped & vars(task).keys()
+        if isinstance(value := vars(task)[name], float | int | timedelta) or name in _NAMED_OPTIONS
+    }
     if task.params:
         context["params"] = deepcopy(param_values(ti.run.dag.params | task.params | ti.run.conf))
 
@@ -40,6 +50,8 @@ def check_mappable(ti: TaskInstance, result: Any) -> None:
     if not plan or ti.task.is_mapped or ti.task.task_id not in plan.dependants:
         return
     if result is None:
+        if any(note.code == "stand-in" for note in ti.notes.values()):
+            notes.refuse(f"mapping over the result of {ti.task.task_type} (expand)")
         raise XComForMappingNotPushed(Message("Other tasks expand over this one's result, but it has none."))
     if not inputs.is_mappable(result):
         raise UnmappableXComTypePushed(not_mappable(result))

@@ -7,6 +7,8 @@ from deferlab.sdk.mapping import inputs
 from deferlab.sdk.mapping.groups import MappedTaskGroup
 from deferlab.sdk.operator import BaseOperator
 
+FIRST_ONLY = "deferlab_first_only"  # a task with this attribute gets only its first instance
+
 
 def mapped_group_of(task: BaseOperator) -> MappedTaskGroup | None:
     """The mapped group that the task is in, at any depth."""
@@ -32,6 +34,8 @@ class MappingPlan:
         self.inputs: dict[str, inputs.ExpandInput] = {}  # of each task that expands
         for task in filter(expands, dag.tasks):
             self.inputs[task.task_id] = (mapped_group_of(task) or task).expand_input
+        # The checker tries a task in many worlds, and one instance is enough for that.
+        self.first_only = {name for name in self.inputs if FIRST_ONLY in vars(dag.task_dict[name])}
         # By task id: the tasks whose results it expands over, and the other way round.
         self.sources: dict[str, list[str]] = {}
         self.dependants: defaultdict[str, list[str]] = defaultdict(list)

@@ -10,7 +10,7 @@ each execution calls `unmap`, which builds its copy again.
 
 import inspect
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from deferlab.machine import notes
@@ -21,10 +21,11 @@ from deferlab.messages import Message, Unsupported
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.arguments import MARK_OPTION
 from deferlab.sdk.definitions.task_group import enclosing_dag_and_group
-from deferlab.sdk.definitions.xcom_arg import references
+from deferlab.sdk.definitions.xcom_arg import Reference, references
 from deferlab.sdk.mapping import inputs
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
+from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.task_options import OPTION_DEFAULTS
 
 _BASE_ARGUMENTS = {*OPTION_DEFAULTS, MARK_OPTION, "task_id", "dag", "task_group", "default_args"}
@@ -51,12 +52,12 @@ class TaskMapping(Shared):
 
     def __init__(self, *, strict: bool, function_arguments: list[str] | None = None) -> None:
         self._strict = strict
-        self._function_arguments = function_arguments
+        self.function_arguments = function_arguments
         self.declared: dict[str, Any] = {}  # the sample's attributes, before anybody changed one
 
     def arguments(self, fixed: Mapping[str, Any], mapped: Mapping[str, Any]) -> dict[str, Any]:
         """The keywords of the operator's ``__init__``."""
-        of_function = self._function_arguments
+        of_function = self.function_arguments
         if self._strict:
             inputs.check_distinct(mapped, (*fixed, *_ALWAYS_FIXED) if of_function is None else of_function)
         return {
@@ -95,9 +96,10 @@ def _parameters(kind: type) -> dict[str, inspect.Parameter]:
 
 def _check_names(kind: type, arguments: Mapping[str, Any]) -> None:
     """:raises TypeError: for an argument that no ``__init__`` of the class names."""
-    # Some stock operators, and all stand-ins, take arguments that their signatures do not list.
-    if all(is_users(base) or not base.__module__.startswith("deferlab.standard") for base in kind.__mro__):
-        for name in sorted(arguments.keys() - _parameters(kind).keys() - _BASE_ARGUMENTS):
+    if not hasattr(kind, "_provider_arguments"):  # a stand-in takes any
+        unlisted = (*getattr(kind, "_newer_arguments", ()), *getattr(kind, "_ignored_arguments", ()))
+        known = {*_parameters(kind), *_BASE_ARGUMENTS, *unlisted}
+        for name in sorted(arguments.keys() - known):
             raise TypeError(Message("{owner} has no argument {name!r}.", owner=kind.__name__, name=name))
 
 
@@ -146,26 +148,29 @@ def _sample_attributes(task: BaseOperator, defaults: dict[str, Any]) -> dict[str
     """The attributes that the first instance's operator would have; failing that, its arguments."""
     assert task.mapping
     first = inputs.literal_arguments(task.expand_input, 0)
-    missing = inspect.Parameter.empty
-    own = inspect.signature(type(task).__init__).parameters.values()
-    needed = [
-        p.name
-        for p in list(own)[1:]
-        if p.default is missing and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
-    ]
+    known = {name: value for name, value in first.items() if not isinstance(value, Reference)}
+    own = list(inspect.signature(type(task).__init__).parameters.values())[1:]
+    needed = [each.name for each in own if each.default is each.empty and each.kind is not each.VAR_KEYWORD]
     fixed = task.partial_kwargs
     sample = object.__new__(type(task))
     vars(sample).update(vars(task))
-    for extra in ({}, dict.fromkeys(needed, "")):  # the arguments of expand_kwargs may be quite unknown
+    # What comes from a result is unknown: try the reference itself, and then the default or empty text.
+    for blanks, mapped in (({}, first), (dict.fromkeys(needed, ""), known)):
         try:
             with _leaving_no_trace(type(task)):
-                _build(sample, extra | task.mapping.arguments(fixed, first))
+                _build(sample, blanks | task.mapping.arguments(fixed, mapped))
         except Unsupported:
             raise
         except Exception:  # it will fail on the worker, if its real arguments are no better
             continue
         return vars(sample)
-    return defaults | fixed | dict(first)
+    # Nothing could be built, so take what the base class makes of the arguments that it knows.
+    base = BaseSensorOperator if isinstance(task, BaseSensorOperator) else BaseOperator
+    plain: Any = object.__new__(base)
+    vars(plain).update(vars(task))
+    with suppress(Exception):
+        _build(plain, {name: fixed[name] for name in fixed.keys() & _parameters(base).keys()})
+    return {**defaults, **fixed, **known, **vars(plain)}
 
 
 @contextmanager
@@ -194,10 +199,12 @@ def _build(task: BaseOperator, arguments: dict[str, Any]) -> None:
     vars(task).update(place)
 
 
-def unmap(task: BaseOperator, declared: BaseOperator, context: Context) -> None:
+def unmap(task: BaseOperator, declared: BaseOperator, context: Context) -> set[str]:
     """Turn `task`, an execution's copy of the sample `declared`, into the operator of that instance.
 
     If this raises, `task` is left as it was, with the callbacks that were given to `partial`.
+
+    :return: the names of the arguments that were mapped.
     """
     assert task.mapping
     before = vars(task)
@@ -213,3 +220,4 @@ def unmap(task: BaseOperator, declared: BaseOperator, context: Context) -> None:
         raise
     vars(task).update({name: before[name] for name in changed})
     task._already_resolved = {id(value): value for value in resolved}
+    return set(mapped)

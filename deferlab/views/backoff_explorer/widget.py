@@ -1,6 +1,7 @@
 """The backoff explorer: how a sensor's arguments decide its waits, its lateness and its load."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, NamedTuple, Unpack
@@ -22,7 +23,7 @@ from deferlab.views.base.controls import UNSET, Control, make_control
 from deferlab.views.base.live import View
 from deferlab.views.base.picture import Picture
 from deferlab.views.base.scenario import Scenario, Values, ViewSource
-from deferlab.views.base.task_choice import TaskName, find_task
+from deferlab.views.base.task_choice import TaskName, find_task, map_index_in
 from deferlab.world.world import World
 
 _ARGUMENTS = {
@@ -168,7 +169,9 @@ def _origin(
         raise DeferlabError(Message("The backoff explorer needs a sensor to start from."))
     is_known_runaway = isinstance(source, Run) and ran_away(source) and not (world or options)
     run = source if isinstance(source, Run) and is_known_runaway else with_waits_recorded(setup, sensor)
-    ran = first_run_of(sensor, run)
+    ran = first_run_of(sensor, run, map_index_in(task))
+    sensor = copy(sensor)
+    vars(sensor).update(ran.mapped_options)
     return sensor, _Origin(run, ran, ready_at(run, ran))
 
 

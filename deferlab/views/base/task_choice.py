@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from deferlab.analysis.waiting import waits
+from deferlab.engine.task_instance import split_name
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
@@ -20,7 +21,11 @@ def find_task(dags: Sequence[DAG], name: TaskName) -> BaseOperator:
     tasks = _waiting_first(dags)
     if not tasks:
         raise DeferlabError(Message("The Dag has no tasks."))
-    found = [task for task in tasks if name in (None, task.task_id, (task.dag_id, task.task_id))]
+    *dag_id, own = name if isinstance(name, tuple) else (name or "",)
+    task_id = split_name(own)[0]
+    found = [
+        task for task in tasks if not name or (task.task_id == task_id and dag_id in ([], [task.dag_id]))
+    ]
     if not found:
         known = some_of(dict.fromkeys(task.task_id for task in tasks), 20)
         raise DeferlabError(
@@ -29,6 +34,11 @@ def find_task(dags: Sequence[DAG], name: TaskName) -> BaseOperator:
     if name and found[1:]:
         raise DeferlabError(Message("Several DAGs have a task {task}: give (dag_id, task_id).", task=name))
     return found[0]
+
+
+def map_index_in(name: TaskName) -> int | None:
+    """The index in a name such as ``wait[1]``; None if it has none."""
+    return split_name(name[1] if isinstance(name, tuple) else name or "")[1]
 
 
 def _waiting_first(dags: Sequence[DAG]) -> list[BaseOperator]:

@@ -149,9 +149,7 @@ def _effect(run: Run, baseline: Run) -> str:
     pairs = [(before[key], task) for task in run.tasks if (key := key_of(task)) in before]
     if changed := next(((old, new) for old, new in pairs if old.state != new.state), None):
         old, new = changed
-        return _(
-            "{task} now ends as {state}, not {usual}.", task=new.task_id, state=new.state, usual=old.state
-        )
+        return _("{task} now ends as {state}, not {usual}.", task=new.name, state=new.state, usual=old.state)
     delays = [new.ended_at - old.ended_at for old, new in pairs if new.ended_at and old.ended_at]
     if late := [delay for delay in delays if delay >= 1]:
         return _(

@@ -110,6 +110,8 @@ def _node(box: list[BaseOperator], instances: dict[tuple[str, str], list[TaskRun
     names = [task.task_id for task in box]
     members = [each for task in box for each in instances.get((task.dag_id, task.task_id), ())]
     title = shorten(names[0], _LONGEST_NAME)
+    if any(member.map_index >= 0 for member in members):
+        title += " [ ]"  # as Airflow marks a mapped task
     if names[1:]:
         stem = common_start(names).rstrip("0123456789")
         title = f"{shorten(f'{stem}*' if stem else box[0].task_type, _LONGEST_NAME)} × {len(names)}"

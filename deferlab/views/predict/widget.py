@@ -16,7 +16,7 @@ from deferlab.views.base.causes import CAUSES, transition
 from deferlab.views.base.live import View
 from deferlab.views.base.prose import plain, prose
 from deferlab.views.base.scenario import Scenario, ViewSource
-from deferlab.views.base.task_choice import TaskName, find_task
+from deferlab.views.base.task_choice import TaskName, find_task, map_index_in
 from deferlab.views.predict.drawing import ASSETS, Answer, draw_prediction
 from deferlab.views.svg.markup import el, join
 from deferlab.views.svg.states import state_name
@@ -77,8 +77,8 @@ def predict(
     run = Scenario(source, world, None, options).run()
     asked: str | Message
     if listed is None:
-        ran = first_run_of(find_task(run.dags, task), run)
-        asked = question or Message("Which state will the task `{task}` end in?", task=ran.task_id)
+        ran = first_run_of(find_task(run.dags, task), run, map_index_in(task))
+        asked = question or Message("Which state will the task `{task}` end in?", task=ran.name)
         answers = _final_states(ran)
     else:
         asked = question or ""

@@ -59,7 +59,7 @@ def print_run(run: Run, log_of: str | None = None) -> None:
     for paragraph, style in _remarks(run):
         console.print(f"\n{printable(paragraph)}", style=style)
     for task in run.tasks:
-        if task.task_id == log_of:
+        if log_of in (task.task_id, task.name):
             console.print(f"\n{task.log}")
 
 
@@ -83,7 +83,7 @@ def _timeline(run: Run, dag_run: DagRunRecord, width: int) -> Iterator[Text]:
         return
     start = tasks[0].spans[0].start
     end = max(start + 1, *(task.spans[-1].end for task in tasks))
-    ids = [printable(task.task_id) for task in tasks]
+    ids = [printable(task.name) for task in tasks]
     name_width = min(_LONGEST_NAME, max(map(cell_len, ids)))
     names = [f"  {_fitted(task_id, name_width)}  " for task_id in ids]
     details = [printable(", ".join(facts(task))) for task in tasks]
@@ -144,7 +144,7 @@ def _remarks(run: Run) -> Iterator[tuple[str, str]]:
         assert task.failure
         where = task.failure.traceback[-1] if task.failure.traceback else task.location
         message = task.failure.message[:2000].removeprefix(f"{where}: ")
-        yield f"{task.task_id} ({where}): {task.failure.name}: {message}", "red"
+        yield f"{task.name} ({where}): {task.failure.name}: {message}", "red"
     for task in explained:
         yield str(why(run, task)), "default"
     for kind, text in note_lines(run)[:_MOST_LANES]:

@@ -15,7 +15,7 @@ def summary(run: Run) -> str:
     for dag_run in run.runs[:MOST_RUNS]:
         lines.append(f"{dag_run.dag_id} {dag_run.run_id}: {dag_run.state} (Airflow {run.airflow})")
         tasks = list(dag_run.tasks.values())
-        lines += [f"  {task.task_id}: {', '.join([task.state, *facts(task)])}" for task in tasks[:MOST_TASKS]]
+        lines += [f"  {task.name}: {', '.join([task.state, *facts(task)])}" for task in tasks[:MOST_TASKS]]
         if tasks[MOST_TASKS:]:
             lines.append(f"  … {tally(task.state for task in tasks[MOST_TASKS:])}")
     if run.runs[MOST_RUNS:]:

@@ -66,7 +66,7 @@ def draw_state_machine(run: Run | None = None, task: TaskRun | None = None) -> P
         shown = (
             states if len(states) <= _MOVES_IN_TEXT else [*states[: _MOVES_IN_TEXT - 4], "…", *states[-3:]]
         )
-        title = printable(f"{f'{ASSUMED_MARK} ' * task.assumed}{task.task_id}: {' → '.join(shown)}")
+        title = printable(f"{f'{ASSUMED_MARK} ' * task.assumed}{task.name}: {' → '.join(shown)}")
     drawing = _diagram(title, task, {_key(row) for _at, row in moves})
     rows = list(dict.fromkeys(row for _at, row in kept))
     left_out = _("{count} repeated changes in the middle are left out.", count=len(moves) - len(kept))

@@ -9,7 +9,7 @@ from deferlab.sdk.operator import BaseOperator
 from deferlab.views.base.live import View
 from deferlab.views.base.picture import Picture
 from deferlab.views.base.scenario import ControlSpecs, Setup, ViewSource
-from deferlab.views.base.task_choice import TaskName
+from deferlab.views.base.task_choice import TaskName, map_index_in
 from deferlab.views.base.task_view import TaskView
 from deferlab.views.state_machine.drawing import ASSETS, draw_state_machine
 from deferlab.world.world import World
@@ -52,6 +52,6 @@ def state_machine(
 
     def draw(setup: Setup, chosen: BaseOperator) -> Picture:
         run = setup.simulate()
-        return draw_state_machine(run, first_run_of(chosen, run))
+        return draw_state_machine(run, first_run_of(chosen, run, map_index_in(task)))
 
     return TaskView(draw, source, task, world, controls, options, ASSETS)

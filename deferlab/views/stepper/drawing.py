@@ -46,7 +46,7 @@ def draw_stepper(trace: Trace) -> Picture:
     steps = recorded.steps
     listings = list(dict.fromkeys(line.listing for step in steps for line in _stack(step.line)))
     shown = [replace(each, lines=task.history.secrets.hide(each.lines)) for each in listings]
-    name = f"{ASSUMED_MARK} " * task.assumed + task.task_id
+    name = f"{ASSUMED_MARK} " * task.assumed + task.name
     summary = printable(f"{name}: {', '.join([task.state, *facts(task)])}")
     drawing, ruler = strip(trace)
     pokes = any(step.is_poke for step in steps)

@@ -9,7 +9,7 @@ from deferlab.sdk.operator import BaseOperator
 from deferlab.views.base.live import View
 from deferlab.views.base.picture import Picture
 from deferlab.views.base.scenario import ControlSpecs, Setup, ViewSource
-from deferlab.views.base.task_choice import TaskName
+from deferlab.views.base.task_choice import TaskName, map_index_in
 from deferlab.views.base.task_view import TaskView
 from deferlab.views.stepper.drawing import ASSETS, draw_stepper
 from deferlab.world.world import World
@@ -64,7 +64,14 @@ def stepper(
         )
 
     def draw(setup: Setup, chosen: BaseOperator) -> Picture:
-        traced = trace(setup.dags, setup.settings, chosen, world=setup.world, most_lines=most_lines)
+        traced = trace(
+            setup.dags,
+            setup.settings,
+            chosen,
+            world=setup.world,
+            most_lines=most_lines,
+            map_index=map_index_in(task),
+        )
         return draw_stepper(traced)
 
     return TaskView(draw, source, task, world, controls, options, ASSETS, for_sensors=_SENSOR_CONTROLS)

@@ -33,12 +33,12 @@ def task_names(run: Run) -> list[str]:
         which = f" #{seen[dag_run.dag_id]}" if runs[dag_run.dag_id] > 1 else ""
         for task in dag_run.tasks.values():
             mark = f"{ASSUMED_MARK} " * task.assumed
-            names.append(mark + f"{task.dag_id}." * (owners[task.task_id] > 1) + task.task_id + which)
+            names.append(mark + f"{task.dag_id}." * (owners[task.task_id] > 1) + task.name + which)
     return names
 
 
 def _family(task: TaskRun) -> Hashable:
-    return task.dag_id, task.assumed, re.sub(r"\d+", "*", task.task_id)
+    return task.dag_id, task.assumed, re.sub(r"\d+", "*", task.name)
 
 
 # From the finest grouping to the coarsest.

@@ -42,6 +42,6 @@ def outside_events(run: Run) -> list[OutsideEvent]:
             }
             found.append(OutsideEvent(at, texts[phase], phase != "start"))
         elif events.STATE.matches(event) and event.task is not None:
-            name = run.tasks[event.task].task_id
+            name = run.tasks[event.task].name
             found.append(OutsideEvent(at, _("A user moves {task} to {state}", task=name, state=event.value)))
     return found

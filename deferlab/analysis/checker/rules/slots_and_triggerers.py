@@ -110,7 +110,7 @@ def _starvation(project: Project) -> Iterator[Finding]:
                 problem = Message(
                     "Sensors in poke mode fill {limit} while {task} waits for a slot.",
                     limit=facts.setting(limit),
-                    task=task.task_id,
+                    task=task.name,
                 )
                 names = dict.fromkeys(one.task_id for one in sensors)
                 yield SLOT_STARVATION.finding(
