@@ -37,6 +37,8 @@ def write_recording(case, version, runs, folder):
         return False
     if any(run["state_mismatch"] for run in runs):
         print(f"SUSPECT {case.name}: the scheduler logged a state mismatch")
+        if len(runs) == 1:  # no second run shows which fields that spoiled
+            return False
     save(folder / f"{case.name}.json", merge(case, version, runs))
     print(f"WROTE {case.name}.json")
     return True

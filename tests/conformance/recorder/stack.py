@@ -54,6 +54,7 @@ class Stack:
             # A supervisor can linger this long after its task exits (default 5 s). A sensor that is
             # rescheduled in the meantime may be failed by the scheduler as a "state mismatch".
             "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
+            "WORKERS__EXECUTION_API_TIMEOUT": "120",  # a busy machine's first answers outlast the default
             "API__HOST": "127.0.0.1",
             "API__PORT": str(self.port),
             "API__BASE_URL": self.url,
