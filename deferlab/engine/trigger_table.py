@@ -90,7 +90,7 @@ class TriggerTable:
         for row in rows:
             self._row_count += 1
             row.number = self._row_count
-            self._add_unclaimed(row)
+            self.add_unclaimed(row)
         self._claim()
 
     def withdraw(self, ti: TaskInstance, *, on_kill: bool) -> None:
