@@ -69,6 +69,7 @@ class Stall(NamedTuple):
     seconds: float
     triggerer: int
     location: Location | None
+    watcher: str | None = None  # its name, if the trigger is an asset watcher's
 
 
 class Sought(NamedTuple):

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deferlab.durations import Duration
+from deferlab.engine.assets.manager import NO_EVENT_CODES
 from deferlab.events import CALL, JOB, Call, Event
+from deferlab.messages import Message
 from deferlab.results.record import Record
 from deferlab.sdk.dag import DAG
 from deferlab.world.world import World
@@ -65,6 +67,16 @@ class Run(Record):
                 else:
                     jobs[job_id] = Job(job_id, status, started_at=event.at, ended_at=None)
         return list(jobs.values())
+
+    def why_no_run(self, dag: DAG) -> Message | None:
+        """Which asset events the DAG waited for in vain; None if it got a run from them, or needs none."""
+        notes = (note.message for note in self.notes if note.code in NO_EVENT_CODES)
+        return next((each for each in notes if each.values["name"] == dag.dag_id), None)
+
+    def no_such_task(self, task_id: str) -> Message:
+        """The message for a task that has no instance here."""
+        reasons = (self.why_no_run(dag) for dag in self.dags if dag.has_task(task_id))
+        return next(filter(None, reasons), None) or super().no_such_task(task_id)
 
     # The imports below wait until they are needed: a plain run loads no drawing or widget code.
 

@@ -23,7 +23,7 @@ TaskKey = tuple[str, str, str]
 
 def key_of(task: TaskRun) -> TaskKey:
     """The key that identifies a task instance across several simulations of the same DAGs."""
-    return task.dag_id, task.run_id, task.name
+    return task.dag_id, task.run_key, task.name
 
 
 def operator_of(run: Run, task: TaskRun) -> BaseOperator:
@@ -47,7 +47,9 @@ def first_run_of(task: BaseOperator, run: Run, map_index: int | None = None) -> 
     """
     first = next((each for each in run.runs if each.dag_id == task.dag_id), None)
     if first is None or not (instances := first.instances_of(task.task_id)):
-        raise DeferlabError(Message("The DAG of task {task} had no run.", task=task.task_id))
+        raise DeferlabError(
+            run.why_no_run(task.dag) or Message("The DAG of task {task} had no run.", task=task.task_id)
+        )
     for instance in instances:
         if map_index in (None, instance.map_index):
             return instance

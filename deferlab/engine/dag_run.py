@@ -34,6 +34,7 @@ class DagRun(Shared):
     state = DagRunState.QUEUED
     trigger_depth = 0  # how many runs led to it, each through a task that triggered the next
     asset_events: "Sequence[EventRow]" = ()  # those that started it, if it is scheduled on assets
+    asset_number = 0  # counts the runs that assets started
     started_at: float | None = None
     ended_at: float | None = None
     # The neighbouring runs of the same DAG, in the order of their creation.

@@ -93,6 +93,7 @@ class TaskRun:
 
     dag_id: str
     run_id: str
+    run_key: str = field(repr=False)  # the same in every simulation, unlike the id of a run that assets start
     task_id: str
     state: TaskInstanceState
     try_number: int

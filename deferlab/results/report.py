@@ -90,6 +90,7 @@ def _task_run(ti: TaskInstance, upstream: tuple[int, ...], history: History) -> 
     return TaskRun(
         dag_id=ti.run.dag_id,
         run_id=ti.run.run_id,
+        run_key=f"assets {ti.run.asset_number}" if ti.run.asset_events else ti.run.run_id,
         task_id=task.task_id,
         state=ti.state,
         try_number=ti.try_number,

@@ -48,7 +48,7 @@ class World(Shared):
         self._script = Script()
         self._timed: list[tuple[float, Callable[[WorldDeployment], object]]] = []
         self._task_ids: list[str] = []
-        self._asset_names: list[str] = []
+        self.asset_names: list[str] = []  # those that it sends events of
 
     def file_arrives(self, path: str, at: Duration, *, on: str | None = None, text: str = "data\n") -> Self:
         """Make a file appear. Nothing is written to the real disk.
@@ -108,7 +108,7 @@ class World(Shared):
             if target := deployment.assets.target(name):
                 deployment.assets.send(target[0], json.loads(text), aliases=target[1])
 
-        self._asset_names.append(name)
+        self.asset_names.append(name)
         return self.at(at, send)
 
     def job(self, name: str = "*", *, takes: Duration = "2h", outcome: str = "success") -> Self:
@@ -412,7 +412,7 @@ class World(Shared):
         for task in self._task_ids:
             if not any(_task_id_in(dag, task) for dag in deployment.dags.values()):
                 raise DeferlabError(Message("The world names a task {task!r} that no DAG has.", task=task))
-        for name in self._asset_names:
+        for name in self.asset_names:
             if not deployment.assets.target(name):
                 raise DeferlabError(
                     Message("The world names an asset {asset!r} that no DAG has.", asset=name)

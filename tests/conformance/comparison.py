@@ -18,6 +18,8 @@ def pairs(recorded, run):
     (result,) = (each for each in runs if each["dag_id"] == recorded["dag_id"])  # it may trigger others
     # Airflow 3 fails some of these without logging an exception. deferlab always names the cause.
     quiet = {task.task_id for dag in run.dags for task in dag.tasks if hasattr(task, "trigger_dag_id")}
+    # So it does when a task's process crashes on an unknown inlet, or on an extra that it cannot send.
+    quiet |= {task.task_id for dag in run.dags for task in dag.tasks if task.inlets or task.outlets}
 
     yield "state", result["state"], recorded.get("state", result["state"])
     yield "tasks", sorted(result["tasks"]), sorted(recorded["tasks"])

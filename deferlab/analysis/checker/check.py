@@ -11,6 +11,7 @@ from deferlab.analysis.checker.missing_libraries import placeholders_for_missing
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.rules import (
     airflow_compatibility,
+    asset_watchers,
     blocking_calls,
     crashes_and_untried,
     defer_and_resume,
@@ -39,6 +40,7 @@ from deferlab.world.world import World
 RULE_MODULES = (
     blocking_calls,
     trigger_events,
+    asset_watchers,
     trigger_serialization,
     defer_and_resume,
     lost_state,

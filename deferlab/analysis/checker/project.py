@@ -8,22 +8,25 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from deferlab.analysis.checker.assumed_events import AssumedEvents
 from deferlab.analysis.checker.bounded import Simulator
 from deferlab.analysis.checker.deferrals import DeferCall, defer_calls_of
 from deferlab.analysis.checker.source import Function, method, read
 from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.variants import only
 from deferlab.analysis.waiting import waits, written_mode
+from deferlab.engine.schedules.on_assets import asset_schedule_of
 from deferlab.engine.settings import Pool, Settings
 from deferlab.loading.imports import modules_of
 from deferlab.machine.isolation.plaindata import ATOMS, is_users
 from deferlab.masking import Secrets
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions.assets import Asset, AssetWatcher
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import known_secrets
 from deferlab.sdk.sensor import BaseSensorOperator
-from deferlab.sdk.trigger import BaseTrigger
+from deferlab.sdk.trigger import BaseEventTrigger, BaseTrigger
 from deferlab.world.world import World
 
 Base = TypeVar("Base")
@@ -89,6 +92,23 @@ class Project:
                 testers.append(tester)
         return testers
 
+    @cached_property
+    def _all_watchers(self) -> dict[AssetWatcher, DAG]:
+        schedules = [(dag, schedule) for dag in self.dags if (schedule := asset_schedule_of(dag))]
+        parts = [(dag, part) for dag, schedule in schedules for part in schedule.asset_condition.parts()]
+        return {watcher: dag for dag, part in parts if isinstance(part, Asset) for watcher in part.watchers}
+
+    @cached_property
+    def watchers(self) -> dict[AssetWatcher, DAG]:
+        """For each of the user's trigger classes that watches an asset: one such watcher, and its DAG."""
+        by_class = {type(watcher.trigger): (watcher, dag) for watcher, dag in self._all_watchers.items()}
+        return dict(pair for kind, pair in by_class.items() if is_users(kind))
+
+    def only_watches(self, trigger: type) -> bool:
+        """Whether it is an event trigger to which no task defers. That may yield many events, or none."""
+        deferred_to = map(_key, (*self.deferred_to, *(site.trigger for site in self.defer_calls)))
+        return issubclass(trigger, BaseEventTrigger) and _key(trigger) not in deferred_to
+
     def testers_with(self, trigger: type) -> list[TaskTester]:
         """The testers whose task, when run, deferred first to this trigger class."""
         return [tester for tester in self.testers if _key(self.first_trigger(tester)) == _key(trigger)]
@@ -128,7 +148,7 @@ class Project:
     @cached_property
     def triggers(self) -> list[type[BaseTrigger]]:
         """The user's trigger classes: those that are used, and any others that their files define."""
-        used = self.deferred_to
+        used = [*self.deferred_to, *(type(watcher.trigger) for watcher in self.watchers)]
         named = [*(site.trigger for site in self.defer_calls), *map(self.first_trigger, self.testers)]
         given = [kind for kind in (*used, *named) if kind and issubclass(kind, BaseTrigger)]
         return _users_classes(given, self._defined(BaseTrigger))
@@ -171,7 +191,10 @@ class Project:
 
     def simulate(self, dags: Sequence[DAG], settings: Settings, world: World | None) -> Run:
         """A bounded simulation, with a number of steps that grows with the number of tasks."""
-        return self.simulator.simulate(dags, settings, world, _STEPS + _STEPS_PER_TASK * len(self.tasks))[0]
+        steps = _STEPS + _STEPS_PER_TASK * len(self.tasks)
+        is_scripted = world and (world.asset_names or (world.arrivals and self._all_watchers))
+        plugins = [] if is_scripted else [AssumedEvents()]
+        return self.simulator.simulate(dags, settings, world, steps, *plugins)[0]
 
 
 def _arguments(task: BaseOperator) -> tuple[object, ...]:
@@ -187,7 +210,9 @@ def _arguments(task: BaseOperator) -> tuple[object, ...]:
 
 def _has_backlog(dag: DAG, settings: Settings, by_default: bool) -> bool:
     catches_up = by_default if dag.catchup is None else dag.catchup
-    return bool(catches_up and dag.schedule and dag.start_date and dag.start_date < settings.start)
+    on_assets = asset_schedule_of(dag)
+    in_time = on_assets.timetable if on_assets else dag.schedule
+    return bool(catches_up and in_time and dag.start_date and dag.start_date < settings.start)
 
 
 def _key(kind: type | None) -> object:

@@ -7,6 +7,7 @@ from typing import Any
 
 from deferlab import events
 from deferlab.analysis import facts
+from deferlab.analysis.checker.assumed_events import AssumedEvents
 from deferlab.analysis.checker.bounded import MANY_STEPS, STEPS, Simulator
 from deferlab.analysis.checker.instruments import DEFERRING, Deferring, Feed, Probe
 from deferlab.analysis.looks import LOOK, DiskWatch
@@ -148,7 +149,7 @@ class TaskTester:
             self._dags, change, dagrun_timeout=None, schedule=self.task.dag.schedule, end_date=None
         )
         watch = DiskWatch(repeats=True)
-        run, budget = self._simulator.simulate(dags, self._settings, world, steps, watch)
+        run, budget = self._simulator.simulate(dags, self._settings, world, steps, watch, AssumedEvents())
         if not run.runs:  # its schedule gives no run
             unscheduled = with_changes(dags, lambda _: {}, schedule=None)
             run, budget = self._simulator.simulate(unscheduled, self._settings, world, steps, watch)

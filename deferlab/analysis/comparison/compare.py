@@ -33,7 +33,7 @@ def compare(*sources: Source, world: World | None = None, **options: Unpack[Opti
     :param sources: DAGs, DAG files or folders of them.
     :param world: when files arrive and jobs end. Without one, no file ever arrives.
     :param options: the keywords of `simulate`, such as `pools`, `parallelism` and `airflow`.
-    :raises DeferlabError: if no task is a sensor or can defer.
+    :raises DeferlabError: if no task is a sensor or can defer, or none had a run for lack of asset events.
 
     Example::
 
@@ -65,6 +65,8 @@ def compare_prepared(dags: Sequence[DAG], settings: Settings, world: World | Non
             break
     names = {(task.dag_id, task.task_id) for task in tasks}
     waiting = {mode: [t for t in run if (t.dag_id, t.task_id) in names] for mode, run in runs.items()}
+    if not any(waiting.values()) and (reason := runs[POKE].why_no_run(tasks[0].dag)):
+        raise DeferlabError(reason)
     differences, reference = _differences(runs, waiting)
     results = {
         mode: ModeResult(

@@ -8,12 +8,14 @@ from deferlab.analysis.comparison.differences import grouped
 from deferlab.analysis.comparison.result import Forms, ModeResult
 from deferlab.analysis.waiting import DEFERRED, POKE, RESCHEDULE, SHORT_WAIT
 from deferlab.analysis.why.explanation import needing_explanation, why
+from deferlab.engine.assets.manager import NO_EVENT_CODES
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.standard.external import ExternalTaskSensor
 
 _CONDITIONS = {"file-arrives", "file-missing", "target-time", "service-down", "job-running", "job-ended"}
+_NOTES_SHOWN = {"file-changed", "endless-watcher", "watcher-failed", *NO_EVENT_CODES}
 _STATE_IN = {RESCHEDULE: "up_for_reschedule", DEFERRED: "deferred"}
 
 
@@ -57,7 +59,7 @@ def remarks_on(
         yield from grouped((t.name, _unmet(poke.run, t)) for t in never_true if t not in external)
     if names := facts.listed(task.task_id for task in poke.run if task.assumed):
         yield Message("{tasks}: the real work is not done; the outcome is assumed.", tasks=names)
-    yield from dict.fromkeys(note.message for note in poke.run.notes if note.code == "file-changed")
+    yield from dict.fromkeys(note.message for note in poke.run.notes if note.code in _NOTES_SHOWN)
     if best is None:
         yield from _obstacle(results, explain_waits=not external and not facts.overran(poke.run))
 

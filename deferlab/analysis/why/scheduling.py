@@ -3,6 +3,7 @@
 from collections import Counter
 
 from deferlab.analysis import facts
+from deferlab.analysis.why.assets import before_run
 from deferlab.analysis.why.mapping import not_yet_expanded
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.analysis.why.setups import waiting_for_scope
@@ -26,6 +27,7 @@ def dependencies(now: Moment) -> Reasons:
             "Its DAG run is not created until {time}.", time=format_duration(now.task.spans[0].start)
         )
         yield Reason("no-run-yet", message)
+        yield from before_run(now, _runs_ahead(now))
     elif active := _runs_ahead(now) if dag_run.started_at is None or now.at < dag_run.started_at else []:
         message = Message(
             "Its DAG run is queued: max_active_runs={limit}, and these runs are active: {runs}.",

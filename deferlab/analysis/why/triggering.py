@@ -2,6 +2,7 @@
 
 from deferlab import events
 from deferlab.analysis import facts
+from deferlab.analysis.why.assets import watchers_running
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.durations import format_duration
 from deferlab.engine.settings import BLOCKED_LOOP_WARNING, TRIGGERER_SILENCE
@@ -36,12 +37,17 @@ def trigger(now: Moment) -> Reasons:
             time=format_duration(TRIGGERER_SILENCE),
         )
         yield Reason("triggerer-lost", message)
-    elif _triggers_running(now) >= alive * capacity:
+    elif _triggers_running(now) + len(watchers := watchers_running(now)) >= alive * capacity:
         message = Message(
             "Every triggerer is at its capacity of {capacity}, so its trigger has not started.",
             capacity=capacity,
         )
         yield Reason("capacity", message)
+        if watchers:
+            message = Message(
+                "Each asset watcher keeps a place for good: {names}.", names=facts.listed(watchers)
+            )
+            yield Reason("watchers", message)
     else:
         yield Reason(
             "unclaimed", Message("A triggerer is about to pick up its trigger, {trigger}.", trigger=name)
@@ -76,7 +82,7 @@ def _stalls(now: Moment, triggerer: int | None, since: float) -> Reasons:
             "The trigger of {task} blocks the triggerer's event loop at {where}, for {time} at a time. No"
             " other"
             " trigger runs meanwhile.",
-            task=now.run.tasks[stalls[-1].task or 0].name,
+            task=stalls[-1].value.watcher or now.run.tasks[stalls[-1].task or 0].name,
             where=stalls[-1].value.location or "?",
             time=format_duration(stalls[-1].value.seconds),
         )

@@ -106,3 +106,4 @@ class Consumer:
         run_id = f"{plan.run_type}__{when.isoformat()}{suffix}"
         run = deployment.planner.create(self.dag, plan, run_id, parent=source.run if source else None)
         run.asset_events = events
+        run.asset_number = self.run_count

@@ -34,6 +34,8 @@ from deferlab.sdk.states import SUCCESS
 if TYPE_CHECKING:
     from deferlab.engine.deployment import Deployment
 
+NO_EVENT_CODES = ("no-asset-producer", "no-asset-event")  # of the notes that `AssetManager.notes` gives
+
 
 class AssetManager:
     """The assets of one deployment.
@@ -51,7 +53,8 @@ class AssetManager:
         self.sensed: dict[BaseOperator, BaseAsset] = {}  # what each AssetEventSensor has poked for
         self._waiting_for: defaultdict[AssetRow | BaseAsset, list[Consumer]] = defaultdict(list)
         self._named: set[BaseAsset] = set()  # everything that a DAG mentions
-        self._outlets: set[BaseAsset] = set()
+        self._producers: defaultdict[AssetRow | BaseAsset, set[str]] = defaultdict(set)  # DAG ids
+        outlets = []
         watched = []
         for dag in deployment.dags.values():
             mentioned = []
@@ -66,7 +69,7 @@ class AssetManager:
             for task in dag.tasks:
                 if task.inlets or task.outlets:
                     mentioned += assets_among([*task.outlets, *task.inlets])
-                    self._outlets.update(assets_among(task.outlets))
+                    outlets += [(each, dag.dag_id) for each in assets_among(task.outlets)]
             self._named.update(mentioned)
             for each in mentioned:
                 if isinstance(each, Asset):
@@ -74,6 +77,8 @@ class AssetManager:
                     watched += [(watcher, row, dag) for watcher in each.watchers]
                 elif isinstance(each, AssetAlias):
                     self.catalog.alias_rows.setdefault(each.name, {})
+        for each, dag_id in outlets:
+            self._producers[self.catalog.find(each) or each].add(dag_id)
         for watcher, row, dag in watched:
             if self._release.assets_are_datasets:
                 where = watcher.defined_at
@@ -118,11 +123,16 @@ class AssetManager:
         """
         written = Asset(name)
         references = (AssetNameRef(name), AssetUriRef(name), AssetUriRef(written.uri))
+        aliases = [name] if AssetAlias(name) in self._named else []
         if row := next(filter(None, map(self.catalog.find, references)), None):
-            return row, []
-        if not self._named.isdisjoint(references):
-            return self.catalog.add(written), []
-        return (self.catalog.add(written), [name]) if AssetAlias(name) in self._named else None
+            return row, aliases
+        return (
+            (self.catalog.add(written), aliases) if aliases or self._named.intersection(references) else None
+        )
+
+    def producers_of(self, part: BaseAsset) -> set[str]:
+        """The ids of the DAGs that have it as an outlet."""
+        return self._producers.get(self.catalog.find(part) or part, set())
 
     def review(self, dag_id: str) -> None:
         """A run of that DAG has ended, which may leave room for one whose events are queued."""
@@ -202,8 +212,7 @@ class AssetManager:
     def notes(self) -> Iterator[Note]:
         """When the simulation has ended: why a DAG got no run from its assets, or a sensor saw no event."""
         catalog = self.catalog
-        produced = {catalog.find(each) or each for each in self._outlets}
-        produced |= {asset for row in self.watchers.rows.values() for asset in row.assets}
+        watched = {asset for row in self.watchers.rows.values() for asset in row.assets}
         waiting = [
             (dag_id, each.dag.defined_at, [part for part in each.parts if not each.has_event(part)])
             for dag_id, each in self.consumers.items()
@@ -215,7 +224,8 @@ class AssetManager:
             if not any(row.events for row in catalog.rows_of(asset))
         ]
         for name, location, missing in waiting:
-            if orphans := [part for part in missing if (catalog.find(part) or part) not in produced]:
+            unwatched = [part for part in missing if catalog.find(part) not in watched]
+            if orphans := [part for part in unwatched if not self.producers_of(part)]:
                 yield Note("warning", "no-asset-producer", _no_producer(name, orphans), location)
             elif missing:
                 message = Message(

@@ -18,7 +18,7 @@ from deferlab.engine.execution import serialization
 from deferlab.engine.execution.task_log import FREE_PER_STEP, LINE_OVERHEAD, describe, note_applies
 from deferlab.engine.transitions import TRIGGERER
 from deferlab.engine.triggerer import RunningTrigger, Triggerer, TriggerRow
-from deferlab.events import Deferral, Kind, Value, Watching
+from deferlab.events import Deferral, Kind, Stall, Value, Watching
 from deferlab.machine.limits import Overrun
 from deferlab.machine.owner import Note
 from deferlab.machine.usercode import Failure, without_addresses
@@ -58,6 +58,9 @@ class WatcherLog(TaskOwner):
         if kind == events.TRIGGER:
             assert isinstance(value, tuple)
             self.deployment.record(events.WATCHER, TRIGGERER, Watching(self.name, *value))
+        elif isinstance(value, Stall):
+            stall: Stall = value
+            self.deployment.record(events.BLOCKED, TRIGGERER, stall._replace(watcher=self.name))
         else:
             self.deployment.record(kind, TRIGGERER, value)
 

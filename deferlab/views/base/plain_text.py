@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 from deferlab import events
+from deferlab.analysis.why.assets import described
 from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.owner import Note
 from deferlab.messages import printable
-from deferlab.results.record import TaskRun
+from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.run import Run
 
 _KINDS = ["stopped", "assumed", "warning", "leniency"]
@@ -28,6 +29,11 @@ def facts(task: TaskRun) -> list[str]:
     if task.ended_at is not None:
         found.append(_("ended at {time}", time=format_duration(task.ended_at)))
     return found
+
+
+def started_by(dag_run: DagRunRecord) -> str:
+    """A line that names the asset events which started the run."""
+    return _("Started by asset events: {events}", events=some_of(map(described, dag_run.asset_events)))
 
 
 def some_of(names: Iterable[str], most: int = 3) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from markupsafe import Markup
 
+from deferlab import events
 from deferlab.locales import _
 from deferlab.run import Run
 from deferlab.sdk.states import TaskInstanceState
@@ -100,7 +101,10 @@ class Cluster:
 
     def _loop_title(self, number: int, loops: int) -> str:
         more = number == MOST_LOOPS - 1 and self._run.settings.triggerers > MOST_LOOPS
-        return _("Event loop") + f" {number}{'+' * more}" * (loops > 1)
+        title = _("Event loop") + f" {number}{'+' * more}" * (loops > 1)
+        steps = events.WATCHER.among(self._run.history.by_task.get(None, ()))
+        watchers = {step.value.watcher for step in steps if step.value.triggerer == number}
+        return _("{title} · watchers: {count}", title=title, count=len(watchers)) if watchers else title
 
     def drawing(self, at: float) -> Markup:
         """The cluster as it stands `at` that time."""

@@ -94,12 +94,13 @@ class _Fault(NamedTuple):
     kind: str  # "down" or "blocked"
     until: float
     task: int | None = None
+    watcher: str | None = None  # the culprit, if that is no task
 
 
 def _faults_in(run: Run) -> list[_Fault]:
     down = [_Fault(start, number, "down", end) for number, start, end in outages(run)]
     stalls = [
-        _Fault(e.at, e.value.triggerer, "blocked", e.at + e.value.seconds, e.task)
+        _Fault(e.at, e.value.triggerer, "blocked", e.at + e.value.seconds, e.task, e.value.watcher)
         for e in events.BLOCKED.among(run.events)
     ]
     # An outage that reaches the end of the run must still show in the last frame. A kill ends a stall.
@@ -176,12 +177,12 @@ class Replay:
         return shorten(self._names[index], 150)
 
     def _fault(self, faults: Sequence[_Fault]) -> Caption | None:
-        for _at, number, _kind, until, task in faults:
-            if task is not None:
+        for _at, number, _kind, until, task, watcher in faults:
+            if culprit := shorten(watcher or "", 150) if task is None else self._name(task):
                 detail = _("No trigger on this loop can run until {time}.", time=format_duration(until))
-                if (others := self._counts[loop_place(number)] - 1) > 0:
+                if (others := self._counts[loop_place(number)] - (task is not None)) > 0:
                     detail += " " + _("Other triggers held up: {count}.", count=others)
-                headline = _("The trigger of {task} is blocking the event loop.", task=self._name(task))
+                headline = _("The trigger of {task} is blocking the event loop.", task=culprit)
                 return Caption("fault", headline, detail)
         if self._counts["unclaimed"] and (faults or not self._run.settings.triggerers):
             return Caption(

@@ -15,7 +15,7 @@ from deferlab.messages import printable
 from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import FINISHED
-from deferlab.views.base.plain_text import facts, note_lines, tally
+from deferlab.views.base.plain_text import facts, note_lines, started_by, tally
 from deferlab.views.svg.time_axis import TimeAxis
 
 Item = TypeVar("Item", TaskRun, DagRunRecord)
@@ -78,6 +78,8 @@ def _timeline(run: Run, dag_run: DagRunRecord, width: int) -> Iterator[Text]:
     colour = _MARKS[dag_run.state][1]
     title = printable(f"{dag_run.dag_id}  {dag_run.run_id}  ")
     yield Text.assemble((title, "bold"), (dag_run.state, f"bold {colour}"), f"  (Airflow {run.airflow})")
+    if dag_run.asset_events:
+        yield Text(f"  {printable(started_by(dag_run))}", style="dim")
     tasks = _varied_sample(list(dag_run.tasks.values()), _MOST_LANES)
     if not tasks:
         return

@@ -3,7 +3,7 @@
 from deferlab.locales import _
 from deferlab.messages import printable
 from deferlab.run import Run
-from deferlab.views.base.plain_text import facts, note_lines, tally
+from deferlab.views.base.plain_text import facts, note_lines, started_by, tally
 
 MOST_TASKS = 20
 MOST_RUNS = 10
@@ -14,6 +14,8 @@ def summary(run: Run) -> str:
     lines = []
     for dag_run in run.runs[:MOST_RUNS]:
         lines.append(f"{dag_run.dag_id} {dag_run.run_id}: {dag_run.state} (Airflow {run.airflow})")
+        if dag_run.asset_events:
+            lines.append(f"  {started_by(dag_run)}")
         tasks = list(dag_run.tasks.values())
         lines += [f"  {task.name}: {', '.join([task.state, *facts(task)])}" for task in tasks[:MOST_TASKS]]
         if tasks[MOST_TASKS:]:

@@ -8,7 +8,7 @@ from deferlab.locales import _
 from deferlab.run import Run
 
 _LONGEST_PATH = 24  # a longer label would crowd out its neighbours
-_WITHOUT_A_TASK = frozenset({events.ARRIVAL, events.JOB, events.TRIGGERER})
+_WITHOUT_A_TASK = frozenset({events.ARRIVAL, events.ASSET, events.JOB, events.TRIGGERER})
 
 
 class OutsideEvent(NamedTuple):
@@ -19,17 +19,21 @@ class OutsideEvent(NamedTuple):
     is_fault: bool = False
 
 
+def _short(path: str) -> str:
+    return f"…/{path.rpartition('/')[2]}" if len(path) > _LONGEST_PATH and "/" in path else path
+
+
 def outside_events(run: Run) -> list[OutsideEvent]:
-    """Arrivals, finished jobs, changes to triggerers and a user's actions, in order of time."""
+    """Arrivals, asset events, finished jobs, changes to triggerers and a user's actions, in order of time."""
     found = []
     for event in run.events:
         if event.actor != USER and event.kind not in _WITHOUT_A_TASK:
             continue  # nearly every event, so skip it quickly
         at = event.at
         if events.ARRIVAL.matches(event):
-            path = event.value
-            name = path if len(path) <= _LONGEST_PATH else f"…/{path.rpartition('/')[2]}"
-            found.append(OutsideEvent(at, _("{name} arrives", name=name)))
+            found.append(OutsideEvent(at, _("{name} arrives", name=_short(event.value))))
+        elif events.ASSET.matches(event):
+            found.append(OutsideEvent(at, _("Asset event: {name}", name=_short(event.value.asset))))
         elif events.JOB.matches(event) and event.value.status != "running":
             job = event.value
             found.append(OutsideEvent(at, _("Job {job}: {status}", job=job.job_id, status=job.status)))

@@ -43,7 +43,7 @@ def _any_method_of(client: type) -> str:
     return rf"(deferlab|{re.escape(client.__module__)})\.{client.__name__}\(\)\.\w+"
 
 
-_BLOCKED = Message("This line blocks the triggerer's event loop.")
+BLOCKED_LINE = Message("This line blocks the triggerer's event loop.")
 # Of all that the guard refuses, only these take long enough to hold up the loop.
 _SLOW_ACTS = ("open a network connection", "start a process")
 _VERBS = "get|post|put|patch|delete|head|options|request|send|stream"
@@ -98,7 +98,7 @@ def check(project: Project) -> Results:
         for trial in tester.plain_trials:
             yield from _stalls(trial.task)
             if at := _blocking_io(trial.forbidden_error):
-                yield BLOCKING_CALL.error(at, _BLOCKED, *tester.task_ids)
+                yield BLOCKING_CALL.error(at, BLOCKED_LINE, *tester.task_ids)
             if trial.stalled_at and trial.task.state == "deferred" and not unawaited:
                 yield from _busy_loop(trial, on_the_loop)
 
@@ -108,7 +108,7 @@ def _stalls(task: TaskRun) -> Iterator[Finding]:
         event.value.location for event in task.events_of(events.BLOCKED) if event.value.seconds
     ):
         if at:
-            yield BLOCKING_CALL.error(at, _BLOCKED, task.task_id)
+            yield BLOCKING_CALL.error(at, BLOCKED_LINE, task.task_id)
 
 
 def _is_awaited(function: Function, call: ast.Call) -> bool:
@@ -122,7 +122,7 @@ def _known_calls(function: Function, missing_libraries: list[str]) -> Iterator[F
     for call in function.calls:
         origin = function.origin(call.func)
         if _BLOCKS.fullmatch(origin) and not any(ast.unparse(given) == "0" for given in call.args[:1]):
-            yield BLOCKING_CALL.error(function.at(call), _BLOCKED)
+            yield BLOCKING_CALL.error(function.at(call), BLOCKED_LINE)
         elif (
             _is_suspect(origin, missing_libraries)
             and not _handed_to_await(function, call)

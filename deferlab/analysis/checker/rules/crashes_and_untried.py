@@ -2,6 +2,7 @@
 
 from deferlab import events
 from deferlab.analysis import facts
+from deferlab.analysis.checker.assumed_events import may_come_from_missing_events
 from deferlab.analysis.checker.findings import Finding, Findings, Results, Rule, Unexercised
 from deferlab.analysis.checker.project import MOST_TESTERS, Project
 from deferlab.analysis.checker.source import method
@@ -38,6 +39,7 @@ def check(project: Project, found: Findings) -> Results:
             )
         )
     deferred_to = {kind.__name__ for kind in project.deferred_to}
+    deferred_to |= {type(watcher.trigger).__name__ for watcher in project.watchers}
     for trigger in project.triggers:
         if trigger.__name__ not in deferred_to and not project.testers_with(trigger):
             yield Unexercised(
@@ -64,7 +66,12 @@ def check(project: Project, found: Findings) -> Results:
     failed = {task.location: task for task in others if task.failure and not facts.timed_out(task)}
     for task in list(failed.values())[:MOST_TESTERS]:
         assert task.failure
-        if task.failure.name == _IN_A_TEMPLATE and not any(task.task_id in each.tasks for each in found):
+        is_doubtful = may_come_from_missing_events(facts.operator_of(project.run, task), task.failure)
+        if (
+            task.failure.name == _IN_A_TEMPLATE
+            and not is_doubtful
+            and not any(task.task_id in each.tasks for each in found)
+        ):
             yield _crash(task.failure, task.location, [task.task_id])
         else:
             yield _stopped([task.task_id], task.failure)
@@ -126,6 +133,8 @@ def _of_tester(tester: TaskTester, found: Findings, never_true: list[str]) -> Re
         is_coding_error = failure.name in coding_errors or (
             failure.name == "KeyError" and at and "event" in at.source
         )
+        if may_come_from_missing_events(tester.task, failure) and not trial.task.events_of(events.DEFER):
+            is_coding_error = False
         explained = any(f.location == at or at is None for f in found.errors) or any(
             f.location == at for f in found
         )

@@ -33,7 +33,7 @@ def check(project: Project) -> Results:
         run = method(trigger, "run")
         shape = list(_wrong_shape(trigger, run))
         yield from shape
-        if run is None or shape:
+        if run is None or shape or project.only_watches(trigger):
             continue
         testers = project.testers_with(trigger)
         trials = [
