@@ -164,4 +164,4 @@ def test_what_cannot_be_a_watcher():
     ("trigger", "rules"), [(OnlyLooks, {"endless-watcher"}), (Blocks, {"blocking-call"}), (Remembers, set())]
 )
 def test_the_checker_tries_watchers(trigger, rules):
-    assert check(watched(trigger())).rules - {"leniency"} == rules
+    assert check(watched(trigger())).rules - {"trigger-not-importable"} == rules
