@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from deferlab import locales  # noqa: F401 (DEFERLAB_LANG takes effect)
 from deferlab.durations import format_duration
-from deferlab.engine.schedules.timetable import plain_utc, start_dates
+from deferlab.engine.schedules.timetable import first_useful_date, plain_utc
 from deferlab.engine.settings import Settings
 from deferlab.harness import Plugin, deploy, run_to_record
 from deferlab.loading.files import PathLike, read_dags
@@ -42,7 +42,7 @@ def simulate(*dags: Source, world: World | None = None, **options: Unpack[Option
     :param triggerer_capacity: how many triggers each of them runs at once, 1000 by default.
     :param until: the duration to simulate, with every run that is scheduled in it. By default each DAG gets
         one run, which is followed to its end.
-    :param start: the datetime at which the clock begins, `START` by default. A later `start_date` moves it.
+    :param start: the datetime at which the clock begins, `START` by default. A DAG's later start moves it.
     :param variables: the values of Airflow's Variables, by key.
     :param conf: the conf of the runs, which also overrides their params: a dict, or JSON text.
     :param seed: seeds random numbers, and the jitter of backoff in poke mode.
@@ -88,7 +88,7 @@ def load(*paths: PathLike, **options: Unpack[Options]) -> list[DAG]:
 def prepare(sources: Iterable[Source], options: Options) -> tuple[list[DAG], Settings]:
     """Check the options, read any files, and give the DAGs with the settings to run them under.
 
-    The start is moved forward to the latest `start_date`, so that every DAG can have a run.
+    The start is moved forward to the latest DAG's `start_date`, so that every DAG can have a run.
     """
     settings = settings_from(options)
     items = [item for source in sources for item in _items(source)]
@@ -99,7 +99,7 @@ def prepare(sources: Iterable[Source], options: Options) -> tuple[list[DAG], Set
     for dag in built:
         check_tasks_after_setups(dag)
     read = read_dags(paths, settings) if paths else []
-    latest = max((date for dag in (*built, *read) for date in start_dates(dag)), default=settings.start)
+    latest = max(filter(None, map(first_useful_date, (*built, *read))), default=settings.start)
     if latest > settings.start:
         settings = replace(settings, start=plain_utc(latest))
         read = read_dags(paths, settings) if paths else []  # again: a file may read the clock

@@ -41,12 +41,17 @@ def dag_run_of(run: Run, task: TaskRun) -> DagRunRecord:
 
 
 def first_run_of(task: BaseOperator, run: Run, map_index: int | None = None) -> TaskRun:
-    """The task's instance in its DAG's first run. Of a mapped task, that at `map_index`, or else the first.
+    """The task's instance in the first run that has it. If it is mapped, that at `map_index`, or the first.
 
     :raises DeferlabError: if the DAG had no run, or the task has no such instance.
     """
-    first = next((each for each in run.runs if each.dag_id == task.dag_id), None)
-    if first is None or not (instances := first.instances_of(task.task_id)):
+    runs = [each for each in run.runs if each.dag_id == task.dag_id]
+    instances = next(filter(None, (each.instances_of(task.task_id) for each in runs)), None)
+    if runs and not instances:
+        raise DeferlabError(
+            Message("The task {task} is in no run: start_date or end_date keeps it out.", task=task.task_id)
+        )
+    if not instances:
         raise DeferlabError(
             run.why_no_run(task.dag) or Message("The DAG of task {task} had no run.", task=task.task_id)
         )

@@ -10,12 +10,21 @@ from typing import TYPE_CHECKING, Any, Self
 
 from deferlab.engine.execution.runtime_dag_run import RuntimeDagRun
 from deferlab.engine.mapping.expansion import Expansion
+from deferlab.engine.schedules.task_dates import left_out_of
 from deferlab.engine.schedules.timetable import RunPlan
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.sdk.definitions.timezone import coerce_datetime
 from deferlab.sdk.runtime import Context
-from deferlab.sdk.states import FAILED, FINISHED, REMOVED, UPSTREAM_FAILED, DagRunState, TaskInstanceState
+from deferlab.sdk.states import (
+    FAILED,
+    FINISHED,
+    NONE,
+    REMOVED,
+    UPSTREAM_FAILED,
+    DagRunState,
+    TaskInstanceState,
+)
 
 if TYPE_CHECKING:
     from deferlab.engine.assets.catalog import EventRow
@@ -60,9 +69,11 @@ class DagRun(Shared):
         self.timestamp = (plan.logical_date or plan.run_after).timestamp()
         self.for_tasks = RuntimeDagRun(self)  # context["dag_run"]
         self.shared_context: Context = {}  # the part of the context that all its tasks have in common
+        self.left_out = left_out_of(self.dag, self.logical_date)  # tasks that have no instance in this run
+        tasks = (task for task in self.dag.tasks if task.task_id not in self.left_out)
         self.tis = {
             task.task_id: TaskInstance(self, task, index, series.priorities[task.task_id])
-            for index, task in enumerate(self.dag.tasks, len(deployment.tis))
+            for index, task in enumerate(tasks, len(deployment.tis))
         }
         deployment.tis += self.tis.values()
         self.unfinished = len(self.tis)  # how many of its tasks have not ended
@@ -70,14 +81,16 @@ class DagRun(Shared):
         mapped = self.expansion.rows if self.expansion else {}
         for ti in self.tis.values():
             for name in sorted(ti.task.upstream_task_ids):
-                if name not in mapped:
+                if name not in mapped and name not in self.left_out:
                     ti.upstream.append(self.tis[name])
                     self.tis[name].downstream.append(ti)
         if self.expansion:
             self.expansion.expand_literals()
 
     def instances_of(self, task_id: str) -> Sequence[TaskInstance]:
-        """A task's one instance, or all those of a mapped task, by map index."""
+        """A task's one instance, or all those of a mapped task, by map index. Empty if it is left out."""
+        if task_id in self.left_out:
+            return []
         return (self.expansion and self.expansion.rows.get(task_id)) or [self.tis[task_id]]
 
     def in_order(self) -> list[TaskInstance]:
@@ -115,13 +128,15 @@ class DagRun(Shared):
                 if task.depends_on_past or task.wait_for_downstream:
                     for waiting in self.next.instances_of(task.task_id):
                         scheduler.request_check(waiting)
-        if not self.unfinished:
+        if not self.unfinished or self.left_out:
             scheduler.request_check(self)
 
     def states_for(self, ti: TaskInstance, task_ids: Iterable[str]) -> list[TaskInstanceState]:
         """The states of the instances of those tasks on which `ti` depends, leaving out removed ones."""
         expansion = self.expansion
-        rows = (expansion.relevant(ti, name) if expansion else [self.tis[name]] for name in task_ids)
+        if not ti.task.is_teardown and not self.left_out.isdisjoint(task_ids := list(task_ids)):
+            return [NONE]  # a setup that is left out never ends
+        rows = (expansion.relevant(ti, name) if expansion else self.instances_of(name) for name in task_ids)
         return [other.state for instances in rows for other in instances if other.state is not REMOVED]
 
     def result(self) -> DagRunState:
@@ -130,7 +145,7 @@ class DagRun(Shared):
         Only the leaves count: the tasks with nothing after them. So a last task with the rule `all_done`
         makes a run succeed even though a task before it failed.
         """
-        present = {ti.task.task_id for ti in self.tis.values() if ti.state is not REMOVED}
+        present = {ti.task.task_id for ti in self.tis.values() if ti.state is not REMOVED} | self.left_out
         leaves = [ti for ti in self.tis.values() if present.isdisjoint(ti.task.downstream_task_ids)]
         if scopes := self.series.setup_scopes:  # a teardown is no leaf
             leaves = [ti for ti in self.tis.values() if ti.task.task_id in scopes.leaf_ids]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from deferlab import events
 from deferlab.engine.dag_run import DagRun
 from deferlab.engine.execution.callbacks import run_dag_callbacks
+from deferlab.engine.schedules.task_dates import deadlock_note, is_deadlocked
 from deferlab.engine.transitions import SCHEDULER
 from deferlab.sdk.states import FINISHED, SKIPPED, DagRunState
 
@@ -48,15 +49,23 @@ class RunQueue:
         timeout = run.dag.dagrun_timeout
         if run.state is DagRunState.RUNNING:
             if not run.unfinished:
-                self._finish(run, run.result())
+                state = run.result()
+                self._finish(run, state, "success" if state is DagRunState.SUCCESS else "task_failure")
             elif timeout and self._clock.now > (run.started_at or 0) + timeout.total_seconds():
-                self._finish(run, DagRunState.FAILED)
+                self._finish(run, DagRunState.FAILED, "timed_out")
                 for ti in run.tis.values():
                     if ti.state not in FINISHED:
                         ti.record(events.EXPIRED, SCHEDULER, "dagrun_timeout")
                         ti.set_state_externally(SKIPPED, SCHEDULER)
         while queued and self._running[run.dag_id] < run.dag.max_active_runs:
             self._start(queued.popleft())
+
+    def fail_if_deadlocked(self, run: DagRun) -> None:
+        """Fail a run whose remaining tasks all wait for one that its dates keep out. They keep no state."""
+        if run.state is DagRunState.RUNNING and is_deadlocked(run):
+            run.deployment.notes.append(deadlock_note(run))
+            self._finish(run, DagRunState.FAILED, "all_tasks_deadlocked")
+            self._scheduler.request_check(run)  # a queued run may start now
 
     def _start(self, run: DagRun) -> None:
         """Let the run's tasks begin, and arrange a check for just after `dagrun_timeout`."""
@@ -69,11 +78,11 @@ class RunQueue:
         if timeout := run.dag.dagrun_timeout:
             self._scheduler.request_check(run, int(self._clock.now + timeout.total_seconds()) + 1)
 
-    def _finish(self, run: DagRun, state: DagRunState) -> None:
+    def _finish(self, run: DagRun, state: DagRunState, reason: str) -> None:
         """End the run. That may leave room under `max_active_runs` to plan another."""
         run.state = state
         run.ended_at = self._clock.now
         self._running[run.dag_id] -= 1
-        run_dag_callbacks(run)
+        run_dag_callbacks(run, reason)
         run.deployment.planner.plan_next(run.series)
         run.deployment.assets.review(run.dag_id)

@@ -25,6 +25,7 @@ from deferlab.engine.dag_run import DagRun
 from deferlab.engine.execution import serialization
 from deferlab.engine.execution.callbacks import run_callbacks_without_worker
 from deferlab.engine.execution.task_log import TaskLog
+from deferlab.engine.schedules.task_dates import may_start_without_past
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import SCHEDULER
 from deferlab.engine.worker import Execution
@@ -104,15 +105,20 @@ class Scheduler:
         self._last_loop = second
         checks = self._checks_by_second.pop(second)
         self._current_checks = checks
+        incomplete: dict[DagRun, None] = {}  # runs that lack a task, so that others may wait for ever
         while checks:  # one check can add others, as when a skip passes down a chain of tasks
             item = checks.popleft()
             if isinstance(item, DagRun):
                 self._deployment.run_queue.review(item)
+                if item.left_out:
+                    incomplete[item] = None
             elif item.state is NONE:
                 self._check_dependencies(item)
             elif item.due <= second:
                 self._act_when_due(item)
         self._current_checks = None
+        for run in incomplete:
+            self._deployment.run_queue.fail_if_deadlocked(run)
         if self._slots.has_waiting:
             self._clock.call_later(settings.SCHEDULED_TO_QUEUED, self._queue_tasks)
 
@@ -120,7 +126,7 @@ class Scheduler:
         """Start a task that is in the state `none`, end it without running it, or leave it to wait."""
         if ti.run.state is not DagRunState.RUNNING:
             return
-        upstream = len(ti.upstream) - ti.finished_upstream[REMOVED]
+        upstream = len(ti.task.upstream_task_ids) - ti.finished_upstream[REMOVED]
         if expansion := ti.run.expansion:  # the DAG has mapped tasks
             verdict = expansion.verdict(ti)
         else:
@@ -213,6 +219,8 @@ def _previous_run_allows(ti: TaskInstance) -> bool:
     previous_run = ti.run.previous
     if not previous_run or not (task.depends_on_past or task.wait_for_downstream):
         return True
+    if task.task_id in previous_run.left_out:
+        return may_start_without_past(ti, previous_run)
     needed = [task.task_id, *task.downstream_task_ids] if task.wait_for_downstream else [task.task_id]
     return all(
         other.state in (SUCCESS, SKIPPED) for name in needed for other in previous_run.instances_of(name)

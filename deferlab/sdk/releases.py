@@ -109,6 +109,7 @@ class Release:
     task_limits_count_deferred: bool  # max_active_tis_per_dag and max_active_tis_per_dagrun
     teardown_waits_for_its_whole_scope: bool  # or else only for the tasks directly upstream
     catchup_by_default: bool
+    first_depends_on_past_is_ignored: bool  # the default of ignore_first_depends_on_past
     schedule_needs_start_date: bool  # even without catchup
     schedules_have_intervals: bool  # a run is dated at the tick before its own
     old_schedule_arithmetic: bool  # where clocks change, and for months
@@ -195,6 +196,7 @@ RELEASES = (
         task_limits_count_deferred=True,
         teardown_waits_for_its_whole_scope=True,
         catchup_by_default=False,
+        first_depends_on_past_is_ignored=False,
         schedule_needs_start_date=False,
         schedules_have_intervals=False,
         old_schedule_arithmetic=False,
@@ -279,6 +281,7 @@ RELEASES = (
         task_limits_count_deferred=False,
         teardown_waits_for_its_whole_scope=False,
         catchup_by_default=True,
+        first_depends_on_past_is_ignored=True,
         schedule_needs_start_date=True,
         schedules_have_intervals=True,
         old_schedule_arithmetic=True,

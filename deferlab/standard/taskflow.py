@@ -11,6 +11,7 @@ from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.arguments import MARK_OPTION
+from deferlab.sdk.definitions.context_keys import check_context_parameters
 from deferlab.sdk.definitions.setup_teardown import mark_as_setup, mark_as_teardown
 from deferlab.sdk.definitions.task_group import TaskGroup, enclosing_dag_and_group, unused_id
 from deferlab.sdk.definitions.templating import render
@@ -149,6 +150,12 @@ def _add_task(
         full_name = group.child_id(name) if group else name
         name += unused_id(full_name, dag.task_dict).removeprefix(full_name)
     signature = inspect.signature(function)
+    if kind is not PythonSensor:
+        check_context_parameters(signature)
+    elif "multiple_outputs" in options:
+        raise TypeError(
+            Message("{owner} has no argument {name!r}.", owner="@task.sensor", name="multiple_outputs")
+        )
     bound = signature.bind_partial(*args, **kwargs).arguments
     defaults = {**(dag.default_args if dag else {}), **(group.default_args if group else {})}
     inherited = {key: defaults[key] for key in signature.parameters if key in defaults and key not in bound}

@@ -14,6 +14,7 @@ from deferlab.analysis.looks import LOOK, DiskWatch
 from deferlab.analysis.variants import only, with_changes, without_limits
 from deferlab.analysis.waiting import waits
 from deferlab.engine.mapping.plan import FIRST_ONLY
+from deferlab.engine.schedules.timetable import first_useful_date
 from deferlab.engine.settings import Settings
 from deferlab.engine.transitions import TRIGGERER
 from deferlab.events import Event
@@ -134,6 +135,7 @@ class TaskTester:
     def _run(self, world: World, steps: int = STEPS, **attributes: Any) -> Trial:
         def change(task: BaseOperator) -> dict[str, Any]:
             common = {"retries": 0, "trigger_rule": TriggerRule.ALL_DONE, "execution_timeout": None}
+            common |= {"start_date": None, "end_date": None}  # these could keep it out of the run
             if task.task_id != self.task.task_id:
                 return common
             task.__class__ = self._probed
@@ -146,7 +148,12 @@ class TaskTester:
             )
 
         dags = with_changes(
-            self._dags, change, dagrun_timeout=None, schedule=self.task.dag.schedule, end_date=None
+            self._dags,
+            change,
+            dagrun_timeout=None,
+            schedule=self.task.dag.schedule,
+            start_date=first_useful_date(self.task.dag),
+            end_date=None,
         )
         watch = DiskWatch(repeats=True)
         run, budget = self._simulator.simulate(dags, self._settings, world, steps, watch, AssumedEvents())

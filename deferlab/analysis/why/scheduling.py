@@ -9,9 +9,10 @@ from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.analysis.why.setups import waiting_for_scope
 from deferlab.durations import format_duration
 from deferlab.engine import trigger_rules
+from deferlab.engine.schedules.task_dates import left_out_of
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
-from deferlab.sdk.states import DEFERRED, FINISHED, REMOVED, RUNNING, SCHEDULED, SKIPPED, SUCCESS
+from deferlab.sdk.states import DEFERRED, FINISHED, NONE, REMOVED, RUNNING, SCHEDULED, SKIPPED, SUCCESS
 
 
 def dependencies(now: Moment) -> Reasons:
@@ -35,6 +36,12 @@ def dependencies(now: Moment) -> Reasons:
             runs=facts.listed(active),
         )
         yield Reason("max-active-runs", message)
+    elif absent := _left_out(now):
+        message = Message(
+            "It needs {tasks}, which start_date or end_date keeps out of the run. So it never starts.",
+            tasks=facts.listed(absent),
+        )
+        yield Reason("left-out", message)
     elif trigger_rules.verdict(now.task.trigger_rule, len(upstream) - states[REMOVED], states) is None:
         message = Message(
             "Its trigger rule, {rule}, waits for: {tasks}.",
@@ -58,6 +65,21 @@ def dependencies(now: Moment) -> Reasons:
 
 def _next_loop() -> Reason:
     return Reason("next-loop", Message("Nothing holds it back: the scheduler moves it on in its next loop."))
+
+
+def _left_out(now: Moment) -> list[str]:
+    """The tasks without an instance that it waits for: directly upstream, or itself in the previous run."""
+    operator = now.operator
+    if now.task.spans[-1].state is not NONE or len(now.task.spans) > 1:  # it got by without them
+        return []
+    absent = operator.upstream_task_ids & left_out_of(
+        operator.dag, facts.dag_run_of(now.run, now.task).logical_date
+    )
+    series = [one for one in now.run.runs if one.dag_id == now.task.dag_id]
+    position = [one.run_id for one in series].index(now.task.run_id)
+    if position and (operator.depends_on_past or operator.wait_for_downstream):
+        absent |= {operator.task_id} & left_out_of(operator.dag, series[position - 1].logical_date)
+    return sorted(absent)
 
 
 def _runs_ahead(now: Moment) -> list[str]:

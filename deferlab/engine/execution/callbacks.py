@@ -52,14 +52,13 @@ def run_callbacks_without_worker(ti: TaskInstance) -> None:
         _run_in_new_process(callbacks, ti, build_context(ti, ti.task))
 
 
-def run_dag_callbacks(run: "DagRun") -> None:
+def run_dag_callbacks(run: "DagRun", reason: str) -> None:
     """Run the DAG's callbacks for a run that has just ended. They get a task's context, and the `reason`."""
     succeeded = run.state == "success"
     callbacks = run.dag.on_success_callback if succeeded else run.dag.on_failure_callback
     tis = [ti for ti in run.tis.values() if ti.state is not REMOVED]
     if not (callbacks and tis):
         return
-    reason = "success" if succeeded else "timed_out" if run.unfinished else "task_failure"
     ti = _deciding_task(run, reason) if run.deployment.release.dag_callback_gets_deciding_task else tis[-1]
     context = build_context(ti, ti.task) if ti else {"dag": run.dag, "run_id": run.run_id}
     _run_in_new_process(callbacks, ti or tis[-1], context | {"reason": reason})
@@ -70,6 +69,9 @@ def _deciding_task(run: "DagRun", reason: str) -> TaskInstance | None:
     if reason == "timed_out":
         unfinished = (ti for ti in run.tis.values() if ti.state not in FINISHED)
         return max(unfinished, key=lambda ti: ti.try_started_at or -1)
+    if reason == "all_tasks_deadlocked":  # one that waits, although a task before it has ended
+        waiting = (ti for ti in run.tis.values() if ti.state not in FINISHED)
+        return next((ti for ti in waiting if ti.finished_upstream.total()), None)
     wanted = SUCCESS if reason == "success" else FAILED
     candidates = {ti.index: ti for ti in run.tis.values() if ti.state is wanted}
     latest_first = reversed(run.deployment.events if candidates else [])

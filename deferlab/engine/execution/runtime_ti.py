@@ -241,6 +241,8 @@ class RuntimeTaskInstance(ApiQueries, Shared):
         row = self._row
         expansion = row.run.expansion
         for name in task_ids:
+            if name in row.run.left_out:
+                continue
             for other in (
                 expansion.to_skip(row, name, by_branch=by_branch) if expansion else [row.run.tis[name]]
             ):

@@ -60,7 +60,9 @@ class Expansion:
         self._run = run
         self._plan = plan
         self._release = run.deployment.release
-        self.rows = {task_id: [run.tis[task_id]] for task_id in plan.inputs}
+        self.rows = {
+            task_id: [] if task_id in run.left_out else [run.tis[task_id]] for task_id in plan.inputs
+        }
         self._ended: defaultdict[str, Counter[TaskInstanceState]] = defaultdict(Counter)
         self._results: dict[str, list[Any]] = {}  # of mapped tasks that have ended
         # The mapped instance that chose to skip a task at an index, which may not exist yet.
@@ -70,7 +72,7 @@ class Expansion:
     def expand_literals(self) -> None:
         """Make the instances that depend on no result. A new run does this once."""
         for task_id in self.rows:
-            if not self._plan.sources[task_id] and (count := self.count(task_id)):
+            if self.rows[task_id] and not self._plan.sources[task_id] and (count := self.count(task_id)):
                 self._grow(task_id, count)
 
     # How many instances there are.
@@ -184,18 +186,19 @@ class Expansion:
         if ti.map_index < 0 and not self.count(ti.task.task_id):
             return None
         rows = self.rows[other.task_id]
-        return rows if rows[0].map_index < 0 else rows[ti.map_index : ti.map_index + 1]
+        return rows if not rows or rows[0].map_index < 0 else rows[ti.map_index : ti.map_index + 1]
 
     def relevant(self, ti: TaskInstance, task_id: str) -> Sequence[TaskInstance]:
         """The instances of another task that count for `ti`."""
-        found = self._only_index(ti, self._run.tis[task_id].task)
+        found = self._only_index(ti, self._run.dag.task_dict[task_id])
         return self._run.instances_of(task_id) if found is None else found
 
     def verdict(self, ti: TaskInstance) -> TaskInstanceState | None:
         """Like `trigger_rules.verdict`, with every instance of a mapped task upstream counted."""
         task_id = ti.task.task_id
         rule = ti.task.trigger_rule
-        total = len(ti.upstream)
+        # Airflow counts a task that is left out of the run only if nothing upstream is mapped.
+        total = len(ti.upstream if self._plan.mapped_parents.get(task_id) else ti.task.upstream_task_ids)
         ended = ti.finished_upstream.copy()
         outpaced = False  # a task before it in its group has expanded, and it has not
         for parent in self._plan.mapped_parents.get(task_id, ()):
@@ -211,7 +214,7 @@ class Expansion:
                 TaskLog(ti, SCHEDULER).log("INFO", TOO_EARLY)
                 verdict = SKIPPED
         # Whatever its rule, it cannot expand over a task that gave nothing.
-        sources = self._plan.sources.get(task_id, ())
+        sources = [name for name in self._plan.sources.get(task_id, ()) if name in self._run.tis]
         states = {source.state for name in sources if (source := self._run.tis[name]).map_index < 0}
         failed = FAILED in states or UPSTREAM_FAILED in states
         if (failed or SKIPPED in states) and verdict is not UPSTREAM_FAILED:

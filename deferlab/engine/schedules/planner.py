@@ -105,7 +105,6 @@ class Planner:
         run_id = run_id or f"{plan.run_type}__{(named_after or plan.run_after).isoformat()}"
         run = DagRun(deployment, series, plan, run_id, conf or {})
         run.trigger_depth = parent.trigger_depth + 1 if parent else 0
-        _note_tasks_outside_their_dates(run)
         if len(deployment.tis) > self._clock.limits.task_instances:
             self._clock.stop(Overrun("task_instances"))
         if series.runs:
@@ -117,15 +116,3 @@ class Planner:
         series.by_id.setdefault(run_id, run)
         deployment.run_queue.enqueue(run)
         return run
-
-
-def _note_tasks_outside_their_dates(run: DagRun) -> None:
-    date = run.logical_date
-    for ti in run.tis.values():
-        first = run.dag.aware(ti.task.start_date)
-        last = run.dag.aware(ti.task.end_date)
-        if date is not None and not (first or date) <= date <= (last or date):
-            message = Message(
-                "Airflow would leave this task out: the run's date lies outside its start_date and end_date."
-            )
-            ti.worker_log.add_note(Note("leniency", "outside-task-dates", message))

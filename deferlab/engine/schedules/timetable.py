@@ -219,6 +219,13 @@ def start_dates(dag: DAG) -> list[datetime]:
     return [date for date in map(dag.aware, given) if date]
 
 
+def first_useful_date(dag: DAG) -> datetime | None:
+    """The date before which the DAG has no run, or only runs with no task; None if there is none."""
+    if dag.start_date or (dag.schedule is None and not all(task.start_date for task in dag.tasks)):
+        return dag.start_date
+    return min(start_dates(dag), default=None)
+
+
 def only_triggered(dags: Mapping[str, DAG]) -> set[str]:
     """The DAGs with no schedule that another one triggers. The triggered run is the one they get."""
     triggers = {
