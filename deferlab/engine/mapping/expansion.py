@@ -223,7 +223,7 @@ class Expansion:
         skipper = self._skipped_by.get((task_id, ti.map_index))
         if skipper and skipper.state is SUCCESS:
             return SKIPPED
-        return None if REMOVED in states else verdict
+        return verdict
 
     def on_ended_or_cleared(self, ti: TaskInstance, before: TaskInstanceState) -> None:
         """Update the counts, and have the scheduler check the instances whose verdict may have changed."""
