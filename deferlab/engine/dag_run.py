@@ -46,7 +46,7 @@ class DagRun(Shared):
     asset_number = 0  # counts the runs that assets started
     started_at: float | None = None
     ended_at: float | None = None
-    # The neighbouring runs of the same DAG, in the order of their creation.
+    # The neighbouring runs of the same DAG, in the order of their creation. Only runs with a date count.
     previous: Self | None = None
     next: Self | None = None
 

@@ -87,4 +87,5 @@ def test_a_widget_with_no_run_says_how_to_send_an_event(name):
 def test_the_timeline_marks_the_event():
     run = simulate(consumer(), world=World().asset_event("a", "10m"))
     assert "Asset event: a" in run.to_html()
+    assert "[a] → consumer" in run.to_html()
     assert "Started by asset events: a (10m)" in repr(run)

@@ -75,8 +75,8 @@ def _left_out(now: Moment) -> list[str]:
     absent = operator.upstream_task_ids & left_out_of(
         operator.dag, facts.dag_run_of(now.run, now.task).logical_date
     )
-    series = [one for one in now.run.runs if one.dag_id == now.task.dag_id]
-    position = [one.run_id for one in series].index(now.task.run_id)
+    series = [one for one in now.run.runs if one.dag_id == now.task.dag_id and one.logical_date]
+    position = next((n for n, one in enumerate(series) if one.run_id == now.task.run_id), 0)
     if position and (operator.depends_on_past or operator.wait_for_downstream):
         absent |= {operator.task_id} & left_out_of(operator.dag, series[position - 1].logical_date)
     return sorted(absent)

@@ -97,14 +97,17 @@ def _airflow_2_dates(run: "DagRun", date: datetime) -> Context:
     periodic = run.run_type == "scheduled" and run.dag.schedule != "@once"
     before = timezone.coerce_datetime(timetable.before(date)) if periodic else date
     dates = {"prev": before, "next": run.data_interval_end, "yesterday": date - day, "tomorrow": date + day}
+    if run.asset_events:  # it lies on no schedule
+        following = timetable.schedule and timetable.after(run.data_interval_end or date)
+        dates |= {"prev": None, "next": timezone.coerce_datetime(following) if following else None}
     return {
         "execution_date": date,
-        "prev_execution_date": before,
-        "next_execution_date": run.data_interval_end,
+        "prev_execution_date": dates["prev"],
+        "next_execution_date": dates["next"],
         "conf": SimpleNamespace(),
         "test_mode": False,
         **{
-            f"{name}_{form}": DATE_FORMATS[form](dates[name])
+            f"{name}_{form}": dates[name] and DATE_FORMATS[form](dates[name])
             for name in dates
             for form in ("ds", "ds_nodash")
         },

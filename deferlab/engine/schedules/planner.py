@@ -31,6 +31,7 @@ class Series:
         self.runs: list[DagRun] = []
         self.by_date: dict[Any, DagRun] = {}
         self.by_id: dict[str, DagRun] = {}
+        self.last_dated: DagRun | None = None  # the latest run that has a logical date
         self.last_plan: RunPlan | None = None
         self.planning = False  # whether the run of `last_plan` has yet to be created
 
@@ -107,9 +108,11 @@ class Planner:
         run.trigger_depth = parent.trigger_depth + 1 if parent else 0
         if len(deployment.tis) > self._clock.limits.task_instances:
             self._clock.stop(Overrun("task_instances"))
-        if series.runs:
-            run.previous = series.runs[-1]
-            series.runs[-1].next = run
+        if run.logical_date:  # Airflow finds the previous run by that date, so one without it has no past
+            if series.last_dated:
+                run.previous = series.last_dated
+                series.last_dated.next = run
+            series.last_dated = run
         self.all.append(run)
         series.runs.append(run)
         series.by_date[run.logical_date] = run

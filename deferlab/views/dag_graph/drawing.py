@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from deferlab.engine.assets.catalog import assets_among
+from deferlab.engine.schedules.on_assets import asset_schedule_of
 from deferlab.locales import _
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
+from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.states import FINISHED
 from deferlab.views.base.assets import files_beside
@@ -66,11 +69,21 @@ def dag_graph_html(run: Run) -> Markup:
         return el("p", str(refusal), class_="dl-muted")
 
 
+def _heading(dag: DAG) -> str:
+    """The DAG's id, between the assets that it waits for and those that it updates."""
+    schedule = asset_schedule_of(dag)
+    outlets = {each.label: None for task in dag.tasks for each in assets_among(task.outlets)}
+    before = [f"[{schedule.asset_condition.label}]"] if schedule else []
+    after = [f"[{some_of(outlets)}]"] if outlets else []
+    return " → ".join([*before, dag.dag_id, *after])
+
+
 def _draw(run: Run, graphs: Sequence[Graph]) -> _Drawn:
     instances: dict[tuple[str, str], list[TaskRun]] = {}
     for task in run:
         instances.setdefault((task.dag_id, task.task_id), []).append(task)
     most = _MOST_MOMENTS // max(1, sum(len(graph.boxes) for graph in graphs))
+    headings = {dag.dag_id: _heading(dag) for dag in run.dags}
     parts = []
     nodes = []
     width = 1.0
@@ -78,8 +91,8 @@ def _draw(run: Run, graphs: Sequence[Graph]) -> _Drawn:
     for graph in graphs:
         own = [_node(box, instances, most) for box in graph.boxes]
         layout = lay_out(dict(enumerate(map(_size, own))), graph.arrows)
-        if graphs[1:]:
-            heading = shorten(graph.dag_id, 2 * _LONGEST_NAME)
+        if graphs[1:] or headings[graph.dag_id] != graph.dag_id:
+            heading = shorten(headings[graph.dag_id], 3 * _LONGEST_NAME)
             parts.append(text(6, height + _HEADING / 2 + 2, heading, "dl-bold dl-muted"))
             width = max(width, text_width(heading) + 12)
             height = height + _HEADING

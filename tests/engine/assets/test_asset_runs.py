@@ -72,6 +72,17 @@ def test_asset_or_time_gives_both_kinds_even_at_the_same_moment(airflow):
     ]
 
 
+@pytest.mark.parametrize(("airflow", "second"), [("3.4", "success"), ("2.11", "none")])
+def test_a_run_with_no_logical_date_has_no_past(airflow, second):
+    def fails_at_first(dag_run):
+        assert dag_run.run_after.minute
+
+    with DAG("consumer", schedule=A) as dag:
+        PythonOperator(task_id="t", python_callable=fails_at_first, depends_on_past=True)
+    run = simulate(dag, world=sending(("a", 0), ("a", 100)), airflow=airflow)
+    assert [task.state for task in run] == ["failed", second]
+
+
 def test_marking_sends_no_event_and_clearing_sends_another():
     with DAG("producer") as producer:
         BashOperator(task_id="write", bash_command="sleep 60", outlets=[A])
