@@ -232,12 +232,19 @@ class _TriggererProcess(Process):
     """A simulated process that records each blocking call, and which task's trigger made it."""
 
     number = 0
+    has_rivals = False  # whether another triggerer would take its triggers if it blocked for long
 
     def sleep(self, seconds: float) -> None:
         """A blocking wait, such as ``time.sleep``. It holds up every trigger on the loop."""
         if owner := running_task():
             self.owner = owner
             owner.record(events.BLOCKED, Stall(seconds, self.number, notes.here()))
+            if self.has_rivals and seconds > 2 * settings.TRIGGERER_SILENCE:
+                message = Message(
+                    "A triggerer that is blocked for this long stops its heartbeat, and in Airflow another"
+                    " one would take over its triggers. Here it keeps them."
+                )
+                notes.note("assumed", "blocked-past-heartbeat", message)
         super().sleep(seconds)
         if owner and seconds > settings.BLOCKED_LOOP_WARNING:
             owner.log("WARNING", f"Triggerer's async thread was blocked for {seconds:.2f} seconds")
@@ -275,6 +282,8 @@ class Triggerer:
             self._has_new_triggers = asyncio.Event()
             process = _TriggererProcess(self._deployment.clock, self._main, None, Memory())
             process.number = self.number
+            options = self._deployment.settings
+            process.has_rivals = options.triggerers > 1 and options.release.blocked_triggerer_stops_heartbeat
             self.process = process
         self._has_new_triggers.set()
 

@@ -31,6 +31,7 @@ class Release:
 
     # Waiting for another DAG, and starting one
     external_deferral_keeps_options: bool  # timeout, failed_states and skipped_states
+    workflow_trigger_waits_with_failed_states: bool  # or else it fires at its first check
     checks_external_existence: bool  # whether check_existence has any effect
     poll_interval_is_poke_interval: bool  # of ExternalTaskSensor
     missing_external_group_is_error: bool  # or else the sensor goes on waiting
@@ -48,6 +49,7 @@ class Release:
     trigger_payload_is_json: bool
     has_trigger_on_kill: bool
     triggerer_survives_constructor_error: bool  # of a trigger, other than TypeError
+    blocked_triggerer_stops_heartbeat: bool  # so that another may take over its triggers
     triggerer_renders_templates: bool  # of a task that starts from its trigger
     start_trigger_function_is_error: bool  # among its trigger_kwargs, as the file is parsed
     failed_event_is_retried: bool  # TaskFailedEvent
@@ -130,6 +132,7 @@ RELEASES = (
         never_fail_covers_resume=True,
         time_delta_deferral_has_timeout=True,
         external_deferral_keeps_options=True,
+        workflow_trigger_waits_with_failed_states=True,
         checks_external_existence=False,
         poll_interval_is_poke_interval=True,
         missing_external_group_is_error=True,
@@ -145,6 +148,7 @@ RELEASES = (
         trigger_payload_is_json=True,
         has_trigger_on_kill=True,
         triggerer_survives_constructor_error=True,
+        blocked_triggerer_stops_heartbeat=True,
         triggerer_renders_templates=True,
         start_trigger_function_is_error=True,
         failed_event_is_retried=True,
@@ -215,6 +219,7 @@ RELEASES = (
         never_fail_covers_resume=False,
         time_delta_deferral_has_timeout=False,
         external_deferral_keeps_options=False,
+        workflow_trigger_waits_with_failed_states=False,
         checks_external_existence=True,
         poll_interval_is_poke_interval=False,
         missing_external_group_is_error=False,
@@ -230,6 +235,7 @@ RELEASES = (
         trigger_payload_is_json=False,
         has_trigger_on_kill=False,
         triggerer_survives_constructor_error=False,
+        blocked_triggerer_stops_heartbeat=False,
         triggerer_renders_templates=False,
         start_trigger_function_is_error=False,
         failed_event_is_retried=False,

@@ -136,6 +136,7 @@ class WorkflowTrigger(BaseTrigger):
     async def run(self) -> AsyncIterator[TriggerEvent]:
         """Check until the watched runs reach an allowed, failed or skipped state."""
         given = self.external_dag_id in current_deployment().dags
-        while not any(look := check_runs(self)):
+        gives_up = self.failed_states and not runtime.release().workflow_trigger_waits_with_failed_states
+        while not any(look := check_runs(self)) and not gives_up:
             await asyncio.sleep(self.poke_interval if given else _DAY)  # a DAG not given never appears
         yield TriggerEvent({"status": "failed" if look.failed else "skipped" if look.skipped else "success"})

@@ -9,6 +9,7 @@ import pytest
 
 from deferlab import (
     DAG,
+    START,
     BaseOperator,
     BaseTrigger,
     BashOperator,
@@ -23,6 +24,7 @@ from deferlab import (
     simulate,
 )
 from deferlab.standard.dag_runs import TriggerDagRunOperator
+from deferlab.standard.workflow_trigger import WorkflowTrigger
 
 
 def report(context):
@@ -102,6 +104,8 @@ class Stops(BaseTrigger):
         return f"{__name__}.Stops", {"how": self.how}
 
     async def run(self):
+        if self.how == "blocks":
+            time.sleep(90)
         if self.how == "raises":
             raise ValueError
         if time.time() % 3600 < 60:
@@ -171,3 +175,28 @@ def test_tasks_at_their_own_limit_hide_a_later_one_from_the_scheduler(airflow, h
     run = simulate(dag, airflow=airflow)
     assert (run["small"].ended_at > 600) is hidden
     assert ("looks only at" in str(run.why("small", at=300))) is hidden
+
+
+@pytest.mark.parametrize(
+    ("airflow", "triggerers", "assumed"), [("3.4", 2, True), ("3.4", 1, False), ("2.11", 2, False)]
+)
+def test_a_stall_that_would_move_triggers_is_marked(airflow, triggerers, assumed):
+    with DAG("d") as dag:
+        Defers(task_id="blocks")
+    assert simulate(dag, airflow=airflow, triggerers=triggerers)["blocks"].assumed is assumed
+
+
+class Watches(Defers):
+    def execute(self, context):
+        trigger = WorkflowTrigger(
+            "d", execution_dates=[START], external_task_ids=["work"], failed_states=["failed"]
+        )
+        self.defer(trigger=trigger, method_name="resume")
+
+
+@pytest.mark.parametrize(("airflow", "minutes"), [("3.4", 10), ("2.11", 0)])
+def test_airflow_2s_workflow_trigger_does_not_wait_if_it_has_failed_states(airflow, minutes):
+    with DAG("d") as dag:
+        BashOperator(task_id="work", bash_command="sleep 600")
+        Watches(task_id="wait")
+    assert simulate(dag, airflow=airflow)["wait"].ended_at // 60 == minutes
