@@ -1,17 +1,21 @@
 """Triggers for an `AssetWatcher` that take a file as a signal. They delete it, so that it counts once."""
 
 import asyncio
+import glob
 import os
 from collections.abc import AsyncIterator
 from typing import Any
 
 from deferlab.sdk.trigger import BaseEventTrigger, TriggerEvent
+from deferlab.world.deployment import current_deployment
 
 _MODULE = "airflow.providers.standard.triggers.file"
 
 
 async def _take(path: str, poke_interval: float) -> None:
-    while not os.path.isfile(path):
+    disk = current_deployment().disk
+    pattern = glob.escape(path)
+    while not (disk.has_file(pattern, False) and os.path.isfile(path)):  # the first is quicker to say no
         await asyncio.sleep(poke_interval)
     os.remove(path)
 
