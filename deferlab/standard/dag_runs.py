@@ -150,8 +150,8 @@ class TriggerDagRunOperator(HasNewerArguments):
 
     def execute(self, context: Context) -> None:
         """Start the run, then return, poll for its end, or defer. In Airflow 3 this raises to do so."""
-        if run_id := self.__run_of_earlier_try(context):
-            self.__follow(context, run_id)
+        if run := self.__run_of_earlier_try(context):
+            self.__follow(context, run.run_id, has_ended=run.state in self.allowed_states)
         elif runtime.release().triggering_ends_execution:
             raise DagRunTriggerException(partial(self.__start_and_follow, context))
         else:
@@ -161,14 +161,14 @@ class TriggerDagRunOperator(HasNewerArguments):
         """Where the run's id is kept from one try to the next; None if it is not."""
         return None if self.durable is False else context.get("task_state_store")
 
-    def __run_of_earlier_try(self, context: Context) -> str | None:
-        """The id of a run that this task has already started, if it is to go on with that one."""
+    def __run_of_earlier_try(self, context: Context) -> DagRun | None:
+        """A run that this task has already started, if it is to go on with that one."""
         store = self.__store(context)
         if store is None or (self.reset_dag_run and (self.trigger_run_id or self.logical_date)):
             return None
         for run in _runs(self.trigger_dag_id, [store.get(_STORED_RUN_ID)]):
             if not (self.wait_for_completion and run.state in self.failed_states):
-                return run.run_id
+                return run
         return None
 
     def __start_and_follow(self, context: Context) -> None:
@@ -181,9 +181,9 @@ class TriggerDagRunOperator(HasNewerArguments):
             store.set(_STORED_RUN_ID, run_id)
         self.__follow(context, run_id)
 
-    def __follow(self, context: Context, run_id: str) -> None:
+    def __follow(self, context: Context, run_id: str, *, has_ended: bool = False) -> None:
         context["ti"].xcom_push(key="trigger_run_id", value=run_id)
-        if not self.wait_for_completion:
+        if has_ended or not self.wait_for_completion:
             return
         dag_id = self.trigger_dag_id
         ends = self.allowed_states + self.failed_states

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from deferlab import events
 from deferlab.engine.execution import serialization, xcom_pull
+from deferlab.engine.execution.late_skips import skip_when_noticed
 from deferlab.engine.execution.queries import (
     ApiQueries,
     previous_run,
@@ -250,6 +251,8 @@ class RuntimeTaskInstance(ApiQueries, Shared):
                     other.skipped_by = row
                 if other.state not in untouched:
                     other.set_state_externally(SKIPPED, WORKER)
+                elif other.state is RUNNING and other.skipped_by is row:
+                    skip_when_noticed(other)
 
     def __repr__(self) -> str:
         return f"<TaskInstance: {self.dag_id}.{self.task_id} {self.run_id}>"

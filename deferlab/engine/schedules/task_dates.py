@@ -49,12 +49,10 @@ def may_start_without_past(ti: TaskInstance, previous: "DagRun") -> bool:
 def is_deadlocked(run: "DagRun") -> bool:
     """Whether no task of the run can ever start. Ask only when the scheduler has checked them all."""
     unfinished = (ti for ti in run.tis.values() if ti.state not in FINISHED)
-    return bool(run.unfinished) and all(
-        ti.state is NONE and not _may_wait_for_others(ti) for ti in unfinished
-    )
+    return bool(run.unfinished) and all(ti.state is NONE and not may_wait_for_others(ti) for ti in unfinished)
 
 
-def _may_wait_for_others(ti: TaskInstance) -> bool:
+def may_wait_for_others(ti: TaskInstance) -> bool:
     """With one of these options a task could be waiting for another run, so Airflow keeps its run going."""
     task = ti.task
     limits = (task.max_active_tis_per_dag, task.max_active_tis_per_dagrun)

@@ -200,3 +200,14 @@ def test_airflow_2s_workflow_trigger_does_not_wait_if_it_has_failed_states(airfl
         BashOperator(task_id="work", bash_command="sleep 600")
         Watches(task_id="wait")
     assert simulate(dag, airflow=airflow)["wait"].ended_at // 60 == minutes
+
+
+@pytest.mark.parametrize(("other_waits", "state"), [(0, "skipped"), (3600, "success")])
+def test_the_scheduler_skips_a_running_task_unless_another_is_deferred(other_waits, state):
+    with DAG("d") as dag:
+        WaitSensor(task_id="other", time_to_wait=timedelta(seconds=other_waits), deferrable=True)
+        work = BashOperator(task_id="work", bash_command="sleep 600", trigger_rule="one_success")
+        gate = ShortCircuitOperator(task_id="gate", python_callable=lambda: time.sleep(60))
+        [EmptyOperator(task_id="start"), gate] >> work
+    work = simulate(dag)["work"]
+    assert (work.states[-2:], work.assumed) == (["running", state], False)
