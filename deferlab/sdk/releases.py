@@ -96,6 +96,7 @@ class Release:
     unexpanded_join_waits_in_group: bool  # none_failed_min_one_success; or else it is skipped too early
     branch_skips_only_its_own_index: bool  # so a plain branch misses instances that exist already
     skip_reaches_through_mapped_group: bool  # a short circuit in one; or else only the next tasks
+    callbacks_need_unmapped_task: bool  # so none runs if an instance's operator cannot be built
     mapped_decorator_can_skip: bool  # @task.branch and @task.short_circuit, when they are expanded
     external_sensor_counts_instances: bool  # so it waits for exactly one instance of a mapped task
 
@@ -189,6 +190,7 @@ RELEASES = (
         unexpanded_join_waits_in_group=True,
         branch_skips_only_its_own_index=False,
         skip_reaches_through_mapped_group=True,
+        callbacks_need_unmapped_task=False,
         mapped_decorator_can_skip=False,
         external_sensor_counts_instances=False,
         assets_are_datasets=False,
@@ -276,6 +278,7 @@ RELEASES = (
         unexpanded_join_waits_in_group=False,
         branch_skips_only_its_own_index=True,
         skip_reaches_through_mapped_group=False,
+        callbacks_need_unmapped_task=True,
         mapped_decorator_can_skip=True,
         external_sensor_counts_instances=True,
         assets_are_datasets=True,

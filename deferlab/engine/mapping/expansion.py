@@ -38,7 +38,7 @@ from deferlab.sdk.states import (
 if TYPE_CHECKING:
     from deferlab.engine.dag_run import DagRun
 
-# How the scheduler's log lines begin when a mapped task ends with no instances.
+# How the scheduler's log lines begin when mapping ends a task before it runs.
 NO_ITEMS = "Marking as skipped: there are 0 values to expand over."
 NO_INPUT = "Cannot expand; missing upstream values: "
 TOO_EARLY = "Marking as skipped: no task upstream has the map index -1."
@@ -211,8 +211,8 @@ class Expansion:
             if self._release.unexpanded_join_waits_in_group:
                 verdict = SCHEDULED
             elif not total:
-                TaskLog(ti, SCHEDULER).log("INFO", TOO_EARLY)
-                verdict = SKIPPED
+                self._expand_as_skipped(ti)
+                return SKIPPED
         # Whatever its rule, it cannot expand over a task that gave nothing.
         sources = [name for name in self._plan.sources.get(task_id, ()) if name in self._run.tis]
         states = {source.state for name in sources if (source := self._run.tis[name]).map_index < 0}
@@ -224,6 +224,15 @@ class Expansion:
         if skipper and skipper.state is SUCCESS:
             return SKIPPED
         return verdict
+
+    def _expand_as_skipped(self, first: TaskInstance) -> None:
+        """Airflow 2 takes "no instance upstream" for "all are skipped", and copies that to every index."""
+        task_id = first.task.task_id
+        self._grow(task_id, self.count(task_id) or 1)
+        for ti in self.rows[task_id]:
+            TaskLog(ti, SCHEDULER).log("INFO", TOO_EARLY)
+            if ti is not first:
+                ti.move(SKIPPED, SCHEDULER)
 
     def on_ended_or_cleared(self, ti: TaskInstance, before: TaskInstanceState) -> None:
         """Update the counts, and have the scheduler check the instances whose verdict may have changed."""

@@ -34,7 +34,12 @@ def other_code_of(task: BaseOperator) -> list[Any]:
 
 def build_instance(ti: TaskInstance, task: BaseOperator, context: Context) -> None:
     """Build a mapped instance's operator, in place of the sample that its process began with."""
-    mapped = unmap(task, ti.task, context)
+    try:
+        mapped = unmap(task, ti.task, context)
+    except Exception:
+        if ti.deployment.release.callbacks_need_unmapped_task:
+            vars(task).update(on_failure_callback=None, on_retry_callback=None)
+        raise
     ti.mapped_options = {
         name: deepcopy(value)
         for name in mapped & vars(task).keys()
