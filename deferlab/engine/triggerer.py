@@ -93,6 +93,15 @@ def _would_stop_triggerer(error: BaseException, *, built: bool) -> bool:
     return not (built or survives or isinstance(error, TypeError | ImportError | DeferlabError))
 
 
+def _note_stopped_triggerer(error: type[BaseException]) -> None:
+    message = Message(
+        "In Airflow this {error} would stop the whole triggerer, and its tasks would stay"
+        " deferred. Here only this task fails.",
+        error=error.__name__,
+    )
+    notes.note("assumed", "stops-triggerer", message)
+
+
 class RunningTrigger:
     """One triggerer's attempt at a row: an asyncio task that drives the author's `run`."""
 
@@ -168,12 +177,7 @@ class RunningTrigger:
             self.task_log.report("Trigger failed:", error)
             failed = True
             if _would_stop_triggerer(error, built=trigger is not None):
-                message = Message(
-                    "In Airflow this {error} would stop the whole triggerer, and its tasks would stay"
-                    " deferred. Here only this task fails.",
-                    error=type(error).__name__,
-                )
-                notes.note("assumed", "stops-triggerer", message)
+                _note_stopped_triggerer(type(error))
         finally:
             self._leave()
         if trigger:
@@ -208,6 +212,7 @@ class RunningTrigger:
     def _send(self, event: TriggerEvent) -> None:
         """Pass an event on to the trigger table. Raises TypeError if it cannot be sent."""
         if not isinstance(event, TriggerEvent):
+            _note_stopped_triggerer(TypeError)
             raise TypeError(
                 Message("A trigger must yield a TriggerEvent, not {kind}.", kind=type(event).__name__)
             )

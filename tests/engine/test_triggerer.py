@@ -56,3 +56,22 @@ def test_a_trigger_that_uses_what_cannot_be_copied_marks_its_task():
         StartsFromTrigger(task_id="t")
     task = simulate(dag)["t"]
     assert (task.state, task.assumed) == ("success", True)
+
+
+class YieldsItsPayload(BaseTrigger):
+    def serialize(self):
+        return f"{__name__}.YieldsItsPayload", {}
+
+    async def run(self):
+        yield {"status": "done"}
+
+
+def test_what_would_stop_the_real_triggerer_marks_the_task():
+    class Defers(BaseOperator):
+        def execute(self, context):
+            self.defer(trigger=YieldsItsPayload(), method_name="execute")
+
+    with DAG("d") as dag:
+        Defers(task_id="t")
+    task = simulate(dag)["t"]
+    assert (task.state, task.assumed) == ("failed", True)
