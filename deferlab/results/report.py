@@ -97,7 +97,7 @@ def _task_run(ti: TaskInstance, upstream: tuple[int, ...], history: History) -> 
         failure=ti.failure,
         index=ti.index,
         operator=task.task_type,
-        mode=ti.mapped_options.get("mode", getattr(task, "mode", None)) if hasattr(task, "poke") else None,
+        mode=ti.mapped_options.get("mode", _mode(task)) if hasattr(task, "poke") else None,
         location=task.defined_at,
         upstream=upstream,
         trigger_rule=task.trigger_rule,
@@ -146,3 +146,10 @@ def _waiting_at(ti: TaskInstance) -> Location | None:
         return suspended_at(ti.trigger.running.events) or ti.task.defined_at
     frame = ti.execution.process.parked_frame() if ti.execution else None
     return innermost(frame) or ti.task.defined_at
+
+
+def _mode(sensor: object) -> str | None:
+    """How the sensor waits. A subclass may override `reschedule`, or have modes of its own."""
+    if not hasattr(sensor, "mode"):
+        return None
+    return "reschedule" if getattr(sensor, "reschedule", False) else "poke"

@@ -18,7 +18,7 @@ shows this very source.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -95,6 +95,8 @@ class BaseSensorOperator(BaseOperator):
         len(simulate(dag)["wait"].pokes)  # 7
     """
 
+    valid_modes: Iterable[str] = ("poke", "reschedule")
+
     def __init__(
         self,
         *,
@@ -109,7 +111,7 @@ class BaseSensorOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if mode not in ("poke", "reschedule"):
+        if mode not in self.valid_modes:
             raise _bad_argument(Message('mode must be "poke" or "reschedule", not {mode!r}.', mode=mode))
         if soft_fail and never_fail:
             raise ValueError(Message("soft_fail and never_fail cannot both be set."))
@@ -156,7 +158,7 @@ class BaseSensorOperator(BaseOperator):
                     raise AirflowSkipException(reason)
                 raise AirflowSensorTimeout(reason)
             wait = self._get_next_poke_interval(started_at, run_duration, poke_count)
-            if self.mode == "reschedule":
+            if self.reschedule:
                 next_poke = timezone.utcnow() + timedelta(seconds=wait)
                 raise AirflowRescheduleException(next_poke)
             time.sleep(wait)

@@ -83,7 +83,8 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
         it from the environment variable ``AIRFLOW_CONN_<ID>``, as JSON, and does without it if that is unset.
     :param recursive: let ``**`` in the pattern match any depth of folders.
     :param deferrable: poke once, and then wait in the triggerer.
-    :param start_from_trigger: with `deferrable`, go straight to the triggerer, without that first poke.
+    :param start_from_trigger: go straight to the triggerer, without that first poke. It needs `deferrable`:
+        without it the task fails.
     :param trigger_kwargs: accepted, and not used.
     :param kwargs: those of `BaseSensorOperator`, such as `poke_interval`, `timeout` and `mode`.
 
@@ -116,8 +117,10 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
         self.recursive = recursive
         self.deferrable = deferrable
         self.__read_connection()
-        if deferrable and start_from_trigger:
-            self.start_from_trigger = True
+        self.start_from_trigger = start_from_trigger
+        if start_from_trigger and not deferrable:  # Airflow then starts the trigger with no arguments
+            self.start_trigger_args = StartTriggerArgs(_FILE_TRIGGER, "execute_complete", {})
+        elif start_from_trigger:
             classpath, arguments = self.__trigger().serialize()
             timeout = timedelta(seconds=self.timeout)
             self.start_trigger_args = StartTriggerArgs(

@@ -109,7 +109,7 @@ _EXECUTE: dict[str, Message | Callable[[Line], Message]] = {
         "This exception ends the task as `failed`, even if it has retries left."
     ),
     "wait = self._get_next_poke_interval(started_at, run_duration, poke_count)": _next_wait,
-    'if self.mode == "reschedule":': _branch(
+    "if self.reschedule:": _branch(
         Message("In reschedule mode, the sensor does not wait in this process."),
         Message("In poke mode, the sensor waits right here, in this process."),
     ),
