@@ -16,7 +16,8 @@ from deferlab import (
     simulate,
 )
 from deferlab.sdk.states import FINISHED
-from deferlab.standard.taskflow import task, teardown
+from deferlab.standard.taskflow import task
+from deferlab.standard.taskflow import teardown as teardown_task  # pytest 7 would call "teardown" itself
 
 
 def act(task_id, seconds=0, error=None, **options):
@@ -79,7 +80,7 @@ def test_what_airflow_refuses_is_refused():
         with pytest.raises(RuntimeError, match="with block"), dag.get_task("work"):
             pass
         with pytest.raises(ValueError, match="trigger rule"):
-            teardown(task(print, trigger_rule="all_done"))
+            teardown_task(task(print, trigger_rule="all_done"))
         with opens, pytest.raises(Unsupported, match="nested"), EmptyOperator(task_id="t").as_teardown():
             pass
     with pytest.raises(ValueError, match="must be all_success"):
