@@ -332,8 +332,9 @@ def test_code_that_cannot_be_stopped_is_said_to_run_on():
     with DAG("d") as dag:
         PythonOperator(task_id="t", python_callable=lambda: os.read(reader, 1))
     message = str(simulate(dag, limits=SMALL).stop_note.message)
+    abandoned = next(thread for thread in threading.enumerate() if thread.name == "deferlab")
     os.close(writer)
-    next(thread for thread in threading.enumerate() if thread.name == "deferlab").join()
+    abandoned.join()
     os.close(reader)
     assert "runs on in the background" in message
 
