@@ -81,4 +81,4 @@ def written_mode(task: BaseOperator) -> str:
     defers = getattr(task, "deferrable", None) if has_switch(task) else None
     if task.start_from_trigger or defers or (defers is None and calls_defer(task)):
         return DEFERRED
-    return task.mode if isinstance(task, BaseSensorOperator) else POKE
+    return RESCHEDULE if isinstance(task, BaseSensorOperator) and task.reschedule else POKE

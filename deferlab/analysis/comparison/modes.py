@@ -56,6 +56,8 @@ def _on_a_worker(task: BaseOperator, mode: str) -> Form:
     was_deferred = written_mode(task) == DEFERRED
     if not pokes and (mode == RESCHEDULE or not has_switch(task)):
         return Form({}, possible=False)
+    if getattr(type(task), "reschedule", None) not in (None, BaseSensorOperator.reschedule):
+        return Form({}, possible=False)  # its class decides, whatever `mode` says
     attributes = {"mode": mode, "start_from_trigger": False} if pokes else {"start_from_trigger": False}
     arguments = [f'mode="{mode}"'] if pokes else []
     if was_deferred and not has_switch(task):
