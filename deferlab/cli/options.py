@@ -9,8 +9,9 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
+from deferlab.cli.project_file import ProjectFile
 from deferlab.locales import set_language
 from deferlab.machine.patches.tools import hidden_module
 from deferlab.messages import DeferlabError, Message
@@ -115,15 +116,17 @@ def simulating(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the shared flags, in place of its parameters `world` and `options`."""
     flags = inspect.signature(_read_flags).parameters
     own = [p for p in inspect.signature(command).parameters.values() if p.name not in ("world", "options")]
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *flags.values())]
+    context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=Context)
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (context, *own, *flags.values())]
 
     @wraps(command)
-    def with_flags(**values: Any) -> None:
+    def with_flags(context: Context, **values: Any) -> None:
+        values = ProjectFile.above(values["files"] or []).beneath_flags(context, values)
         world, options = _read_flags(**{name: values.pop(name) for name in flags})
-        as_json = bool(values.get("as_json"))
+        as_json = values["as_json"] or values.get("output_format") == "json"
 
         def work() -> None:
-            with _private_stdout() if as_json else nullcontext():
+            with _private_stdout() if as_json or values.get("output_format") == "github" else nullcontext():
                 command(**values, world=world, options=options)
 
         from deferlab.cli.supervised import supervised

@@ -2,11 +2,12 @@
 
 import linecache
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Unpack
 
-from deferlab.analysis.checker.findings import Findings
+from deferlab.analysis.checker.findings import Findings, Rule
+from deferlab.analysis.checker.ignoring import BAD_IGNORE, Ignored
 from deferlab.analysis.checker.missing_libraries import placeholders_for_missing_libraries
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.rules import (
@@ -56,9 +57,17 @@ RULE_MODULES = (
     external_dag_runs,
     airflow_compatibility,
 )
+RULE_NAMES = {BAD_IGNORE.name} | {
+    rule.name
+    for module in (*RULE_MODULES, crashes_and_untried)
+    for rule in vars(module).values()
+    if isinstance(rule, Rule)
+}
 
 
-def check(*sources: Source, world: World | None = None, **options: Unpack[Options]) -> Findings:
+def check(
+    *sources: Source, world: World | None = None, ignore: Iterable[str] = (), **options: Unpack[Options]
+) -> Findings:
     """Find mistakes in how DAGs wait: in their sensors, triggers, timeouts and use of slots.
 
     It reads the code, and runs each waiting task in worlds that expose mistakes, such as a job that fails or
@@ -67,6 +76,8 @@ def check(*sources: Source, world: World | None = None, **options: Unpack[Option
 
     :param sources: DAGs, DAG files or folders of them.
     :param world: when files arrive and jobs end, for the one run of all the DAGs together.
+    :param ignore: the names of rules to leave out. In the source, ``# deferlab: ignore[rule]`` leaves out one
+        finding.
     :param options: the keywords of `simulate`, such as `pools`, `parallelism` and `airflow`.
 
     Example::
@@ -78,10 +89,19 @@ def check(*sources: Source, world: World | None = None, **options: Unpack[Option
 
         print(check(dag).rules)  # {'frequent-reschedule'}
     """
-    return check_loaded(lambda: prepare(sources, options), world)
+    return check_ignoring(Ignored(RULE_NAMES, ignore), sources, world, options)
 
 
-def check_loaded(load: Callable[[], tuple[list[DAG], Settings]], world: World | None) -> Findings:
+def check_ignoring(
+    ignored: Ignored, sources: Iterable[Source], world: World | None, options: Options
+) -> Findings:
+    """Like `check`, with all that the command line can leave out."""
+    return check_loaded(lambda: prepare(sources, options), world, ignored)
+
+
+def check_loaded(
+    load: Callable[[], tuple[list[DAG], Settings]], world: World | None, ignored: Ignored | None = None
+) -> Findings:
     """Like `check`, for the DAGs and settings that `load` gives."""
     linecache.checkcache()  # a file may have been edited since it was last read
     with placeholders_for_missing_libraries() as missing, warnings.catch_warnings():
@@ -92,4 +112,5 @@ def check_loaded(load: Callable[[], tuple[list[DAG], Settings]], world: World | 
             project = Project(dags, settings, world, missing.names)
             results = [result for module in RULE_MODULES for result in module.check(project)]
             results += crashes_and_untried.check(project, Findings.of(results))
-            return Findings.of(results).without(project.secrets)
+            findings = (ignored or Ignored(RULE_NAMES)).applied_to(Findings.of(results), project.files)
+            return findings.without(project.secrets)

@@ -1,7 +1,7 @@
 """What the checker reports."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -98,6 +98,7 @@ class Findings:
     unexercised: tuple[Message, ...]
     remarks: tuple[Message, ...]
     was_stopped: bool = False  # by a limit, so that finding nothing says little
+    ignored: int = 0  # how many findings the user chose not to see
 
     @classmethod
     def of(cls, results: Iterable[Finding | Unexercised | Message]) -> "Findings":
@@ -123,7 +124,9 @@ class Findings:
         """With the secrets hidden. Rules read the tasks and the source too, where no record hides them."""
         hide = secrets.hide
         findings = [each._replace(location=hide(each.location), problem=hide(each.problem)) for each in self]
-        return Findings(tuple(findings), hide(self.unexercised), hide(self.remarks), self.was_stopped)
+        return replace(
+            self, findings=tuple(findings), unexercised=hide(self.unexercised), remarks=hide(self.remarks)
+        )
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
@@ -150,6 +153,7 @@ class Findings:
             "findings": [finding.to_dict() for finding in self],
             "unexercised": list(map(str, self.unexercised)),
             "remarks": list(map(str, self.remarks)),
+            "ignored": self.ignored,
         }
 
     def __repr__(self) -> str:

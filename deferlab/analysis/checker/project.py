@@ -159,6 +159,11 @@ class Project:
                 if isinstance(value, type) and issubclass(value, base) and not type.__subclasses__(value):
                     yield value
 
+    @property
+    def files(self) -> list[str]:
+        """The user's files that were loaded."""
+        return [file for module in modules_of(self.dags).values() if (file := vars(module).get("__file__"))]
+
     def tasks_of(self, operator: type) -> list[BaseOperator]:
         """The tasks of exactly this class, without those of its subclasses."""
         return [task for task in self.tasks if type(task) is operator]

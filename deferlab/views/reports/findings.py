@@ -12,7 +12,8 @@ from deferlab.views.svg.markup import el
 _LONGEST_SOURCE = 200
 
 
-def _title(finding: Finding) -> str:
+def title(finding: Finding) -> str:
+    """Its place, severity, rule and tasks."""
     severity = _("error") if finding.severity == ERROR else _("warning")
     tasks = f" ({listed(finding.tasks)})" if finding.tasks else ""
     return f"{finding.file or '?'}:{finding.line or '?'}: {severity} [{finding.rule}]{tasks}"
@@ -22,7 +23,8 @@ def _source(finding: Finding) -> str:
     return finding.location.source[:_LONGEST_SOURCE] if finding.location else ""
 
 
-def _sentences(finding: Finding) -> list[str]:
+def sentences(finding: Finding) -> list[str]:
+    """The fault, its effect, the fix and the lesson."""
     return [
         str(finding.problem),
         _("In production: {text}", text=finding.consequence),
@@ -31,12 +33,19 @@ def _sentences(finding: Finding) -> list[str]:
     ]
 
 
-def _sections(findings: Findings) -> list[tuple[str, tuple[Message, ...]]]:
-    sections = [(_("Not exercised:"), findings.unexercised), (_("Remarks:"), findings.remarks)]
-    return [(title, items) for title, items in sections if items]
+def sections(findings: Findings) -> list[tuple[str, tuple[Message, ...]]]:
+    """What is said besides the findings, by heading."""
+    parts = [(_("Not exercised:"), findings.unexercised), (_("Remarks:"), findings.remarks)]
+    return [(heading, items) for heading, items in parts if items]
 
 
-def _summary(findings: Findings) -> str:
+def summary(findings: Findings) -> str:
+    """The report's last line."""
+    ignored = [_("Ignored: {count}.", count=findings.ignored)] if findings.ignored else []
+    return " ".join([_verdict(findings), *ignored])
+
+
+def _verdict(findings: Findings) -> str:
     if not findings and findings.was_stopped:
         return _("The check is incomplete: a limit stopped some of the code. Nothing was found in the rest.")
     if not findings:
@@ -49,28 +58,28 @@ def as_text(findings: Findings) -> str:
     """A paragraph for each finding, then what was not exercised, the remarks and the totals."""
     paragraphs = [
         "\n  ".join(
-            [_title(finding), *([f"| {line}"] if (line := _source(finding)) else []), *_sentences(finding)]
+            [title(finding), *([f"| {line}"] if (line := _source(finding)) else []), *sentences(finding)]
         )
         for finding in findings
     ]
-    paragraphs += ["\n  - ".join([title, *map(str, items)]) for title, items in _sections(findings)]
-    return printable("\n\n".join([*paragraphs, _summary(findings)]))
+    paragraphs += ["\n  - ".join([heading, *map(str, items)]) for heading, items in sections(findings)]
+    return printable("\n\n".join([*paragraphs, summary(findings)]))
 
 
 def as_html(findings: Findings) -> str:
     """The same as `as_text`, as a card with the totals first."""
     return card.card(
         "findings",
-        card.aside(card.NEUTRAL if findings else card.GOOD, el("strong", _summary(findings))),
+        card.aside(card.NEUTRAL if findings else card.GOOD, el("strong", summary(findings))),
         map(_html_finding, findings),
-        [card.aside(card.NEUTRAL, title, card.bullets(items)) for title, items in _sections(findings)],
+        [card.aside(card.NEUTRAL, heading, card.bullets(items)) for heading, items in sections(findings)],
     )
 
 
 def _html_finding(finding: Finding) -> Markup:
     return card.aside(
         card.ERROR if finding.severity == ERROR else card.WARNING,
-        el("strong", _title(finding)),
+        el("strong", title(finding)),
         card.source_line(_source(finding)),
-        [el("div", sentence) for sentence in _sentences(finding)],
+        [el("div", sentence) for sentence in sentences(finding)],
     )

@@ -7,9 +7,8 @@ import pytest
 import deferlab
 from deferlab import Limits
 from deferlab.analysis.checker import bounded
-from deferlab.analysis.checker.check import RULE_MODULES
-from deferlab.analysis.checker.findings import LESSONS, Rule
-from deferlab.analysis.checker.rules import crashes_and_untried
+from deferlab.analysis.checker.check import RULE_NAMES
+from deferlab.analysis.checker.findings import LESSONS
 from deferlab.course.source import lessons
 from deferlab.simulation import simulate_quietly
 
@@ -114,15 +113,9 @@ def test_findings_name_lessons_that_exist():
 
 
 def test_the_manual_lists_every_rule(request):
-    rules = {
-        rule.name
-        for module in (*RULE_MODULES, crashes_and_untried)
-        for rule in vars(module).values()
-        if isinstance(rule, Rule)
-    }
     lines = (request.config.rootpath / "docs/checker.md").read_text(encoding="utf-8").splitlines()
     table = lines[lines.index("## Rules") : lines.index("## Limits")]
-    assert {line.split("`")[1] for line in table if line.startswith("| `")} == rules
+    assert {line.split("`")[1] for line in table if line.startswith("| `")} == RULE_NAMES
 
 
 SPIN = "def spin():\n    while True: pass\n"
