@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from deferlab import events
 from deferlab.analysis import facts
-from deferlab.analysis.looks import LOOK, Look
+from deferlab.looks import LOOK, Look
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import SUCCESS

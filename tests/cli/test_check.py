@@ -82,9 +82,7 @@ def test_a_comment_covers_its_statement(write, old, new, left):
 
 def test_flags_win_over_the_projects_table_and_lists_are_joined(write, monkeypatch):
     write(
-        {
-            "pyproject.toml": '\ufeff[tool.deferlab]\r\nstrict = true\r\nignore = ["backoff"]\r\nairflow = "2.11"'
-        }
+        {"pyproject.toml": '\ufeff[tool.deferlab]\r\nstrict = true\r\nignore=["crash"]\r\nairflow = "2.11"'}
     )
     monkeypatch.chdir("dags")
     assert deferlab("check").exit_code == 1

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from deferlab.analysis.checker.source import tree_of
+from deferlab.analysis.source import tree_of
 from deferlab.loading.folders import dag_files, import_roots
 from deferlab.messages import DeferlabError, Message
 

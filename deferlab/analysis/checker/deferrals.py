@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from deferlab.analysis.checker.source import (
+from deferlab.analysis.source import (
     UNKNOWN,
     Function,
     keyword,

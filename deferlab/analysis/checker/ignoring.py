@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deferlab.analysis.checker.findings import Finding, Findings, Rule
-from deferlab.analysis.checker.source import tree_of
+from deferlab.analysis.source import tree_of
 from deferlab.machine.usercode import Location
 from deferlab.messages import DeferlabError, Message
 

@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar
 
-from deferlab.analysis.checker.source import DEFINITIONS, imported_names, tree_of
+from deferlab.analysis.source import DEFINITIONS, imported_names, tree_of
 from deferlab.machine.patches.tools import import_hook
 from deferlab.machine.usercode import raised_through
 from deferlab.messages import DeferlabError, Message, Unsupported

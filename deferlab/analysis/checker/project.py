@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from deferlab.analysis.checker.assumed_events import AssumedEvents
 from deferlab.analysis.checker.bounded import Simulator
 from deferlab.analysis.checker.deferrals import DeferCall, defer_calls_of
-from deferlab.analysis.checker.source import Function, method, read
 from deferlab.analysis.checker.task_tester import TaskTester
+from deferlab.analysis.source import Function, method, read
 from deferlab.analysis.variants import only
 from deferlab.analysis.waiting import waits, written_mode
 from deferlab.engine.schedules.on_assets import asset_schedule_of

@@ -10,7 +10,6 @@ from deferlab.analysis import facts
 from deferlab.analysis.checker.assumed_events import AssumedEvents
 from deferlab.analysis.checker.bounded import MANY_STEPS, STEPS, Simulator
 from deferlab.analysis.checker.instruments import DEFERRING, Deferring, Feed, Probe
-from deferlab.analysis.looks import LOOK, DiskWatch
 from deferlab.analysis.variants import only, with_changes, without_limits
 from deferlab.analysis.waiting import waits
 from deferlab.engine.mapping.plan import FIRST_ONLY
@@ -18,6 +17,7 @@ from deferlab.engine.schedules.timetable import first_useful_date
 from deferlab.engine.settings import Settings
 from deferlab.engine.transitions import TRIGGERER
 from deferlab.events import Event
+from deferlab.looks import LOOK, DiskWatch
 from deferlab.machine.usercode import Failure, Location
 from deferlab.results.record import TaskRun
 from deferlab.run import Run

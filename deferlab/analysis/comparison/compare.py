@@ -10,11 +10,11 @@ from deferlab.analysis.comparison.differences import difference, grouped
 from deferlab.analysis.comparison.modes import form_of, in_mode
 from deferlab.analysis.comparison.remarks import remarks_on
 from deferlab.analysis.comparison.result import Comparison, ModeResult
-from deferlab.analysis.looks import DiskWatch
 from deferlab.analysis.readiness import Lateness, lateness, ready_at
 from deferlab.analysis.variants import without_limits
 from deferlab.analysis.waiting import DEFERRED, MODES, POKE, waits
 from deferlab.engine.settings import Settings
+from deferlab.looks import DiskWatch
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options
 from deferlab.results.record import TaskRun

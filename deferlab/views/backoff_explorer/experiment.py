@@ -10,10 +10,10 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from deferlab.analysis import facts
-from deferlab.analysis.looks import DiskWatch
 from deferlab.analysis.variants import with_changes
 from deferlab.engine.settings import Pool, Settings
 from deferlab.events import Kind
+from deferlab.looks import DiskWatch
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
 from deferlab.run import Run

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.rules.external_dag_runs import WRONG_UPSTREAM
-from deferlab.analysis.checker.source import Function, last_name, methods, read
+from deferlab.analysis.source import Function, last_name, methods, read
 from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk.operator import BaseOperator

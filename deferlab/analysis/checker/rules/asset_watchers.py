@@ -7,8 +7,8 @@ from deferlab.analysis.checker.bounded import STEPS
 from deferlab.analysis.checker.findings import Results, Rule, Unexercised
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.rules.blocking_calls import BLOCKED_LINE, BLOCKING_CALL
-from deferlab.analysis.looks import LOOK, DiskWatch
 from deferlab.analysis.variants import only
+from deferlab.looks import LOOK, DiskWatch
 from deferlab.messages import Message
 from deferlab.run import Run
 from deferlab.sdk.definitions.assets import Asset, AssetWatcher

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from deferlab import events
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project, poke_of
-from deferlab.analysis.checker.source import Function, methods, methods_with_helpers
 from deferlab.analysis.checker.task_tester import Trial
+from deferlab.analysis.source import Function, methods, methods_with_helpers
 from deferlab.engine.triggerer import RunningTrigger
 from deferlab.machine import loop
 from deferlab.machine.patches.guard import IOBlocked

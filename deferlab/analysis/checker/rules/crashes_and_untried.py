@@ -5,8 +5,8 @@ from deferlab.analysis import facts
 from deferlab.analysis.checker.assumed_events import may_come_from_missing_events
 from deferlab.analysis.checker.findings import Finding, Findings, Results, Rule, Unexercised
 from deferlab.analysis.checker.project import MOST_TESTERS, Project
-from deferlab.analysis.checker.source import method
 from deferlab.analysis.checker.task_tester import TaskTester
+from deferlab.analysis.source import method
 from deferlab.machine.usercode import Failure, Location
 from deferlab.messages import Message
 

@@ -8,7 +8,7 @@ from typing import Any
 from deferlab.analysis.checker.deferrals import DeferCall, events_built
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.checker.source import keyword, last_name, method, self_attribute
+from deferlab.analysis.source import keyword, last_name, method, self_attribute
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from deferlab import events
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.checker.source import (
+from deferlab.analysis.checker.task_tester import TaskTester
+from deferlab.analysis.source import (
     attributes_read,
     method,
     methods,
     methods_with_helpers,
     names_used,
 )
-from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.waiting import DEFERRED, has_switch, written_mode
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message

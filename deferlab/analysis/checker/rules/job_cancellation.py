@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.checker.source import (
+from deferlab.analysis.checker.task_tester import TaskTester
+from deferlab.analysis.source import (
     Function,
     last_name,
     location_of,
@@ -15,7 +16,6 @@ from deferlab.analysis.checker.source import (
     methods_with_helpers,
     names_used,
 )
-from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.waiting import DEFERRED, written_mode
 from deferlab.messages import Message
 

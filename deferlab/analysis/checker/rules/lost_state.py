@@ -8,14 +8,14 @@ from typing import NamedTuple
 from deferlab.analysis.checker.deferrals import DeferCall
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project, poke_of
-from deferlab.analysis.checker.source import (
+from deferlab.analysis.checker.task_tester import TaskTester
+from deferlab.analysis.source import (
     Function,
     keyword,
     last_name,
     methods_with_helpers,
     self_attribute,
 )
-from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.waiting import RESCHEDULE, written_mode
 from deferlab.messages import Message
 

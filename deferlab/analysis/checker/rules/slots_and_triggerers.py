@@ -8,7 +8,7 @@ from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercised
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.checker.source import methods, names_used
+from deferlab.analysis.source import methods, names_used
 from deferlab.analysis.variants import without_limits
 from deferlab.analysis.waiting import DEFERRED, waits, written_mode
 from deferlab.engine.slots import Limit

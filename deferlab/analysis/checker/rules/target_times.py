@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from deferlab.analysis.checker.deferrals import reads_clock
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.checker.source import attributes_read, method, methods_with_helpers, self_attribute
+from deferlab.analysis.source import attributes_read, method, methods_with_helpers, self_attribute
 from deferlab.analysis.waiting import RESCHEDULE, written_mode
 from deferlab.engine.schedules.timetable import Timetable
 from deferlab.messages import Message

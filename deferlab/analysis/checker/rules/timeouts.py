@@ -7,8 +7,8 @@ from deferlab.analysis import facts
 from deferlab.analysis.checker.deferrals import may_give_up, polls
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.checker.source import method
 from deferlab.analysis.checker.task_tester import TaskTester
+from deferlab.analysis.source import method
 from deferlab.analysis.waiting import DEFERRED, RESCHEDULE, written_mode
 from deferlab.durations import format_duration
 from deferlab.machine.isolation.plaindata import is_users

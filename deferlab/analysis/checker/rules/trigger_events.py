@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.checker.source import Function, last_name, location_of, method
 from deferlab.analysis.checker.task_tester import Trial
+from deferlab.analysis.source import Function, last_name, location_of, method
 from deferlab.messages import Message
 
 NO_EVENT = Rule(

@@ -13,8 +13,8 @@ from deferlab import events
 from deferlab.analysis.checker.deferrals import events_built
 from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercised
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.checker.source import attributes_read, location_of, method, methods
 from deferlab.analysis.checker.task_tester import TaskTester
+from deferlab.analysis.source import attributes_read, location_of, method, methods
 from deferlab.engine.execution import serialization
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.machine.usercode import Location

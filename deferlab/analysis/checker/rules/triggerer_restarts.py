@@ -7,7 +7,8 @@ from deferlab.analysis.checker.bounded import MANY_STEPS
 from deferlab.analysis.checker.deferrals import may_give_up, reads_clock
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.checker.source import (
+from deferlab.analysis.checker.task_tester import TaskTester, Trial
+from deferlab.analysis.source import (
     Function,
     attributes_read,
     last_name,
@@ -16,7 +17,6 @@ from deferlab.analysis.checker.source import (
     methods_with_helpers,
     self_attribute,
 )
-from deferlab.analysis.checker.task_tester import TaskTester, Trial
 from deferlab.durations import format_duration
 from deferlab.engine.transitions import TRIGGERER
 from deferlab.machine.usercode import Location

@@ -11,10 +11,10 @@ from deferlab.analysis.checker.deferrals import polls
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project, poke_of
 from deferlab.analysis.checker.rules.wrong_outcomes import FALSE_SUCCESS, deciding_line
-from deferlab.analysis.checker.source import Function, method, names_used
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.looks import LOOK
+from deferlab.analysis.source import Function, method, names_used
 from deferlab.analysis.waiting import names_in
+from deferlab.looks import LOOK
 from deferlab.messages import Message
 from deferlab.sdk.states import FINISHED, SUCCESS
 

@@ -10,8 +10,8 @@ from deferlab.analysis import facts
 from deferlab.analysis.checker.deferrals import DeferCall, events_built
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project, poke_of
-from deferlab.analysis.checker.source import UNKNOWN, Function, keyword, method, methods_with_helpers
 from deferlab.analysis.checker.task_tester import TaskTester
+from deferlab.analysis.source import UNKNOWN, Function, keyword, method, methods_with_helpers
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 from deferlab.sdk.sensor import BaseSensorOperator
