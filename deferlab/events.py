@@ -88,6 +88,15 @@ class Call(NamedTuple):
     detail: Any
 
 
+class HttpCall(NamedTuple):
+    """An HTTP request. It has the fields of a `Call`, and a status."""
+
+    service: str  # the host
+    action: str  # the method, or "refused" while the host is down
+    detail: str  # the URL
+    status: int | None  # of the response, even if the client gave up before that came
+
+
 class JobChange(NamedTuple):
     """A remote job's new status."""
 
@@ -125,7 +134,7 @@ DEFER = Kind[Deferral]("defer")
 TRIGGER = Kind[tuple[TriggerPhase, int]]("trigger")  # with the number of the triggerer that runs it
 BLOCKED = Kind[Stall]("blocked")
 SEEKS = Kind[Sought]("seeks")
-CALL = Kind[Call]("call")
+CALL = Kind[Call | HttpCall]("call")
 
 # Events with no task.
 TRIGGERER = Kind[tuple[TriggererPhase, int]]("triggerer")  # with its number

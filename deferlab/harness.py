@@ -85,7 +85,14 @@ def run_to_record(
             disk.copy_from(parsed_on)
         with deployment.installation.secrets.hidden_in_errors():
             outcome = run_watched(
-                clock, disk, run, conclude, poll=poll, seed=settings.seed, allow_io=settings.allow_io
+                clock,
+                disk,
+                run,
+                conclude,
+                poll=poll,
+                seed=settings.seed,
+                allow_io=settings.allow_io,
+                http=deployment.http.reply_to,
             )
         if keep_files:
             disk.keep_new_temporaries()

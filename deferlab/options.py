@@ -12,6 +12,7 @@ from deferlab.engine.settings import START, Pool, Settings
 from deferlab.machine.limits import Limits
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.definitions import timezone
+from deferlab.sdk.definitions.connections import Connection
 from deferlab.sdk.releases import DEFAULT_RELEASE, release_named
 
 Pools = Mapping[str, int | str | Pool] | Iterable[str] | str
@@ -30,6 +31,7 @@ class Options(TypedDict, total=False):
     until: Duration | None
     start: datetime | None
     variables: Mapping[str, Any]
+    connections: Mapping[str, str | Mapping[str, Any] | Connection]  # a URI, JSON, or its fields
     conf: Mapping[str, Any] | str  # the runs' conf, which also sets their params; text is read as JSON
     seed: int
     allow_io: bool
@@ -65,6 +67,7 @@ def settings_from(options: Options) -> Settings:
             key: value if isinstance(value, str) else json.dumps(value)
             for key, value in options.get("variables", {}).items()
         },
+        connections=_connections(options.get("connections", {})),
         conf=_conf(options.get("conf", {})),
         seed=_count(options, "seed", least=0),
         allow_io=options.get("allow_io", False),
@@ -85,6 +88,20 @@ def _count(options: Mapping[str, Any], name: str, least: int, most: int = 10**9)
             )
         )
     return value
+
+
+def _connections(given: Mapping[str, str | Mapping[str, Any] | Connection]) -> dict[str, str]:
+    if not isinstance(given, Mapping):
+        raise DeferlabError(Message("connections must be a dict from each id to its URI."))
+    texts = {}
+    for conn_id, value in given.items():
+        text = value.as_json() if isinstance(value, Connection) else value
+        texts[conn_id] = text if isinstance(text, str) else json.dumps(text, default=str)
+        try:
+            Connection.from_text(texts[conn_id], conn_id)
+        except ValueError as error:
+            raise DeferlabError(*error.args) from None
+    return texts
 
 
 def _conf(given: Mapping[str, Any] | str) -> dict[str, Any]:

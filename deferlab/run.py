@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deferlab.durations import Duration
 from deferlab.engine.assets.manager import NO_EVENT_CODES
-from deferlab.events import CALL, JOB, Call, Event
+from deferlab.events import CALL, JOB, Call, Event, HttpCall
 from deferlab.messages import Message
 from deferlab.results.record import Record
 from deferlab.sdk.dag import DAG
@@ -50,8 +50,8 @@ class Run(Record):
     dags: tuple[DAG, ...] = field(compare=False)
     world: World | None = field(compare=False)
 
-    def calls(self, service: str | None = None, action: str | None = None) -> list[Event[Call]]:
-        """The calls made to the simulated services; each value is a `Call`."""
+    def calls(self, service: str | None = None, action: str | None = None) -> list[Event[Call | HttpCall]]:
+        """The calls made to the simulated services; each value is a `Call`, or an `HttpCall`."""
         calls = CALL.among(self.events)
         return [c for c in calls if service in (None, c.value.service) and action in (None, c.value.action)]
 

@@ -44,6 +44,7 @@ def simulate(*dags: Source, world: World | None = None, **options: Unpack[Option
         one run, which is followed to its end.
     :param start: the datetime at which the clock begins, `START` by default. A DAG's later start moves it.
     :param variables: the values of Airflow's Variables, by key.
+    :param connections: Airflow's Connections, by id: each a URI, JSON text, or a dict of its fields.
     :param conf: the conf of the runs, which also overrides their params: a dict, or JSON text.
     :param seed: seeds random numbers, and the jitter of backoff in poke mode.
     :param allow_io: let task code do real I/O, which is otherwise refused.

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
@@ -43,7 +44,13 @@ def _read_flags(
         str | None, Option(metavar="DURATION", help="Simulate this long, with every scheduled run: 90m, 2d.")
     ] = None,
     var: Annotated[list[str] | None, _pairs_flag("KEY=VALUE", "An Airflow Variable.")] = None,
+    conn: Annotated[
+        list[str] | None, _pairs_flag("ID=URI", "An Airflow Connection, as a URI or JSON.")
+    ] = None,
     conf: Annotated[str, Option(metavar="JSON", help="The runs' conf, which also sets their params.")] = "{}",
+    world_file: Annotated[
+        Path | None, Option("--world", metavar="FILE.py", help="A file that sets `world` to a World.")
+    ] = None,
     arrive: Annotated[
         list[str] | None, _pairs_flag("PATH=DURATION", "When a file arrives; sftp:PATH for SFTP.")
     ] = None,
@@ -64,10 +71,11 @@ def _read_flags(
     # time-machine imports pytest if it can, which would take a third of a small run's time.
     with hidden_module("pytest"):
         from deferlab.machine import backend  # noqa: F401
+    from deferlab.cli.world_file import read_world
     from deferlab.machine.limits import Limits
     from deferlab.world.world import World
 
-    world = World()
+    world = read_world(world_file) if world_file else World()
     for path, at in _pairs("--arrive", arrive, str.rpartition):
         world.file_arrives(path.removeprefix("sftp:"), at, on="sftp" if path.startswith("sftp:") else None)
     for asset, at in _pairs("--asset-event", asset_event, str.rpartition):
@@ -81,6 +89,7 @@ def _read_flags(
         "triggerers": triggerers,
         "until": until,
         "variables": dict(_pairs("--var", var)),
+        "connections": _connections(conn),
         "conf": conf,
         "allow_io": allow_io,
         "limits": Limits.from_text(dict(_pairs("--limit", limit))),
@@ -94,6 +103,12 @@ def _pairs(
         if "=" not in text[1:]:
             raise DeferlabError(Message("{flag} takes NAME=VALUE, not {text!r}.", flag=flag, text=text))
     return [split(text, "=")[::2] for text in given or ()]
+
+
+def _connections(given: list[str] | None) -> dict[str, str]:
+    if not all(re.match(r"[^=:{]+=", text) for text in given or ()):  # it may hold a password: never show it
+        raise DeferlabError(Message("--conn takes ID=URI, as in --conn api=https://example.com."))
+    return dict(_pairs("--conn", given))
 
 
 @contextmanager

@@ -47,7 +47,7 @@ class Deployment:
         self.events: list[RawEvent] = []  # everything that has happened
         self.notes: list[Note] = []  # remarks for the learner that belong to no task
         self.tis: list[TaskInstance] = []  # of all runs
-        self.installation = Installation(settings.release, dict(settings.variables))
+        self.installation = Installation(settings.release, dict(settings.variables), settings.connections)
         self.installation.secrets.update(dag.secrets for dag in dags)
         # The components. Workers are not among them: a process is started for each queued task.
         self.slots = Slots(settings)

@@ -75,6 +75,7 @@ class Settings:
     start: datetime = START
     until: float | None = None
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # some are secrets
+    connections: Mapping[str, str] = field(default_factory=dict, repr=False)  # each as a URI or JSON
     conf: Mapping[str, Any] = field(default_factory=dict)
     checks_params: bool = True  # False: run even if a param is missing or does not fit its schema
     seed: int = 0

@@ -165,7 +165,9 @@ class Reparser:
     def _parse(self, task_id: str) -> BaseOperator | None:
         """The task from a new parse, with new copies of the user's modules; None if that goes wrong."""
         installation = runtime.task_installation()
-        parsing = runtime.Parsing(installation.release, dict(installation.variables))
+        parsing = runtime.Parsing(
+            installation.release, dict(installation.variables), installation.connections
+        )
         parser = Parser()
         context = Context()
         context.run(OWNER.set, parser)

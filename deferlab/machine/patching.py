@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from os.path import exists
 
 from deferlab.machine.disk import Disk
+from deferlab.machine.http.clients import answered_by
+from deferlab.machine.http.exchange import Server
 from deferlab.machine.libraries.entry_points import libraries_guarded
 from deferlab.machine.patches.clocks import virtual_clocks
 from deferlab.machine.patches.event_loops import virtual_event_loops
@@ -26,7 +28,7 @@ _ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 @contextmanager
-def patched_python(disk: Disk, guard: Guard | None, seed: int) -> Iterator[RealThreads]:
+def patched_python(disk: Disk, guard: Guard | None, seed: int, http: Server | None) -> Iterator[RealThreads]:
     """Virtual clocks, waits and files, captured output and seeded randomness. A `guard` stops real I/O."""
     threads = RealThreads()
     with ExitStack() as stack:
@@ -41,6 +43,8 @@ def patched_python(disk: Disk, guard: Guard | None, seed: int) -> Iterator[RealT
             private_imports(),
         ):
             stack.enter_context(patch)
+        if http:
+            stack.enter_context(answered_by(http))
         if guard:
             stack.enter_context(guard.cleanup)
             stack.enter_context(unaudited_calls_guarded())

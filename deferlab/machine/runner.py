@@ -11,6 +11,7 @@ from deferlab.machine import landlock
 from deferlab.machine.backend import watching
 from deferlab.machine.clock import Clock, Shutdown, this_thread
 from deferlab.machine.disk import Disk
+from deferlab.machine.http.exchange import Server
 from deferlab.machine.limits import Overrun
 from deferlab.machine.owner import OWNER
 from deferlab.machine.patches.guard import Guard, guard_this_thread
@@ -46,10 +47,12 @@ def run_watched(
     poll: Callable[[], object] = lambda: None,
     seed: int,
     allow_io: bool,
+    http: Server | None = None,
 ) -> Outcome[Result]:
     """Call `run`, then `report`, then unwind the processes that are left. The real process ends up as it was.
 
     :param poll: called about 20 times in a real second meanwhile, from outside the simulation.
+    :param http: what answers HTTP clients.
     """
     if this_thread.clock:
         raise DeferlabError(Message("A simulation cannot start inside another one."))
@@ -68,7 +71,7 @@ def run_watched(
                 landlock.confine(disk.folders, links_in=disk.temporary)
         run()
 
-    with _one_at_a_time, patched_python(disk, guard, seed) as threads, settings_restored() as changes:
+    with _one_at_a_time, patched_python(disk, guard, seed, http) as threads, settings_restored() as changes:
         result = _Job(clock, report, poll_outside, threads).run_apart(work)
     return Outcome(result, changes)
 

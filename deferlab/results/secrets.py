@@ -18,6 +18,7 @@ _WORDS: dict[type, set[str]] = {
     events.AssetUpdate: set(),
     events.Watching: {"phase"},
     events.Call: {"service", "action"},
+    events.HttpCall: {"action"},
     events.Deferral: {"classpath", "method_name"},
     events.JobChange: {"status"},
 }

@@ -5,6 +5,7 @@ tasks share one Python process, and context variables do that job. The engine se
 them, so the SDK never has to import the engine.
 """
 
+import os
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -30,11 +31,13 @@ class Installation:
 
     release: Release = DEFAULT_RELEASE
     variables: dict[str, str] = field(default_factory=dict)
+    connections: Mapping[str, str] = field(default_factory=dict)  # each as a URI or JSON
     renderers: "dict[DAG, Renderer]" = field(default_factory=dict)  # each DAG's compiled templates
     secrets: Secrets = field(init=False)
 
     def __post_init__(self) -> None:
         self.secrets = known_secrets(self.release, self.variables)
+        self.given_variables = frozenset(self.variables)  # these alone outrank the environment's
 
 
 @dataclass
@@ -108,6 +111,11 @@ def release() -> Release:
     """The release being simulated. A cell does not know it yet, and gets the default."""
     found = installation()
     return found.release if found else DEFAULT_RELEASE
+
+
+def environment_variable(name: str) -> str | None:
+    """An ``AIRFLOW_CONN_*`` or ``AIRFLOW_VAR_*`` variable of the running process."""
+    return os.environ.get(name)
 
 
 def record(kind: Kind[Value], value: Value) -> None:

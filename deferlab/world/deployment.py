@@ -11,6 +11,7 @@ from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.disk import Disk
 from deferlab.machine.owner import OWNER
 from deferlab.sdk.dag import DAG
+from deferlab.world.http import HttpServers
 from deferlab.world.questions import Question
 from deferlab.world.services import Services
 
@@ -22,6 +23,7 @@ class WorldDeployment(Deployment):
         super().__init__(dags, settings)
         self.disk = Disk(writes_through=settings.allow_io)
         self.services = Services(self)
+        self.http = HttpServers(self, self.services)
         self.questions: dict[TaskInstance, Question] = {}  # each task's latest
 
 

@@ -10,10 +10,11 @@ from deferlab.engine.deployment import Deployment
 from deferlab.engine.execution.task_log import running_ti
 from deferlab.events import JobChange
 from deferlab.machine import notes
-from deferlab.messages import Message
+from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.operator import BaseOperator
 
 DEFAULT_LATENCY = 0.05  # seconds for one call
+HTTP = "http"  # as the name of a service, every host
 
 _Entry = TypeVar("_Entry")
 
@@ -43,6 +44,13 @@ class Script:
     durations: dict[str, float] = field(default_factory=dict)
 
 
+def invalid(name: str, value: object, reason: object) -> DeferlabError:
+    """The error for an argument with which nothing can be scripted."""
+    return DeferlabError(
+        Message("{name}={value!r} is not valid: {reason}.", name=name, value=value, reason=reason)
+    )
+
+
 def _latest_match(table: dict[str, _Entry], *names: str) -> _Entry | None:
     """The latest entry whose pattern matches one of the names."""
     return next(
@@ -61,14 +69,11 @@ class Services:
         self._submissions: dict[str, int] = {}
         self._written: set[tuple[str, str]] = set()
 
-    def latency(self, service: str) -> float | None:
-        """How long a call takes now; None while the service is down."""
-        windows = self.script.windows.get(service, ())
+    def latency(self, *names: str) -> float | None:
+        """How long a call takes now; None while the service is down. The first of its names counts most."""
+        windows = (window for name in names for window in reversed(self.script.windows.get(name, ())))
         now = self._clock.now
-        return next(
-            (window.latency for window in reversed(windows) if window.start <= now < window.end),
-            DEFAULT_LATENCY,
-        )
+        return next((each.latency for each in windows if each.start <= now < each.end), DEFAULT_LATENCY)
 
     def exists(self, service: str, path: str) -> bool:
         """Whether the path has arrived on that service by now, or a task has put it there."""

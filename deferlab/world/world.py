@@ -19,7 +19,8 @@ from deferlab.sdk.definitions.assets import Asset
 from deferlab.sdk.states import FAILED, SUCCESS, TaskInstanceState
 from deferlab.world import interventions
 from deferlab.world.deployment import WorldDeployment
-from deferlab.world.services import JobScript, Script, ServiceWindow
+from deferlab.world.http import Route, route, service_named
+from deferlab.world.services import JobScript, Script, ServiceWindow, invalid
 
 _RESTART_SECONDS = 5
 
@@ -45,6 +46,7 @@ class World(Shared):
 
     def __init__(self) -> None:
         self.arrivals: dict[str, float] = {}  # by the name that an "arrival" event gives
+        self.routes: list[Route] = []
         self._script = Script()
         self._timed: list[tuple[float, Callable[[WorldDeployment], object]]] = []
         self._task_ids: list[str] = []
@@ -128,16 +130,49 @@ class World(Shared):
             world = World().job("train", takes="10m", outcome="failed").job("train", takes="3h")
         """
         if outcome == "running":
-            raise _invalid("outcome", outcome, "success, failed, cancelled")
+            raise invalid("outcome", outcome, "success, failed, cancelled")
         self._script.jobs.setdefault(name, []).append(JobScript(seconds(takes), outcome))
         return self
+
+    def http(
+        self,
+        url: str,
+        at: Duration = 0,
+        status: int = 200,
+        json: Any = None,
+        text: str | None = None,
+        method: str = "GET",
+        *,
+        headers: dict[str, str] | None = None,
+    ) -> Self:
+        """Say how a URL answers requests, httpx, aiohttp and urllib, from some time on. Until then it is 404.
+
+        Of the calls that are in force for a request, the latest wins.
+
+        :param url: ``*`` matches any text. Without a query, it also stands for queries that no call names.
+        :param at: when it begins to answer so.
+        :param status: the response's status.
+        :param json: its body, as data to send as JSON.
+        :param text: its body, as text.
+        :param method: of the requests that it answers, or ``*`` for all.
+        :param headers: the response's headers, such as Retry-After.
+
+        Example::
+
+            from deferlab import World
+
+            url = "https://api.example.com/jobs/*"
+            world = World().http(url, json={"state": "running"}).http(url, at="2h", json={"state": "done"})
+        """
+        self.routes.append(route(url, seconds(at), status, json, text, method, headers))
+        return self.at(at, lambda deployment: None)  # so that a long wait for it is not taken for idleness
 
     def slow(
         self, service: str, latency: Duration, *, at: Duration = 0, until: Duration | None = None
     ) -> Self:
         """Make each call to a service take longer than the usual 0.05 seconds.
 
-        :param service: the name given to `Client` or `AsyncClient`.
+        :param service: the name given to `Client` or `AsyncClient`, a web host, or "http" for every host.
         :param latency: how long a call takes.
         :param at: when that begins.
         :param until: when it ends, counted from the simulation's start; by default never.
@@ -153,7 +188,7 @@ class World(Shared):
     def down(self, service: str, *, at: Duration = 0, until: Duration | None = None) -> Self:
         """Make each call to a service raise `ConnectionError`.
 
-        :param service: the name given to `Client` or `AsyncClient`.
+        :param service: the name given to `Client` or `AsyncClient`, a web host, or "http" for every host.
         :param at: when that begins.
         :param until: when it ends, counted from the simulation's start; by default never.
 
@@ -311,7 +346,7 @@ class World(Shared):
             world = World().mark("wait", "success", at="30m")
         """
         if state not in (SUCCESS, FAILED):
-            raise _invalid("state", state, "success, failed")
+            raise invalid("state", state, "success, failed")
         return self._on_task(task, at, partial(interventions.mark, state=TaskInstanceState(state)))
 
     def remove(self, task: str, at: Duration) -> Self:
@@ -361,7 +396,7 @@ class World(Shared):
             world = World().answer("review", "Approve", at="3h")
         """
         if not (chosen := as_list(option)) or not all(isinstance(each, str) for each in chosen):
-            raise _invalid("option", option, Message("give the text of an option, or a list of them"))
+            raise invalid("option", option, Message("give the text of an option, or a list of them"))
         filled = json.loads(_as_json("params", params))
         return self._on_task(task, at, partial(interventions.answer, chosen=chosen, filled=filled))
 
@@ -384,8 +419,10 @@ class World(Shared):
     def _add_window(self, service: str, at: Duration, until: Duration | None, latency: float | None) -> Self:
         end = math.inf if until is None else seconds(until)
         if end < seconds(at):
-            raise _invalid("until", until, Message("it counts from the start, and lies before at"))
-        self._script.windows.setdefault(service, []).append(ServiceWindow(seconds(at), end, latency))
+            raise invalid("until", until, Message("it counts from the start, and lies before at"))
+        self._script.windows.setdefault(service_named(service), []).append(
+            ServiceWindow(seconds(at), end, latency)
+        )
         return self
 
     def _on_task(self, task: str, at: Duration, act: Callable[[TaskInstance], object]) -> Self:
@@ -418,22 +455,17 @@ class World(Shared):
                     Message("The world names an asset {asset!r} that no DAG has.", asset=name)
                 )
         deployment.services.script = self._script
+        deployment.http.routes += self.routes
         for when, action in self._timed:
             deployment.scripted_times.append(when)
             deployment.clock.call_at(when, partial(action, deployment))
-
-
-def _invalid(name: str, value: object, reason: object) -> DeferlabError:
-    return DeferlabError(
-        Message("{name}={value!r} is not valid: {reason}.", name=name, value=value, reason=reason)
-    )
 
 
 def _as_json(name: str, given: dict[str, Any] | None) -> str:
     try:
         return json.dumps(dict(given or {}))
     except (TypeError, ValueError) as error:
-        raise _invalid(name, given, error) from None
+        raise invalid(name, given, error) from None
 
 
 def _task_id_in(dag: DAG, name: str) -> str | None:

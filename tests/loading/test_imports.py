@@ -62,7 +62,6 @@ def test_a_fallback_gets_the_answer_of_the_release(release, expected, write):
         ("airflow.sdk import AssetAndTimeSchedule", "AssetAndTimeSchedule()", "AssetAndTimeSchedule"),
         ("airflow.models import DagBag", "DagBag.collect", "DagBag.collect"),
         ("airflow.settings import AIRFLOW_HOME", "f'{AIRFLOW_HOME}/x'", "AIRFLOW_HOME"),
-        ("airflow.sdk import BaseHook", "BaseHook.get_connection('db')", "get_connection('db')"),
         ("airflow.sdk import conf", "conf.get('a', 'b')", "conf.get('a', 'b')"),
         ("airflow.providers.amazon.aws.hooks.s3 import S3Hook", "type('Mine', (S3Hook,), {})()", "S3Hook"),
         ("airflow.providers.slack.utils import send_it", "send_it()", "utils.send_it"),

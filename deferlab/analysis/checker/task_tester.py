@@ -64,7 +64,7 @@ class Trial:
         ]
         return min(end.at for end in ends) - self.phases("start")[0].at if ends else None
 
-    def calls(self, *actions: str) -> list[Event[events.Call]]:
+    def calls(self, *actions: str) -> list[Event[events.Call | events.HttpCall]]:
         """Its calls to simulated services that have one of these actions."""
         return [event for event in self.task.events_of(events.CALL) if event.value.action in actions]
 

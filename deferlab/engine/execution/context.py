@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance
 from deferlab.engine.task_instance import TaskInstance
-from deferlab.machine import notes
 from deferlab.sdk.definitions import timezone
 from deferlab.sdk.definitions.arguments import as_list
+from deferlab.sdk.definitions.connections import Connection
 from deferlab.sdk.definitions.params import param_values
 from deferlab.sdk.definitions.templating import DATE_FORMATS, macros
 from deferlab.sdk.definitions.variables import Variable
@@ -18,6 +18,8 @@ from deferlab.sdk.runtime import Context
 
 if TYPE_CHECKING:
     from deferlab.engine.dag_run import DagRun
+
+_JINJA_PROBES = ("jinja_pass_arg", "unsafe_callable", "alters_data")
 
 
 class _Variables:
@@ -32,16 +34,22 @@ class _Variables:
         return Variable.get(key, deserialize_json=self._as_json, **given)
 
     def __getattr__(self, key: str) -> Any:
-        if key.startswith("_") or key in ("jinja_pass_arg", "unsafe_callable", "alters_data"):
+        if key.startswith("_") or key in _JINJA_PROBES:
             raise AttributeError(key)
         return self.get(key)
 
 
 class _Connections:
-    def __getattr__(self, conn_id: str) -> Any:
-        if conn_id.startswith("_"):
+    """``conn.name.host`` in templates."""
+
+    def get(self, conn_id: str, default_conn: Any = None) -> Any:
+        """``conn.get(conn_id, default)``, which never fails."""
+        return Connection.find(conn_id) or default_conn
+
+    def __getattr__(self, conn_id: str) -> Connection:
+        if conn_id.startswith("_") or conn_id in _JINJA_PROBES:
             raise AttributeError(conn_id)
-        notes.refuse(f"conn.{conn_id}")
+        return Connection.get(conn_id)
 
 
 class _LazyNone:

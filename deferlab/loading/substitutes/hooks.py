@@ -1,21 +1,21 @@
-"""``BaseHook``."""
+"""The functions by which a provider's code that serves both releases awaits a connection or a hook."""
 
-from typing import NoReturn
+from typing import Any
 
-from deferlab.machine import notes
-from deferlab.sdk.definitions.logger import LoggingMixin
+from deferlab.sdk.definitions.connections import Connection
+from deferlab.sdk.definitions.hooks import BaseHook
 
 
-class BaseHook(LoggingMixin):
-    """A hook of your own runs, as long as it needs no connection."""
+async def get_async_connection(conn_id: str, hook: Any = None) -> Connection:
+    """The connection, as `hook` or else `BaseHook` finds it."""
+    return await (hook or BaseHook).aget_connection(conn_id)
 
-    def __init__(self, logger_name: str | None = None, **kwargs: object) -> None:
-        super().__init__()
 
-    @classmethod
-    def get_connection(cls, conn_id: str) -> NoReturn:
-        """Refused: deferlab has no connections."""
-        notes.refuse(f"get_connection({conn_id!r})")
+async def get_async_extra_dejson(conn: Connection) -> dict[str, Any]:
+    """The connection's `extra`, as a dict."""
+    return conn.extra_dejson
 
-    get_hook = get_connection
-    aget_connection = get_connection
+
+async def get_async_hook(conn_id: str, hook_params: dict[str, Any] | None = None) -> Any:
+    """The hook for the connection's type."""
+    return BaseHook.get_hook(conn_id, hook_params)

@@ -60,9 +60,18 @@ def is_users(thing: type | ModuleType) -> bool:
     return is_user_file(file) if file else module.__spec__ is None and not hasattr(module, "__path__")
 
 
+def is_mock(value: object) -> bool:
+    """Whether ``unittest.mock`` made it. A mock stands for the outside world, so all processes share it."""
+    if isinstance(value, FunctionType):  # as autospec makes them
+        value = vars(value).get("mock")
+    return "unittest.mock" in sys.modules and issubclass(
+        type(value), sys.modules["unittest.mock"].NonCallableMock
+    )
+
+
 def is_plain(value: object) -> bool:
     """Whether it is changeable data of which each process can get a working copy."""
-    if type(value) in ATOMS or isinstance(value, (*CONSTANTS, Shared, io.IOBase)):
+    if type(value) in ATOMS or is_mock(value) or isinstance(value, (*CONSTANTS, Shared, io.IOBase)):
         return False
     if isinstance(value, MethodType | BuiltinMethodType | MethodWrapperType):
         return value.__self__ is not _SHARED_RANDOM and is_plain(value.__self__)
@@ -73,7 +82,9 @@ def is_foreign(value: object) -> bool:
     """An object of a library. A copy might not work, so all processes share it."""
     if type(value) in ATOMS or isinstance(value, (*CONSTANTS, Shared, BuiltinMethodType, MethodType)):
         return False
-    return not is_plain(value) and value is not os.environ and keeps_state(type(value).__module__)
+    if is_plain(value) or is_mock(value):
+        return False
+    return value is not os.environ and keeps_state(type(value).__module__)
 
 
 def keeps_state(module: str) -> bool:

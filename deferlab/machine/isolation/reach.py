@@ -23,6 +23,7 @@ from deferlab.machine.isolation.plaindata import (
     Shared,
     can_be_rebuilt,
     is_foreign,
+    is_mock,
     is_plain,
     is_users,
     keeps_state,
@@ -162,7 +163,7 @@ class Reach:
             self._todo.append(read_place((holder, name)))
 
     def _visit(self, value: Any) -> None:
-        if type(value) in ATOMS or id(value) in self._seen:
+        if type(value) in ATOMS or id(value) in self._seen or is_mock(value):
             return
         self._seen[id(value)] = value
         module = (

@@ -10,12 +10,22 @@ from deferlab.sdk.exceptions import AirflowRuntimeError, ValidationError
 _UNSET: Any = object()
 
 
+def _text_of(key: str) -> str | None:
+    """As in Airflow, the environment hides what `Variable.set` has stored."""
+    installation = runtime.installation()
+    stored = installation.variables.get(key) if installation else None
+    if installation and key in installation.given_variables:
+        return stored
+    text = runtime.environment_variable(f"AIRFLOW_VAR_{str(key).upper()}")
+    return stored if text is None else text
+
+
 def _get(key: str, default: Any, as_json: bool, missing: type[Exception]) -> Any:
     installation = runtime.installation()
-    if installation and key in installation.variables:
-        installation.secrets.add_variable(key, installation.variables[key])
+    if (text := _text_of(key)) is not None:
+        runtime.secrets().add_variable(key, text)
         try:
-            return json.loads(installation.variables[key]) if as_json else installation.variables[key]
+            return json.loads(text) if as_json else text
         except json.JSONDecodeError:
             if missing is KeyError:  # Airflow 3 reports it as if the Variable were missing
                 raise

@@ -407,7 +407,7 @@ def test_a_librarys_object_that_carries_state_between_processes_is_marked():
     assert marked(lambda: second_time(reached))
     assert marked(second_time, given)
     assert marked(lambda buffer: buffer.write("x") and buffer.tell() > 1, io.StringIO())
-    assert marked(Mock(side_effect=[False, True]))
+    assert not marked(Mock(side_effect=[False, True]))  # it stands for the outside world
 
 
 def test_a_librarys_object_that_carries_nothing_is_not():
