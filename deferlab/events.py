@@ -112,6 +112,7 @@ class AssetUpdate(NamedTuple):
     extra: dict[str, Any]
     task: str | None  # as ``dag_id.task_id``
     watcher: str | None
+    partition_key: str | None = None
 
 
 class Watching(NamedTuple):

@@ -60,6 +60,7 @@ class DagRun(Shared):
         self.run_id = run_id
         self.run_type = plan.run_type
         self.conf = conf
+        self.partition = plan.partition
         self.run_after = coerce_datetime(plan.run_after)
         self.logical_date = plan.logical_date and coerce_datetime(plan.logical_date)
         interval_start = plan.interval_start or plan.logical_date

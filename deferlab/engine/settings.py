@@ -37,6 +37,7 @@ OVERTIME_CLEANUP = 5  # from SIGTERM to SIGKILL, once that has passed
 WORKER_SILENCE = 300  # with no heartbeat for this long, a running task's try fails
 QUEUED_TIMEOUT = 600  # a task that is `queued` for this long counts as stuck
 MAX_MAP_LENGTH = 1024  # how many items of a result a task may expand over
+MAX_DOWNSTREAM_KEYS = 1000  # how many partitioned runs one asset event may count towards
 REQUEUE_ATTEMPTS = 2  # how often a stuck task is scheduled again before it fails
 
 

@@ -108,7 +108,7 @@ _export("standard.taskflow", "task_group", _SDK, only_at="airflow.decorators")
 _export(
     "standard.timetables",
     """CronTriggerTimetable CronDataIntervalTimetable DeltaTriggerTimetable DeltaDataIntervalTimetable
-    MultipleCronTriggerTimetable EventsTimetable""",
+    MultipleCronTriggerTimetable EventsTimetable CronPartitionTimetable""",
     _SDK,
 )
 _export("standard.branching", "SkipMixin BranchMixIn=SkipMixin BaseBranchOperator", _SDK)
@@ -136,7 +136,27 @@ _export(
     "Dataset DatasetAlias=AssetAlias DatasetAll=AssetAll DatasetAny=AssetAny BaseDataset=BaseAsset",
 )
 _export("sdk.definitions.assets", "Metadata=DatasetMetadata", _SDK, only_at="airflow.datasets.metadata")
-_export("engine.schedules.on_assets", "AssetTriggeredTimetable AssetOrTimeSchedule", _SDK)
+_export(
+    "engine.schedules.on_assets", "AssetTriggeredTimetable AssetOrTimeSchedule AssetAndTimeSchedule", _SDK
+)
+_export(
+    "engine.schedules.partitioned",
+    "PartitionedAssetTimetable PartitionedAtRuntime=partitioned_at_runtime",
+    _SDK,
+)
+_export(
+    "sdk.definitions.partition_mappers",
+    """PartitionMapper IdentityMapper AllowedKeyMapper FixedKeyMapper ProductMapper ChainMapper RollupMapper
+    FanOutMapper StartOfHourMapper StartOfDayMapper StartOfWeekMapper StartOfMonthMapper StartOfQuarterMapper
+    StartOfYearMapper""",
+    _SDK,
+)
+_export(
+    "sdk.definitions.partition_windows",
+    """Window HourWindow DayWindow WeekWindow MonthWindow QuarterWindow YearWindow SegmentWindow
+    WaitForAll MinimumCount""",
+    _SDK,
+)
 _export("engine.schedules.on_assets", "DatasetOrTimeSchedule")
 _export("standard.asset_decorator", "asset", _SDK, only_at=f"{_SDK} {_SDK}.definitions.asset.decorators")
 _export(

@@ -231,6 +231,7 @@ class DagRunRecord:
     ended_at: float | None
     tasks: Mapping[str, TaskRun] = field(repr=False)
     asset_events: tuple[AssetUpdate, ...] = field(default=(), repr=False)  # those that started it
+    partition_key: str | None = field(default=None, repr=False)
 
     def __getitem__(self, task_id: str) -> TaskRun:
         return self.tasks[task_id]
@@ -250,8 +251,15 @@ class DagRunRecord:
             "state": str(self.state),
             "run_type": str(self.run_type),
             "logical_date": self.logical_date and self.logical_date.isoformat(),
+            "partition_key": self.partition_key,
             "asset_events": [
-                {"asset": event.asset, "at": event.at, "extra": event.extra} for event in self.asset_events
+                {
+                    "asset": event.asset,
+                    "at": event.at,
+                    "extra": event.extra,
+                    "partition_key": event.partition_key,
+                }
+                for event in self.asset_events
             ],
             "tasks": {task_id: task.to_dict() for task_id, task in self.tasks.items()},
         }

@@ -45,6 +45,7 @@ def report(deployment: "Deployment") -> Record:
             run.ended_at,
             MappingProxyType(_task_runs(run, history)),
             tuple(event.update for event in run.asset_events),
+            run.partition.key if run.partition else None,
         )
         for run in deployment.planner.all
     )

@@ -63,6 +63,7 @@ def without_secrets(record: Record, secrets: Secrets) -> Record:
             run,
             tasks=MappingProxyType({name: in_task(task) for name, task in run.tasks.items()}),
             asset_events=tuple(map(hide, run.asset_events)),
+            partition_key=hide(run.partition_key),
         )
         for run in record.runs
     )

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
 from deferlab.engine.execution.task_log import running_ti
-from deferlab.machine import notes
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import Message
 from deferlab.sdk.definitions.assets import BaseAsset
@@ -103,10 +102,11 @@ class AssetEventSensor(BaseSensorOperator):
         self.expected_count = expected_count
         self.count_policy = count_policy
         self.process_result = process_result
-        self.__by_partition = (partition_key, partition_key_regexp_pattern) != (None, None)
         if asset not in self.inlets:
             self.inlets = [*self.inlets, asset]
-        if after is None and before is None and not extra and not self.__by_partition:
+        if not extra and all(
+            each is None for each in (after, before, partition_key, partition_key_regexp_pattern)
+        ):
             raise ValueError(Message("AssetEventSensor needs a filter, such as after=RunStart()."))
         # To see that the count is exact, it must be able to find one more.
         least = 1 if process_result else max(1, expected_count + (count_policy == "exact"))
@@ -127,12 +127,10 @@ class AssetEventSensor(BaseSensorOperator):
         if (seconds := services.duration_of(self, math.inf)) < math.inf:
             note_stand_in(self, seconds)
             return services.has_waited(self, seconds)
-        if self.__by_partition:
-            notes.refuse("asset partitions")
         ti = running_ti()
         ti.deployment.assets.sensed[ti.task] = self.asset
         past = context["inlet_events"][self.asset].ascending(self.ascending)
-        for name in ("after", "before", "limit"):
+        for name in ("after", "before", "limit", "partition_key", "partition_key_regexp_pattern"):
             if getattr(self, name) is not None:
                 getattr(past, name)(getattr(self, name))
         for key, value in (self.extra or {}).items():

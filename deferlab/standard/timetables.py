@@ -6,7 +6,16 @@ from typing import Any
 
 import pendulum
 
-from deferlab.engine.schedules.timetable import Bounds, Delta, RunPlan, Schedule, plain_utc, scheduled_run
+from deferlab.engine.schedules.timetable import (
+    Bounds,
+    Delta,
+    Partition,
+    RunPlan,
+    Schedule,
+    plain_utc,
+    scheduled_run,
+)
+from deferlab.messages import Message
 from deferlab.sdk import runtime
 
 
@@ -42,6 +51,38 @@ class CronTriggerTimetable(_Explicit):
         run_immediately: bool | timedelta = False,
     ) -> None:
         super().__init__(cron, timezone, lag=interval, run_immediately=run_immediately)
+
+
+class CronPartitionTimetable(CronTriggerTimetable):
+    """A run at each tick of `cron`, with no logical date. Its partition is the tick `run_offset` ticks on."""
+
+    def __init__(
+        self,
+        cron: str,
+        *,
+        timezone: Any,
+        run_offset: int | None = None,
+        run_immediately: bool | timedelta = False,
+        key_format: str = "%Y-%m-%dT%H:%M:%S",
+    ) -> None:
+        super().__init__(cron, timezone=timezone, run_immediately=run_immediately)
+        if not isinstance(run_offset, int | None):
+            name = "run_offset"
+            raise ValueError(
+                Message("{name}={value!r} is not valid: {reason}.", name=name, value=run_offset, reason="int")
+            )
+        self._run_offset = run_offset or 0
+        self._key_format = key_format
+
+    def next_run(self, last: RunPlan | None, now: datetime, bounds: Bounds) -> RunPlan | None:
+        """The run of the next tick, with its partition."""
+        if not (plan := super().next_run(last, now, bounds)):
+            return None
+        date = plan.run_after
+        for _ in range(abs(self._run_offset)):
+            date = self.after(date) if self._run_offset > 0 else self.before(date)
+        partition = Partition(date.astimezone(self.zone).strftime(self._key_format), date)
+        return RunPlan(plan.run_type, None, plan.run_after, None, partition=partition)
 
 
 class DeltaTriggerTimetable(_Explicit):

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from deferlab import events
 from deferlab.durations import Duration, seconds
+from deferlab.engine.assets.accessors import checked_partition_key
 from deferlab.engine.mapping.plan import expands
 from deferlab.engine.task_instance import TaskInstance, split_name
 from deferlab.machine.isolation.plaindata import Shared
@@ -85,13 +86,18 @@ class World(Shared):
         return self.at(at, arrive)
 
     def asset_event(
-        self, name_or_uri: str | Asset, at: Duration, extra: dict[str, Any] | None = None
+        self,
+        name_or_uri: str | Asset,
+        at: Duration,
+        extra: dict[str, Any] | None = None,
+        partition_key: str | None = None,
     ) -> Self:
         """Send an event of an asset, as another system does through Airflow's API.
 
         :param name_or_uri: of an asset or an alias that a DAG mentions, or the `Asset` itself.
         :param at: when it happens.
         :param extra: JSON data that tasks read as the event's `extra`.
+        :param partition_key: the partition that it is for, if DAGs are scheduled on partitions of the asset.
 
         Example::
 
@@ -102,13 +108,18 @@ class World(Shared):
         name = name_or_uri.uri if isinstance(name_or_uri, Asset) else name_or_uri
         try:
             Asset(name)
+            key = None if partition_key is None else checked_partition_key(str(partition_key))
         except (TypeError, ValueError) as error:
             raise DeferlabError(*error.args) from None
         text = _as_json("extra", extra)
 
         def send(deployment: WorldDeployment) -> None:
+            if key and deployment.release.assets_are_datasets:
+                raise DeferlabError(
+                    Message("{where}: Airflow 2.11 has no {name}.", where="asset_event", name="partition_key")
+                )
             if target := deployment.assets.target(name):
-                deployment.assets.send(target[0], json.loads(text), aliases=target[1])
+                deployment.assets.send(target[0], json.loads(text), aliases=target[1], partition_key=key)
 
         self.asset_names.append(name)
         return self.at(at, send)

@@ -59,7 +59,11 @@ def test_a_fallback_gets_the_answer_of_the_release(release, expected, write):
 @pytest.mark.parametrize(
     ("imported", "use", "feature"),
     [
-        ("airflow.sdk import AssetAndTimeSchedule", "AssetAndTimeSchedule()", "AssetAndTimeSchedule"),
+        (
+            "airflow.sdk import PartitionMapper",
+            "type('Mine', (PartitionMapper,), {})",
+            "Mine(PartitionMapper)",
+        ),
         ("airflow.models import DagBag", "DagBag.collect", "DagBag.collect"),
         ("airflow.settings import AIRFLOW_HOME", "f'{AIRFLOW_HOME}/x'", "AIRFLOW_HOME"),
         ("airflow.sdk import conf", "conf.get('a', 'b')", "conf.get('a', 'b')"),

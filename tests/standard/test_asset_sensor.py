@@ -54,8 +54,10 @@ def test_a_note_says_that_nothing_produces_its_asset(write):
     assert "t waits for a, which nothing given here produces" in str(note.message)
 
 
-def test_partitions_are_refused(write):
-    assert "asset partitions" in simulate(sensor(write, "partition_key='x'"))["t"].failure.message
+def test_it_waits_for_one_partition(write):
+    world = World().asset_event("a", "10m", partition_key="w").asset_event("a", "20m", partition_key="x")
+    task = simulate(sensor(write, "partition_key='x'"), world=world)["t"]
+    assert (task.ended_at // 60, [event["partition_key"] for event in task.return_value]) == (20, ["x"])
 
 
 @pytest.mark.parametrize("arguments", ["", "after=RunStart(), limit=1, count_policy='exact'"])

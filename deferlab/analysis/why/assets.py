@@ -1,5 +1,7 @@
 """Why a run that is scheduled on assets has not been created yet."""
 
+from operator import attrgetter
+
 from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
@@ -19,8 +21,9 @@ def before_run(now: Moment, runs_ahead: list[str]) -> Reasons:
     schedule = asset_schedule_of(dag)
     if not (started_by and schedule):
         return
-    arrived = {event.asset for event in started_by if event.at <= now.at}
-    firsts = {event.asset: event for event in reversed(started_by) if event.asset not in arrived}
+    part_of = attrgetter("asset", "partition_key")
+    arrived = {part_of(event) for event in started_by if event.at <= now.at}
+    firsts = {part_of(event): event for event in reversed(started_by) if part_of(event) not in arrived}
     if firsts:
         message = Message(
             "Its DAG is scheduled on {condition}, and holds no slot while it waits. Still to come: {events}.",
@@ -28,7 +31,7 @@ def before_run(now: Moment, runs_ahead: list[str]) -> Reasons:
             events=facts.listed(map(described, reversed(firsts.values()))),
         )
         yield Reason("asset-events", message)
-    if runs_ahead:
+    if runs_ahead and not schedule.partitioned:  # such a run is created, and waits in the queue
         message = Message(
             "Asset events stay queued while max_active_runs={limit} is used up by: {runs}.",
             limit=dag.max_active_runs,
@@ -40,7 +43,8 @@ def before_run(now: Moment, runs_ahead: list[str]) -> Reasons:
 def described(event: AssetUpdate) -> str:
     """The asset, with the event's time and sender: ``orders (1h, export.write)``."""
     facts_of_it = filter(None, (format_duration(event.at), event.task or event.watcher))
-    return f"{event.asset} ({', '.join(facts_of_it)})"
+    name = f"{event.asset}[{event.partition_key}]" if event.partition_key else event.asset
+    return f"{name} ({', '.join(facts_of_it)})"
 
 
 def watchers_running(now: Moment) -> list[str]:

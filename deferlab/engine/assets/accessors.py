@@ -1,12 +1,12 @@
 """What task code sees of assets: `outlet_events`, `inlet_events`, `triggering_asset_events` and stores."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from deferlab.engine.assets.catalog import AssetRow, Catalog, EventRow, assets_among
 from deferlab.engine.execution import serialization
@@ -17,13 +17,20 @@ from deferlab.sdk import runtime
 from deferlab.sdk.definitions import timezone
 from deferlab.sdk.definitions.assets import Asset, AssetAlias, AssetRef, BaseAsset, Dataset
 from deferlab.sdk.definitions.xcom_arg import RETURN_VALUE
+from deferlab.sdk.exceptions import AirflowRuntimeError
 
 if TYPE_CHECKING:
     from deferlab.engine.task_instance import TaskInstance
 
 
-def _refuse_partitions(*args: object, **kwargs: object) -> NoReturn:
-    notes.refuse("asset partitions")
+_LONGEST_PARTITION_KEY = 250
+
+
+def checked_partition_key(key: str) -> str:
+    """:raises ValueError: if Airflow would not take it."""
+    if not key.strip() or len(key) > _LONGEST_PARTITION_KEY:
+        raise ValueError(Message("A partition key needs 1 to 250 characters, not {key!r}.", key=key))
+    return key
 
 
 def _wrong_key(key: object) -> TypeError:
@@ -51,13 +58,12 @@ class _SourceTask:
 class AssetEvent:
     """A reader's own copy of an event, with the attributes of both releases."""
 
-    partition_key = None
-
     def __init__(self, event: EventRow) -> None:
         source = event.source and _SourceTask(event.source)
         self.id = event.id
         self.timestamp = event.timestamp
         self.extra = deepcopy(event.update.extra)
+        self.partition_key = event.update.partition_key
         self.asset = event.row.asset
         self.source_aliases = [AssetAlias(name) for name in event.aliases]
         self.source_task_instance = source
@@ -98,8 +104,13 @@ class _ByAsset(Mapping[Any, Any]):
 
     _catalog: Catalog
 
+    def __getattribute__(self, name: str) -> Any:
+        if name.startswith("for_asset") and runtime.release().assets_are_datasets:
+            raise AttributeError(name)
+        return super().__getattribute__(name)
+
     def for_asset(self, *, name: str = "", uri: str = "") -> Any:
-        """The entry for an asset. A template has no other way to name one."""
+        """The entry for an asset, in Airflow 3. A template has no other way to name one."""
         return self[Asset(name, uri) if name and uri else Asset.ref(name=name, uri=uri)]
 
     def for_asset_alias(self, *, name: str) -> Any:
@@ -121,8 +132,10 @@ class OutletEvent:
     """What a task has to say about one outlet. It is sent only if this very execution succeeds."""
 
     _events: "OutletEvents" = field(repr=False)
+    key: Asset | AssetAlias
     extra: dict[str, Any] = field(default_factory=dict)
     added: list[tuple[Asset, dict[str, Any]]] = field(default_factory=list)
+    partition_keys: set[str] = field(default_factory=set)
 
     def add(self, asset: Any = None, extra: dict[str, Any] | None = None, *, dataset: Any = None) -> None:
         """For an alias: send an event of `asset` through it."""
@@ -130,7 +143,13 @@ class OutletEvent:
         if isinstance(found, Asset):
             self.added.append((found, extra or {}))
 
-    add_partitions = _refuse_partitions
+    def add_partitions(self, keys: str | Iterable[str]) -> None:
+        """Send one event for each of these keys, in place of the usual one."""
+        if runtime.release().assets_are_datasets:
+            raise AttributeError("add_partitions")
+        if isinstance(self.key, AssetAlias):
+            raise TypeError(Message("An alias has no partitions."))
+        self.partition_keys.update(map(checked_partition_key, [keys] if isinstance(keys, str) else keys))
 
 
 class OutletEvents(_ByAsset):
@@ -141,7 +160,8 @@ class OutletEvents(_ByAsset):
         self._entries: dict[Asset | AssetAlias, OutletEvent] = {}
 
     def __getitem__(self, key: object) -> OutletEvent:
-        return self._entries.setdefault(self._resolved(key), OutletEvent(self))
+        found = self._resolved(key)
+        return self._entries.setdefault(found, OutletEvent(self, found))
 
     def __iter__(self) -> Iterator[BaseAsset]:
         return iter(self._entries)
@@ -182,17 +202,29 @@ class PastEvents(Sequence[AssetEvent]):
         """Only those whose `extra` has that text under `key`."""
         return self._with(extra=self._filters.get("extra", {}) | {key: str(value)})
 
-    partition_key = _refuse_partitions
-    partition_key_regexp_pattern = _refuse_partitions
+    def partition_key(self, key: str) -> Self:
+        """Only those of that partition."""
+        return self._with(partition_key=key)
+
+    def partition_key_regexp_pattern(self, pattern: str) -> Self:
+        """With Airflow's default settings, reading the events then raises."""
+        return self._with(pattern=pattern)
 
     @cached_property
     def _found(self) -> list[EventRow]:
         wanted = self._filters.get
+        if wanted("pattern") is not None:
+            raise AirflowRuntimeError(
+                Message(
+                    "Airflow takes a pattern for partition keys only if [api] regexp_query_timeout is set."
+                )
+            )
         found = [
             event
             for event in self._events
             if wanted("after", event.timestamp) <= event.timestamp <= wanted("before", event.timestamp)
             and wanted("extra", {}).items() <= event.update.extra.items()
+            and wanted("partition_key") in (None, event.update.partition_key)
         ]
         return found[:: -1 if wanted("descending") else 1][: wanted("limit") or None]
 

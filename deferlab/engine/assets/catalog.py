@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from deferlab.engine.execution.state_store import StateStore
+from deferlab.engine.schedules.timetable import Partition
 from deferlab.events import AssetUpdate
 from deferlab.machine import notes
 from deferlab.messages import Message
@@ -36,6 +37,7 @@ class EventRow(NamedTuple):
     source: "TaskInstance | None"
     aliases: tuple[str, ...]  # the names of those through which it was sent
     update: AssetUpdate  # as the record shows it
+    partition: Partition | None
 
 
 def assets_among(given: Iterable[object]) -> list[BaseAsset]:

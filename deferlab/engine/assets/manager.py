@@ -15,16 +15,20 @@ from deferlab import events
 from deferlab.engine.assets import accessors
 from deferlab.engine.assets.catalog import AssetRow, Catalog, EventRow, assets_among, references_to
 from deferlab.engine.assets.consumers import Consumer
+from deferlab.engine.assets.gates import Gate
 from deferlab.engine.assets.watchers import Watchers
 from deferlab.engine.execution import serialization
-from deferlab.engine.schedules.on_assets import asset_schedule_of
+from deferlab.engine.schedules.on_assets import AssetAndTimeSchedule, asset_schedule_of
+from deferlab.engine.schedules.timetable import Partition
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import TRIGGERER, WORKER
 from deferlab.events import AssetUpdate
 from deferlab.machine import notes
 from deferlab.machine.owner import Note
 from deferlab.messages import DeferlabError, Message
+from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.assets import Asset, AssetAlias, AssetNameRef, AssetRef, AssetUriRef, BaseAsset
+from deferlab.sdk.definitions.timezone import coerce_datetime
 from deferlab.sdk.exceptions import AirflowInactiveAssetInInletOrOutletException
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.releases import Release
@@ -50,6 +54,7 @@ class AssetManager:
         self.catalog = Catalog(deployment.release)
         self.watchers = Watchers(deployment)
         self.consumers: dict[str, Consumer] = {}  # by DAG id
+        self.gates: dict[str, Gate] = {}  # those of them that wait for a time as well
         self.sensed: dict[BaseOperator, BaseAsset] = {}  # what each AssetEventSensor has poked for
         self._waiting_for: defaultdict[AssetRow | BaseAsset, list[Consumer]] = defaultdict(list)
         self._named: set[BaseAsset] = set()  # everything that a DAG mentions
@@ -58,8 +63,7 @@ class AssetManager:
         watched = []
         for dag in deployment.dags.values():
             mentioned = []
-            if schedule := asset_schedule_of(dag):
-                consumer = Consumer(deployment, self.catalog, dag, schedule)
+            if consumer := self._consumer_for(dag):
                 self.consumers[dag.dag_id] = consumer
                 mentioned += consumer.parts
                 for part in consumer.parts:
@@ -88,6 +92,19 @@ class AssetManager:
             if row in self._waiting_for and self.catalog.is_active(row):  # or else Airflow does not run it
                 self.watchers.add(watcher, row, dag)
 
+    def _consumer_for(self, dag: DAG) -> Consumer | None:
+        schedule = asset_schedule_of(dag)
+        if not schedule:
+            return None
+        given = (self._deployment, self.catalog, dag, schedule)
+        if isinstance(schedule, AssetAndTimeSchedule):
+            return self.gates.setdefault(dag.dag_id, Gate(*given))
+        if schedule.partitioned:
+            from deferlab.engine.assets.partitions import PartitionConsumer  # few DAGs need the mappers
+
+            return PartitionConsumer(*given)
+        return Consumer(*given)
+
     def send(
         self,
         row: AssetRow,
@@ -96,15 +113,23 @@ class AssetManager:
         source: TaskInstance | None = None,
         sender: str | None = None,
         aliases: Sequence[str] = (),
+        partition_key: str | None = None,
     ) -> None:
-        """Add an event, from the task `source`, the watcher called `sender`, or else the world."""
+        """Add an event, from the task `source`, the watcher called `sender`, or else the world.
+
+        Without a `partition_key` of its own, it has the partition of the source's run.
+        """
         deployment = self._deployment
         catalog = self.catalog
         now = deployment.clock.now
         self._event_count += 1
         producer = f"{source.run.dag_id}.{source.name}" if source else None
-        update = AssetUpdate(row.asset.name, now, extra, producer, sender)
-        event = EventRow(self._event_count, row, deployment.date_at(now), source, tuple(aliases), update)
+        partition = source.run.partition if source else None
+        if partition_key and not (partition and partition.key == partition_key):
+            partition = Partition(partition_key)
+        update = AssetUpdate(row.asset.name, now, extra, producer, sender, partition and partition.key)
+        date = deployment.date_at(now)
+        event = EventRow(self._event_count, row, date, source, tuple(aliases), update, partition)
         deployment.record(events.ASSET, WORKER if source else TRIGGERER if sender else "world", update)
         row.events.append(event)
         for name in aliases:
@@ -152,8 +177,9 @@ class AssetManager:
             context["triggering_dataset_events"] = accessors.events_by_uri(ti.run.asset_events)
             return
         context["triggering_asset_events"] = accessors.TriggeringEvents(catalog, ti.run.asset_events)
-        context["partition_key"] = None
-        context["partition_date"] = None
+        key, date = ti.run.partition or (None, None)
+        context["partition_key"] = key
+        context["partition_date"] = date and coerce_datetime(date)
         if (task.inlets or task.outlets) and assets_among([*task.inlets, *task.outlets]):
             outlets = [each for each in task.outlets if not isinstance(each, AssetAlias)]
             rows = [row for each in assets_among([*task.inlets, *outlets]) for row in catalog.rows_of(each)]
@@ -188,9 +214,10 @@ class AssetManager:
         said = context["outlet_events"]
         outlets = dict.fromkeys(assets_among(task.outlets))
         direct = [
-            (row, _as_text(said[each].extra, self._release))
+            (row, _as_text(said[each].extra, self._release), key)
             for each in outlets
             if (row := self.catalog.find(each))
+            for key in sorted(said[each].partition_keys) or [""]
         ]
         # The same asset with the same extra is one event, through however many aliases it was added.
         through: dict[tuple[Asset, str], dict[str, None]] = {}
@@ -202,8 +229,8 @@ class AssetManager:
 
         def succeed() -> None:
             ti.move(SUCCESS, WORKER)
-            for row, text in direct:
-                self.send(row, json.loads(text), source=ti)
+            for row, text, key in direct:
+                self.send(row, json.loads(text), source=ti, partition_key=key)
             for (asset, text), names in through.items():
                 self.send(self.catalog.add(asset), json.loads(text), source=ti, aliases=list(names))
 
@@ -213,11 +240,16 @@ class AssetManager:
         """When the simulation has ended: why a DAG got no run from its assets, or a sensor saw no event."""
         catalog = self.catalog
         watched = {asset for row in self.watchers.rows.values() for asset in row.assets}
-        waiting = [
-            (dag_id, each.dag.defined_at, [part for part in each.parts if not each.has_event(part)])
-            for dag_id, each in self.consumers.items()
-            if not each.run_count
-        ]
+        waiting = []
+        for dag_id, each in self.consumers.items():
+            if each.run_count:
+                continue
+            missing = [part for part in each.parts if not each.has_event(part)]
+            if reason := each.why_no_run():
+                message = Message("The asset events gave {dag} no run. {reason}", dag=dag_id, reason=reason)
+                yield Note("warning", "no-asset-event", message, each.dag.defined_at)
+                missing = [part for part in missing if not any(row.events for row in catalog.rows_of(part))]
+            waiting.append((dag_id, each.dag.defined_at, missing))
         waiting += [
             (task.task_id, task.defined_at, [asset])
             for task, asset in self.sensed.items()

@@ -215,8 +215,9 @@ class Watchers:
         # An event reaches the database a loop after the trigger has seen its cause.
         if max(deployment.scripted_times, default=-math.inf) + 2 * settings.TRIGGERER_LOOP >= self._clock.now:
             return True
+        gates = deployment.assets.gates
         return any(
-            series.planning
+            (series.planning and not (dag_id in gates and gates[dag_id].held))
             or (
                 deployment.run_queue.unfinished(dag_id)
                 and (counting_consumers or dag_id not in deployment.assets.consumers)

@@ -32,7 +32,6 @@ class RuntimeDagRun(Shared):
     clear_number = 0
     note = None
     triggering_user_name = None
-    partition_key = None
     is_backfill = False
 
     def __init__(self, row: "DagRun") -> None:
@@ -43,6 +42,8 @@ class RuntimeDagRun(Shared):
         uses_database = row.deployment.release.tasks_use_database
         self.run_type = str(row.run_type) if uses_database else _ApiRunType(row.run_type)
         self.conf = row.conf
+        self.partition_key = row.partition.key if row.partition else None
+        self.partition_date = row.partition.date if row.partition else None
         # Unlike the dates in the context itself, these are not pendulum's.
         self.run_after = plain_utc(row.run_after)
         self.logical_date = row.logical_date and plain_utc(row.logical_date)

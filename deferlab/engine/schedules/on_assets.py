@@ -14,6 +14,7 @@ class AssetTriggeredTimetable:
     """A run when `assets` have had events: one for each event, or with `batch_asset_events` one for all."""
 
     timetable: Any = None  # the schedule in time that the DAG has as well
+    partitioned = False
 
     def __init__(self, assets: Assets, *, batch_asset_events: bool | None = None) -> None:
         self.asset_condition = assets if isinstance(assets, BaseAsset) else AssetAll(*assets)
@@ -31,6 +32,13 @@ class AssetOrTimeSchedule(AssetTriggeredTimetable):
         if isinstance(timetable, str | AssetTriggeredTimetable | None):
             raise TypeError(Message("timetable must be a timetable in time, such as a CronTriggerTimetable."))
         self.timetable = timetable
+
+
+class AssetAndTimeSchedule(AssetOrTimeSchedule):
+    """The runs of `timetable`, each held back until `assets` have had new events."""
+
+    def __init__(self, *, timetable: Any, assets: Assets) -> None:
+        super().__init__(timetable=timetable, assets=assets)
 
 
 class DatasetOrTimeSchedule(AssetOrTimeSchedule):

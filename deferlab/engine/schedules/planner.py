@@ -76,14 +76,17 @@ class Planner:
             return None
         series.planning = True
         series.last_plan = plan
-        self._clock.call_at(when, partial(self._create_planned, series, plan))
+        gate = deployment.assets.gates.get(series.dag.dag_id)  # its runs wait for assets too
+        self._clock.call_at(when, partial(gate.hold if gate else partial(self.create_planned, series), plan))
         return when
 
-    def _create_planned(self, series: Series, plan: RunPlan) -> None:
+    def create_planned(self, series: Series, plan: RunPlan) -> DagRun | None:
+        """Create the run that is due, unless a task has triggered that very run, and plan the next."""
         series.planning = False
-        if plan.logical_date not in series.by_date:  # a task may have triggered that very run
-            self.create(series.dag, plan)
+        exists = plan.logical_date and plan.logical_date in series.by_date
+        run = None if exists else self.create(series.dag, plan)
         self.plan_next(series)
+        return run
 
     def create(
         self,
@@ -103,7 +106,8 @@ class Planner:
             conf = dict(deployment.settings.conf)
         check_run_params(dag, conf or {}, deployment.settings)
         named_after = plan.logical_date if deployment.release.runs_are_known_by_logical_date else None
-        run_id = run_id or f"{plan.run_type}__{(named_after or plan.run_after).isoformat()}"
+        key = f"__{plan.partition.key}" if plan.partition else ""  # Airflow adds random letters too
+        run_id = run_id or f"{plan.run_type}__{(named_after or plan.run_after).isoformat()}{key}"
         run = DagRun(deployment, series, plan, run_id, conf or {})
         run.trigger_depth = parent.trigger_depth + 1 if parent else 0
         if len(deployment.tis) > self._clock.limits.task_instances:

@@ -20,6 +20,13 @@ _PRESETS = {"@quarterly": "0 0 1 */3 *"}  # croniter knows the others
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+class Partition(NamedTuple):
+    """The part of an asset that a run or an event deals with. A key that stands for a time has a date."""
+
+    key: str
+    date: datetime | None = None
+
+
 class RunPlan(NamedTuple):
     """The dates of a run that is yet to be created. It may start at `run_after`."""
 
@@ -28,6 +35,7 @@ class RunPlan(NamedTuple):
     run_after: datetime
     data_interval_end: datetime | None
     interval_start: datetime | None = None  # None: the logical date
+    partition: Partition | None = None
 
 
 def manual_run(when: datetime) -> RunPlan:

@@ -175,14 +175,6 @@ def test_bad_input(act, message):
         act()
 
 
-def test_partitions_are_refused():
-    with DAG("d") as dag:
-        PythonOperator(
-            task_id="t", python_callable=lambda outlet_events: outlet_events[A].add_partitions("x"), outlets=A
-        )
-    assert "does not simulate asset partitions" in simulate(dag)["t"].failure.message
-
-
 def test_dags_that_start_each_other_are_stopped():
     with DAG("loop", schedule=A) as dag:
         EmptyOperator(task_id="again", outlets=[A])
