@@ -9,8 +9,16 @@ from deferlab.messages import DeferlabError, Message
 
 Duration = float | str | timedelta
 
-_UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "min": 60, "s": 1}
-_PART = r"(\d+(?:\.\d+)?)\s*(min|[wdhms])\s*"
+_NAMES = {604_800: "w", 86_400: "d 日 일", 3600: "h 時間 시간", 60: "min m 分 분", 1: "s 秒 초"}
+_UNITS = {name: length for length, names in _NAMES.items() for name in names.split()}
+_PART = rf"(\d+(?:\.\d+)?)\s*({'|'.join(_UNITS)})\s*"
+_TEMPLATES = {
+    "d": Message("{amount}d"),
+    "h": Message("{amount}h"),
+    "m": Message("{amount}m"),
+    "s": Message("{amount}s"),
+    "both": Message("{larger} {smaller}"),
+}
 _LONGEST = 100 * 365 * 86_400
 
 
@@ -39,14 +47,46 @@ def seconds(value: Duration) -> float:
     return number
 
 
-def format_duration(duration: float) -> str:
-    """The two largest units, in the form that `seconds` reads."""
+def unit_templates() -> dict[str, str]:
+    """How the current language writes each unit, and two of them together."""
+    return {name: Message.translate(message.template) for name, message in _TEMPLATES.items()}
+
+
+def _parts(duration: float) -> list[tuple[str, str]]:
+    """The amounts of the two largest units, each with its unit."""
     if round(duration, 1) < 60:
-        return f"{round(duration, 1 if duration >= 0.095 else 2):g}s"
+        return [(f"{round(duration, 1 if duration >= 0.095 else 2):g}", "s")]
     rest = round(duration)
-    parts: list[str] = []
+    parts: list[tuple[str, str]] = []
     for unit in "dhms":
         amount, rest = divmod(rest, _UNITS[unit])
         if amount or parts:
-            parts.append(f"{amount}{unit}" if amount else "")
-    return " ".join(filter(None, parts[:2]))
+            parts.append((str(amount), unit))
+    return [part for part in parts[:2] if part[0] != "0"]
+
+
+def duration_code(duration: float) -> str:
+    """A duration inside code or a command, the same in every language: ``26m 35s``."""
+    return " ".join(amount + unit for amount, unit in _parts(duration))
+
+
+class _Written(str):
+    """A duration as text. Inside a `Message`, it follows the language in which that is shown."""
+
+    duration: float
+
+    def __format__(self, spec: str) -> str:
+        return format(_in_words(self.duration), spec)
+
+
+def _in_words(duration: float) -> str:
+    templates = unit_templates()
+    larger, *smaller = (templates[unit].format(amount=amount) for amount, unit in _parts(duration))
+    return templates["both"].format(larger=larger, smaller=smaller[0]) if smaller else larger
+
+
+def format_duration(duration: float) -> str:
+    """The two largest units, as the current language writes them. `seconds` reads it back."""
+    written = _Written(_in_words(duration))
+    written.duration = duration
+    return written

@@ -196,6 +196,8 @@ def listed(names: Iterable[object]) -> str:
     return ", ".join(unique[:_MOST_NAMES]) + (f" … (+{more})" if more > 0 else "")
 
 
-def setting(limit: Limit) -> str:
+def setting(limit: Limit) -> Message | str:
     """A limit as its user would write it, such as "pool small=2" or "parallelism=32"."""
-    return f"pool {limit.scope[0]}={limit.size:g}" if limit.kind == "pool" else f"{limit.kind}={limit.size:g}"
+    if limit.kind == "pool":
+        return Message("pool {name}={size:g}", name=limit.scope[0], size=limit.size)
+    return f"{limit.kind}={limit.size:g}"

@@ -65,7 +65,7 @@ def test_the_stepper(lab):
     keyboard.press("ArrowDown")
     expect(widget.locator(".dl-now")).to_contain_text("await asyncio.sleep(30)")
     expect(widget.locator(".dl-process[aria-current]")).to_have_text("Triggerer")
-    expect(widget.locator(".dl-says")).to_contain_text("30s の間 await します")
+    expect(widget.locator(".dl-says")).to_contain_text("30秒の間 await します")
     expect(widget.locator(".dl-slot :visible")).to_have_text("使っていない")
     widget.get_by_role("button", name="再生").click()
     expect(widget.locator(".dl-process[aria-current]")).to_contain_text("#2", timeout=30_000)

@@ -7,7 +7,7 @@ from itertools import islice
 from types import FunctionType, MethodType
 from typing import Any
 
-from deferlab.durations import format_duration
+from deferlab.durations import duration_code
 
 _MOST_ITEMS = 6
 _MOST_CHARACTERS = 120
@@ -37,7 +37,7 @@ def _describe(value: Any, depth: int) -> str:
     if issubclass(kind, dt.date | dt.time):
         return str(value)
     if issubclass(kind, dt.timedelta):
-        return f"timedelta({'-' * (value.total_seconds() < 0)}{format_duration(abs(value.total_seconds()))})"
+        return f"timedelta({'-' * (value.total_seconds() < 0)}{duration_code(abs(value.total_seconds()))})"
     if issubclass(kind, type | FunctionType | MethodType):
         return f"<{'class' if issubclass(kind, type) else 'function'} {value.__name__}>"
     if depth:

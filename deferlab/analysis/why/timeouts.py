@@ -3,7 +3,7 @@
 from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
-from deferlab.durations import format_duration
+from deferlab.durations import duration_code, format_duration
 from deferlab.events import Event
 from deferlab.messages import Message
 from deferlab.sdk.sensor import BaseSensorOperator
@@ -75,7 +75,5 @@ def fired(now: Moment, expiry: Event[events.TimeoutName]) -> Reasons:
 
 def _as_argument(name: str, seconds: float) -> str:
     return (
-        f"defer(timeout={format_duration(seconds)})"
-        if name == "defer"
-        else f"{name}={format_duration(seconds)}"
+        f"defer(timeout={duration_code(seconds)})" if name == "defer" else f"{name}={duration_code(seconds)}"
     )

@@ -18,7 +18,7 @@ from deferlab.views.backoff_explorer.experiment import MOST_WAITS, WAIT, Experim
 from deferlab.views.base.assets import files_beside
 from deferlab.views.base.picture import Picture
 from deferlab.views.base.remarks import remarks
-from deferlab.views.svg.markup import WIDTH, el, join, svg, text, text_width
+from deferlab.views.svg.markup import WIDTH, el, join, scrollable, svg, text, text_width
 from deferlab.views.svg.ruler import RULER_STYLE, Ruler, poke_marks
 from deferlab.views.svg.states import ASSUMED_MARK, icon
 
@@ -62,7 +62,11 @@ def draw_backoff(
                 task=task.task_id,
             )
         )
-    html = [drawing, [el("div", hint, class_="dl-hint") for hint in hints], remarks(run, about=task)]
+    html = [
+        scrollable(drawing),
+        [el("div", hint, class_="dl-hint") for hint in hints],
+        remarks(run, about=task),
+    ]
     return Picture(join(html), drawing, "\n".join([summary, *hints]), run)
 
 

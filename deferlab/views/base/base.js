@@ -13,6 +13,9 @@ const deferlab = {
     return () => [player?.dispose, ...cleanups].forEach((cleanup) => cleanup?.());
   },
 
+  // Keys that run the cell, save the notebook and the like. Every other key belongs to the widget.
+  isForNotebook: (event) => event.ctrlKey || event.metaKey || (event.key === "Enter" && (event.shiftKey || event.altKey)),
+
   data: (root) => JSON.parse(root.querySelector(':scope > [type="application/json"]').textContent),
 
   unpack(root) {
@@ -41,12 +44,13 @@ const deferlab = {
     return low - 1;
   },
 
-  // As durations.format_duration does.
-  formatDuration(seconds) {
-    if (Math.round(seconds * 10) < 600) return `${Math.round(seconds * 10) / 10}s`;
-    const parts = deferlab.split(Math.round(seconds)).map((amount, i) => (amount ? amount + "dhms"[i] : ""));
-    const first = parts.findIndex(Boolean);
-    return parts.slice(first, first + 2).join(" ").trim();
+  // As durations.format_duration does, with its `unit_templates`.
+  formatDuration(seconds, units) {
+    const write = (amount, i) => amount && deferlab.fill(units["dhms"[i]], { amount });
+    if (Math.round(seconds * 10) < 600) return write(String(Math.round(seconds * 10) / 10), 3);
+    const parts = deferlab.split(Math.round(seconds)).map(write);
+    const [larger, smaller] = parts.slice(parts.findIndex(Boolean));
+    return smaller ? deferlab.fill(units.both, { larger, smaller }) : larger;
   },
 
   clock(seconds) {

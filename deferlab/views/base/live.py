@@ -17,6 +17,7 @@ from deferlab.views.base.plain_text import note_lines
 from deferlab.views.base.remarks import error_picture
 from deferlab.views.svg.markup import el, join, text_width, xml_safe
 
+_TRACK = 160  # pixels for a slider, between its label and its readout
 _MOST_BUTTONS = 4
 _MOST_CAVEATS = 5
 _NONE = object()  # ipywidgets reads the value None as "nothing chosen"
@@ -26,6 +27,7 @@ class Canvas(anywidget.AnyWidget):
     """The picture in the browser. Setting `html` replaces it."""
 
     html = traitlets.Unicode().tag(sync=True)
+    silence = traitlets.Unicode().tag(sync=True)  # shown while the kernel does not answer
 
 
 @cache
@@ -58,14 +60,15 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
         self._on_action = on_action
         self.controls = {control.name: _ipywidget(control) for control in controls}
         self.picture = self._drawn()
-        self.canvas = _canvas_class(self._assets)(html=self._html())
+        silence = _("The kernel has not answered. If it was stopped or restarted, run the cells again.")
+        self.canvas = _canvas_class(self._assets)(html=self._html(), silence=silence)
         panel = (
             [ipywidgets.Box(list(self.controls.values()), _dom_classes=["dl-controls"])] if controls else []
         )
         super().__init__([*panel, self.canvas], _dom_classes=["deferlab"])
         for widget in self.controls.values():
             widget.observe(lambda _change: self.refresh(), "value")
-        self.canvas.on_msg(lambda _canvas, action, _buffers: self.act(action))
+        self.canvas.on_msg(self._receive)
 
     @property
     def values(self) -> dict[str, Any]:
@@ -82,6 +85,12 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
         if self._on_action:
             self._on_action(action)
             self.refresh()
+
+    def _receive(self, canvas: Canvas, content: Any, _buffers: object) -> None:
+        if content == "ping":
+            canvas.send("pong")
+        else:
+            self.act(content)
 
     def _drawn(self) -> Picture:
         with speaking(self._language):
@@ -123,7 +132,9 @@ def _ipywidget(control: Control) -> Any:
         "style": {"description_width": "initial"},
     }
     if is_scale(control.choices):
-        return ipywidgets.SelectionSlider(layout={"width": f"{round(text_width(label)) + 190}px"}, **common)
+        readout = max(text_width(control.label_of(choice)) for choice in control.choices)
+        width = text_width(label) + _TRACK + readout
+        return ipywidgets.SelectionSlider(layout={"width": f"{round(width)}px"}, **common)
     return (ipywidgets.ToggleButtons if len(control.choices) <= _MOST_BUTTONS else ipywidgets.Dropdown)(
         **common
     )

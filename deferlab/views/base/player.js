@@ -4,6 +4,7 @@ deferlab.player = (picture, memory) => {
   if (!bar) return null;
   const [range, clock, toggle] = ["input", ".dl-clock", '[data-action="play"]'].map((s) => bar.querySelector(s));
   const end = Number(bar.dataset.end);
+  const units = JSON.parse(bar.dataset.units);
   const steps = "steps" in bar.dataset;
   const given = steps ? Array(end + 1).keys() : bar.dataset.stops.split(" ").map(Number);
   const stops = [...new Set([0, ...given, end])].filter((stop) => stop <= end);
@@ -40,6 +41,7 @@ deferlab.player = (picture, memory) => {
     time: 0,
     end,
     playing: false,
+    formatDuration: (seconds) => deferlab.formatDuration(seconds, units),
     // Calls the listener now, and whenever the playhead moves.
     on(listener) {
       listeners.push(listener);
@@ -86,8 +88,6 @@ deferlab.player = (picture, memory) => {
   keys.End = () => player.seek(end);
   bar.addEventListener("click", (event) => actions[event.target.closest("button")?.dataset.action]?.());
   range.addEventListener("input", () => player.seek(Number(range.value)));
-  // JupyterLab takes keys for its own shortcuts unless told not to.
-  picture.dataset.lmSuppressShortcuts = "true";
   picture.tabIndex = -1;
   picture.addEventListener("keydown", (event) => {
     const presses = event.key === " " && event.target.closest("button, summary, [role=button]");

@@ -1,10 +1,12 @@
 """The playhead's controls. player.js makes them work, with no kernel."""
 
+import json
 from collections.abc import Iterable
 
 from markupsafe import Markup
 
 from deferlab import events
+from deferlab.durations import unit_templates
 from deferlab.locales import _
 from deferlab.run import Run
 from deferlab.views.svg.markup import decoration, el, number
@@ -54,6 +56,7 @@ def player(
         class_="dl-player",
         role="group",
         aria_label=_("Playback"),
+        data_units=json.dumps(unit_templates(), ensure_ascii=False),
         data_end=end,
         data_at=at,
         data_steps=steps,

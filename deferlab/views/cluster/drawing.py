@@ -14,7 +14,19 @@ from deferlab.views.cluster.frames import MOST_LOOPS, Frame, Move, Replay, loop_
 from deferlab.views.cluster.layout import TITLE, Box, Position, SlotGrid, assign_positions, final_moves, peaks
 from deferlab.views.svg import occupancy
 from deferlab.views.svg.lanes import FEW, lanes, task_names
-from deferlab.views.svg.markup import WIDTH, el, gaps, number, packed, shorten, svg, text, text_width
+from deferlab.views.svg.markup import (
+    WIDTH,
+    el,
+    gaps,
+    number,
+    packed,
+    scrollable,
+    shorten,
+    shorten_apart,
+    svg,
+    text,
+    text_width,
+)
 from deferlab.views.svg.plot import PLOT_STYLE, UNITS, Plot, bars, merged
 from deferlab.views.svg.states import CODES, actor_name, icon, icon_path, legend, state_name
 
@@ -34,7 +46,8 @@ class Cluster:
         self._names = task_names(run)
         alone = [lane.tasks[0].index for lane in lanes(run, self._names) if len(lane.tasks) == 1]
         self._named = set(sorted(alone, key=lambda index: run.tasks[index].mode is not None)[:FEW])
-        self._labels = {index: shorten(self._names[index], _WIDEST_NAME, 12) for index in self._named}
+        labels = shorten_apart((self._names[index] for index in self._named), _WIDEST_NAME, 12)
+        self._labels = {index: labels[self._names[index]] for index in self._named}
         self.replay = Replay(run, self._names, self._named)
         self._as_levels = len(run.tasks) > MOST_TOKENS
         self._moves = final_moves(
@@ -284,7 +297,14 @@ class Cluster:
         states = {move.state for move in (self.replay.moves if self._as_levels else self._moves)}
         status = el("div", class_="dl-spoken", role="status")
         return el(
-            "div", drawing, status, extras, legend(states), packed(script), data_view="cluster", **attributes
+            "div",
+            scrollable(drawing),
+            status,
+            extras,
+            legend(states),
+            packed(script),
+            data_view="cluster",
+            **attributes,
         )
 
 

@@ -98,6 +98,17 @@ class Kill:
         """Whether the kill happened. It does not if no trigger was running at the time."""
         return any(abs(event.at - self.at) < 0.01 for event in events.TRIGGERER.among(run.events))
 
+    def takeover(self, run: Run) -> float | None:
+        """Seconds until a triggerer that stayed alive ran one of the lost triggers. None if none did."""
+        lost = {}
+        for event in events.TRIGGER.among(run.events):
+            phase, number = event.value
+            if phase == "lost" and abs(event.at - self.at) < 0.01:
+                lost[event.task] = number
+            elif phase == "start" and lost.pop(event.task, number) != number:
+                return event.at - self.at
+        return None
+
     def install(self, deployment: Deployment) -> None:
         """Schedule the kill and the restart. This makes the fault a simulation plugin."""
 

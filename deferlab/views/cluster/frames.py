@@ -14,7 +14,7 @@ from deferlab.locales import _
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import DEFERRED, FINISHED, RUNNING, TaskInstanceState
-from deferlab.views.svg.markup import shorten
+from deferlab.views.svg.markup import shorten, shorten_apart
 from deferlab.views.svg.occupancy import is_held_back, limit_name, outages
 
 MOST_LOOPS = 4  # further triggerers share the last box
@@ -117,6 +117,7 @@ class Replay:
     def __init__(self, run: Run, names: Sequence[str], featured: set[int]) -> None:
         self._run = run
         self._names = names
+        self._labels = shorten_apart(names, 150)
         self._featured = featured
         self.moves = _all_moves(run)
         self._now: dict[int, Move] = {}
@@ -174,7 +175,7 @@ class Replay:
         return self._fault(faults) or self._jam() or self._ordinary()
 
     def _name(self, index: int) -> str:
-        return shorten(self._names[index], 150)
+        return self._labels[self._names[index]]
 
     def _fault(self, faults: Sequence[_Fault]) -> Caption | None:
         for _at, number, _kind, until, task, watcher in faults:

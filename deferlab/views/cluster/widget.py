@@ -1,6 +1,6 @@
 """The cluster view as a widget, with a switch and a button that break the triggerer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Unpack
 
 from markupsafe import Markup
@@ -121,26 +121,27 @@ class _ClusterModel:
     def _fault_bar(self, faults: list[Block | Kill], run: Run, baseline: Run) -> Markup | None:
         if not self.waits:
             return None
-        sentences = [
-            _(
-                "At {time} a trigger calls time.sleep({seconds:g}).",
-                time=format_duration(fault.at),
-                seconds=fault.seconds,
-            )
-            if isinstance(fault, Block)
-            else _(
-                "Killed at {time}; a new triggerer starts {down} later.",
-                time=format_duration(fault.at),
-                down=format_duration(fault.down),
-            )
-            for fault in faults
-        ]
+        sentences = [sentence for fault in faults for sentence in _told(fault, run)]
         killed = self._kill_at is not None
         return el(
             "div",
             button("kill", _("Undo the kill") if killed else _("Kill the triggerer now"), data_undo=killed),
             el("span", paragraph(sentences), " ", bool(faults) and el("strong", _effect(run, baseline))),
             class_="dl-faults",
+        )
+
+
+def _told(fault: Block | Kill, run: Run) -> Iterator[str]:
+    time = format_duration(fault.at)
+    if isinstance(fault, Block):
+        yield _("At {time} a trigger calls time.sleep({seconds:g}).", time=time, seconds=fault.seconds)
+        return
+    yield _(
+        "Killed at {time}; a new triggerer starts {down} later.", time=time, down=format_duration(fault.down)
+    )
+    if (delay := fault.takeover(run)) is not None:
+        yield _(
+            "Another triggerer takes over its triggers {time} after the kill.", time=format_duration(delay)
         )
 
 

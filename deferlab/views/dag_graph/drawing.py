@@ -25,7 +25,16 @@ from deferlab.views.dag_graph.groups import Graph, TooLarge, grouped
 from deferlab.views.svg.graph_layout import Box, lay_out
 from deferlab.views.svg.graph_shapes import GRAPH_STYLE, NODE_HEIGHT, arrow_face, node_face, node_width
 from deferlab.views.svg.lanes import common_start
-from deferlab.views.svg.markup import data, el, join, shorten, svg, text, text_width
+from deferlab.views.svg.markup import (
+    data,
+    el,
+    join,
+    shorten,
+    shorten_apart,
+    svg,
+    text,
+    text_width,
+)
 from deferlab.views.svg.states import ASSUMED_MARK, icon_path, legend, state_class
 
 ASSETS = (GRAPH_STYLE, *files_beside(__file__, "dag_graph.css", "dag_graph.js"))
@@ -89,7 +98,8 @@ def _draw(run: Run, graphs: Sequence[Graph]) -> _Drawn:
     width = 1.0
     height = 0.0
     for graph in graphs:
-        own = [_node(box, instances, most) for box in graph.boxes]
+        titles = shorten_apart((box[0].task_id for box in graph.boxes), _LONGEST_NAME)
+        own = [_node(box, titles[box[0].task_id], instances, most) for box in graph.boxes]
         layout = lay_out(dict(enumerate(map(_size, own))), graph.arrows)
         if graphs[1:] or headings[graph.dag_id] != graph.dag_id:
             heading = shorten(headings[graph.dag_id], 3 * _LONGEST_NAME)
@@ -119,10 +129,11 @@ def _draw(run: Run, graphs: Sequence[Graph]) -> _Drawn:
     return _Drawn(drawing, html, [at for node in nodes for at, _tally in node.moments])
 
 
-def _node(box: list[BaseOperator], instances: dict[tuple[str, str], list[TaskRun]], most: int) -> _Node:
+def _node(
+    box: list[BaseOperator], title: str, instances: dict[tuple[str, str], list[TaskRun]], most: int
+) -> _Node:
     names = [task.task_id for task in box]
     members = [each for task in box for each in instances.get((task.dag_id, task.task_id), ())]
-    title = shorten(names[0], _LONGEST_NAME)
     if any(member.map_index >= 0 for member in members):
         title += " [ ]"  # as Airflow marks a mapped task
     if names[1:]:

@@ -13,7 +13,6 @@ deferlab.views.prediction = (root) => {
     open(choice);
   };
 
-  root.dataset.lmSuppressShortcuts = "true";
   choices.forEach((choice, index) => {
     const button = choice.querySelector("button");
     button.addEventListener("click", () => {

@@ -94,7 +94,8 @@ def _timeline(run: Run, dag_run: DagRunRecord, width: int) -> Iterator[Text]:
     cells = max(_FEWEST_CELLS, min(80, room - (max(map(cell_len, details)) + 2) * beside))
     left = format_duration(start)
     right = format_duration(end)
-    yield Text(f"  {' ' * name_width}  {left}{right:>{cells - len(left)}}", style="dim")
+    gap = " " * (cells - cell_len(left + right))
+    yield Text(f"  {' ' * name_width}  {left}{gap}{right}", style="dim")
     for task, name, detail in zip(tasks, names, details, strict=True):
         state = (f"  {task.state}", _MARKS[task.state][1])
         yield Text.assemble(

@@ -38,12 +38,11 @@ deferlab.views.state_machine = (root, { player, memory }) => {
     // The button has just been hidden with its note: go on from the state that its arrow reaches.
     if (inNote) diagram.querySelector(`[data-pick="${key.split(">")[1]}"]`).focus({ preventScroll: true });
   };
-  root.dataset.lmSuppressShortcuts = "true";
   root.addEventListener("click", (event) => {
     if (event.target.closest("[data-pick], .dl-machine")) pick(event.target.closest("[data-pick]"));
   });
   root.addEventListener("keydown", (event) => {
-    const presses = ["Enter", " "].includes(event.key) && event.target.matches(".dl-node");
+    const presses = ["Enter", " "].includes(event.key) && event.target.matches(".dl-node") && !deferlab.isForNotebook(event);
     if (!presses && !(event.key === "Escape" && picked)) return;
     event.preventDefault();
     event.stopPropagation();

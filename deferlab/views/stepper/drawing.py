@@ -22,7 +22,7 @@ from deferlab.views.base.prose import split_code
 from deferlab.views.base.remarks import remarks
 from deferlab.views.stepper.steps import Recording, Step, steps_of
 from deferlab.views.stepper.strip import HEIGHT, strip
-from deferlab.views.svg.markup import WIDTH, data, el, join, shorten, svg, text
+from deferlab.views.svg.markup import WIDTH, data, el, join, scrollable, shorten, svg, text
 from deferlab.views.svg.ruler import RULER_STYLE
 from deferlab.views.svg.states import ASSUMED_MARK, actor_name, chip
 
@@ -58,7 +58,7 @@ def draw_stepper(trace: Trace) -> Picture:
     playhead = el("path", d="M0 17V49M-3 50h6l-3-4z", class_="dl-head")
     html = el(
         "div",
-        svg(WIDTH, HEIGHT, summary, drawing, playhead, class_="dl-wide dl-strip"),
+        scrollable(svg(WIDTH, HEIGHT, summary, drawing, playhead, class_="dl-wide dl-strip")),
         player(
             len(steps) - 1,
             button("beat", _("Next poke") if pokes else _("Next wait")),

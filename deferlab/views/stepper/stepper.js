@@ -79,7 +79,7 @@ deferlab.views.stepper = (root, { player, memory }) => {
     const operator = deferlab.fill(find(".dl-processes").dataset.operator, { number: step.operators });
     find('.dl-process[data-actor="worker"] small').textContent = step.state === "running" ? operator : "";
     find(".dl-time b").textContent = deferlab.clock(step.at);
-    find(".dl-time span").textContent = step.takes > 0.04 ? `+${deferlab.formatDuration(step.takes)}` : "";
+    find(".dl-time span").textContent = step.takes > 0.04 ? `+${player.formatDuration(step.takes)}` : "";
     const attempt = find(".dl-try");
     attempt.textContent = step.attempt ? deferlab.fill(attempt.dataset.text, { number: step.attempt }) : "";
     find(".dl-head").style.transform = `translateX(${left + (right - left) * Math.min(1, step.at / end)}px)`;

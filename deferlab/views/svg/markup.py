@@ -52,6 +52,11 @@ def svg(width: float, height: float, label: str, /, *children: object, **attribu
     return el("svg", *children, xmlns="http://www.w3.org/2000/svg", viewBox=box, **defaults | attributes)
 
 
+def scrollable(drawing: Markup) -> Markup:
+    """A full-width drawing that scrolls sideways where the window is too narrow for its text."""
+    return el("div", drawing, class_="dl-sideways")
+
+
 def decoration(width: float, height: float, *children: object) -> Markup:
     """A small drawing that a screen reader passes over."""
     return svg(width, height, "", *children, role=None, aria_label=None, aria_hidden="true")
@@ -89,6 +94,24 @@ def shorten(content: str, width: float, size: float = FONT_SIZE) -> str:
         short = f"{content[:keep]}…{content[len(content) - keep // 2 :]}"
         keep -= 1
     return short
+
+
+def shorten_apart(names: Iterable[str], width: float, size: float = FONT_SIZE) -> dict[str, str]:
+    """Each name shortened. Names that would then look alike keep the words that they do not all share."""
+    alike: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        alike.setdefault(shorten(name, width, size), []).append(name)
+    labels = {group[0]: label for label, group in alike.items()}
+    for group in (group for group in alike.values() if group[1:]):
+        words = [re.split(r"[_.-]", name) for name in group]
+        shared = set(words[0]).intersection(*words)
+        kept = [
+            "…".join([first, *(word for word in rest if word not in shared), ""]) for first, *rest in words
+        ]
+        if len({shorten(one, width, size) for one in kept}) < len(group):
+            kept = [f"{one}({place})" for place, one in enumerate(kept, 1)]
+        labels |= {name: shorten(one, width, size) for name, one in zip(group, kept, strict=True)}
+    return labels
 
 
 def gaps(times: Sequence[float]) -> list[int]:

@@ -15,7 +15,17 @@ from deferlab.views.base.picture import Picture
 from deferlab.views.base.player import event_times, player
 from deferlab.views.base.remarks import remarks
 from deferlab.views.svg import occupancy
-from deferlab.views.svg.markup import WIDTH, el, join, shorten, svg, text, text_width
+from deferlab.views.svg.markup import (
+    WIDTH,
+    el,
+    join,
+    scrollable,
+    shorten,
+    shorten_apart,
+    svg,
+    text,
+    text_width,
+)
 from deferlab.views.svg.outside_events import outside_events
 from deferlab.views.svg.plot import PLOT_STYLE, Plot, marks
 from deferlab.views.svg.states import ASSUMED_MARK, icon, legend, state_class
@@ -109,11 +119,12 @@ def _rows(comparison: Comparison, important: str) -> list[_Row]:
     else:
         groups = [(_("Waiting tasks"), waiting - {important}), (important, {important})]
     rows = []
+    names = [name for name, _ids in groups]
     for name, ids in groups:
         if members := [task for task in tasks if task.task_id in ids]:
             mark = f"{ASSUMED_MARK} " * any(task.assumed for task in members)
             count = f" × {len(members)}" * (len(members) > 1)
-            label = mark + shorten(name, _LEFT - 24 - text_width(mark + count)) + count
+            label = mark + shorten_apart(names, _LEFT - 24 - text_width(mark + count))[name] + count
             rows.append(_Row(label, ids, 26 if len(members) == 1 else 72))
     return rows
 
@@ -174,7 +185,7 @@ def draw_three_modes(comparison: Comparison, important: str, price: float, curre
     noted = [note.message for run in runs for note in run.notes]  # `remarks` shows these
     html = [
         player(plot.end, stops=set().union(*map(event_times, runs)), at=plot.end),
-        el("div", drawing, data_view="three_modes", data_width=plot.width),
+        el("div", scrollable(drawing), data_view="three_modes", data_width=plot.width),
         legend({span.state for run in runs for task in run.tasks for span in task.spans[1:]}),
         el("p", str(comparison.advice), class_="dl-advice"),
         (_difference(mode.mode, str(difference)) for mode in modes for difference in mode.differences),

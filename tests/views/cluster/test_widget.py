@@ -85,6 +85,13 @@ def test_a_fault_that_found_no_trigger_is_not_claimed():
     assert "time.sleep(" not in view.picture.html
 
 
+def test_the_caption_tells_of_a_takeover_only_if_there_is_one():
+    for triggerers, told in ((1, False), (2, True)):
+        view = cluster(jam(4, deferrable=True), world=WORLD, triggerers=triggerers)
+        view.act({"kill": 600})
+        assert ("Another triggerer takes over its triggers 3" in view.picture.html) is told
+
+
 def test_thousands_show_as_levels():
     view = cluster(jam(1500, deferrable=True), world=WORLD, triggerers=2)
     assert words(view, "dl-token") == ["report"]

@@ -31,7 +31,9 @@ from deferlab.views.svg.markup import (
     join,
     number,
     packed,
+    scrollable,
     shorten,
+    shorten_apart,
     svg,
     text,
     text_width,
@@ -88,6 +90,7 @@ class Timeline:
         self._run = run
         self._names = task_names(run)
         self._lanes = lanes(run, self._names)
+        self._labels = shorten_apart((lane.name for lane in self._lanes), _WIDEST_NAME)
         self._deadlines = [
             deadlines(lane.tasks[0], run.settings.release) if timeouts and len(lane.tasks) == 1 else []
             for lane in self._lanes
@@ -174,7 +177,7 @@ class Timeline:
             text(
                 26 - self._left,
                 middle,
-                shorten(lane.name, _WIDEST_NAME),
+                self._labels[lane.name],
                 "dl-mono" + " dl-caution" * tasks[0].assumed,
             ),
             text(
@@ -368,7 +371,7 @@ class Timeline:
             hidden=True,
         )
         parts = [
-            self.drawing,
+            scrollable(self.drawing),
             self._legend(),
             log,
             data(frame),

@@ -1,6 +1,7 @@
 // Moves the playhead over the timeline, zooms it, and shows details and logs.
 deferlab.views.timeline = (root, { player, memory, tip }) => {
-  const { last, formatDuration, clock, times } = deferlab;
+  const { last, clock, times } = deferlab;
+  const { formatDuration } = player;
   const frame = deferlab.data(root);
   const one = (selector) => root.querySelector(selector);
   const all = (selector) => [...root.querySelectorAll(selector)];
@@ -12,6 +13,7 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
   let lanes = [];
   let counts = [];
   let shown = null; // the task whose log is open
+  let opened = []; // its lane and row
 
   const x = (at) => ((at - from) / (to - from)) * frame.width;
   const timeAt = (pixel) => from + (Math.max(0, Math.min(frame.width, pixel)) / frame.width) * (to - from);
@@ -81,7 +83,8 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
 
   function openLog(index, row = 0) {
     shown = lanes[index]?.tasks[row] ?? null;
-    memory.log = shown && [index, row];
+    opened = shown ? [index, row] : [];
+    memory.log = shown?.name;
     log.hidden = !shown;
     targets.forEach((target, i) => target.setAttribute("aria-pressed", Boolean(shown) && i === index));
     if (!shown) return;
@@ -93,6 +96,11 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
     });
     log.lastChild.replaceChildren(...lines);
     dimLaterLines();
+  }
+
+  function pickLog(index, row) {
+    openLog(index, row);
+    log.scrollIntoView({ block: "nearest" });
   }
 
   function rowAt(lane, y) {
@@ -147,7 +155,7 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
     if (!began || began.scrubs || event.type === "pointercancel") return;
     const [start, end] = [began.x, spot.x].map(timeAt).sort((a, b) => a - b);
     if (x(end) - x(start) > 8) zoom(start, end - start);
-    else if (lanes[began.lane]) openLog(began.lane, rowAt(lanes[began.lane], spot.y));
+    else if (lanes[began.lane]) pickLog(began.lane, rowAt(lanes[began.lane], spot.y));
   };
   for (const type of ["pointerup", "pointercancel"]) plot.addEventListener(type, release);
   plot.ownerSVGElement.addEventListener("wheel", (event) => {
@@ -163,7 +171,7 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
     "zoom-out": () => zoomBy(0.5),
     "zoom-all": () => zoom(0, frame.end),
     "close-log": () => {
-      targets[memory.log?.[0]]?.focus();
+      targets[opened[0]]?.focus();
       openLog(-1);
     },
   };
@@ -171,12 +179,12 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
   picture.addEventListener("click", (event) => actions[event.target.closest("button")?.dataset.action]?.());
   picture.addEventListener("keydown", (event) => {
     const index = targets.indexOf(event.target);
-    const row = memory.log?.[0] === index ? memory.log[1] : -1;
-    const pick = (to) => openLog(index, Math.max(0, Math.min(lanes[index].tasks.length - 1, to)));
+    const row = opened[0] === index ? opened[1] : -1;
+    const pick = (to) => pickLog(index, Math.max(0, Math.min(lanes[index].tasks.length - 1, to)));
     const onLane = { Enter: () => pick(row), " ": () => pick(row), ArrowDown: () => pick(row + 1), ArrowUp: () => pick(row - 1) };
     const anywhere = { "+": actions["zoom-in"], "-": actions["zoom-out"], 0: actions["zoom-all"] };
     const act = (lanes[index] && onLane[event.key]) || anywhere[event.key] || (shown && event.key === "Escape" && actions["close-log"]);
-    if (!act || event.ctrlKey || event.metaKey) return;
+    if (!act || deferlab.isForNotebook(event)) return;
     event.preventDefault();
     event.stopPropagation();
     act();
@@ -193,7 +201,10 @@ deferlab.views.timeline = (root, { player, memory, tip }) => {
       for (const code in lane.census) lane.census[code] = series(lane.census[code]);
       for (const task of lane.tasks) Object.assign(task, { times: times(task.times), markTimes: times(task.markTimes) });
     }
-    if (memory.log) openLog(...memory.log);
+    // A control can regroup the lanes, so the open log is remembered by its task's name.
+    const rows = lanes.map((lane) => lane.tasks.findIndex((task) => task.name === memory.log));
+    const index = rows.findIndex((row) => row >= 0);
+    if (index >= 0) openLog(index, rows[index]);
     place();
     root.dataset.ready = "";
   });
