@@ -8,6 +8,14 @@ from nbval.kernel import RunningKernel
 
 MOST_WORKERS = 4
 
+for name in [name for name in os.environ if name.startswith("AIRFLOW_")]:  # the machine's settings
+    del os.environ[name]
+
+
+def pytest_runtest_teardown():
+    """A `Lesson` sets this for the rest of its process."""
+    os.environ.pop("AIRFLOW_CONFIG", None)
+
 
 def pytest_xdist_auto_num_workers(config):
     """The whole suite runs in parallel. A chosen part runs in one process, unless -n says otherwise."""

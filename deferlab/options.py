@@ -2,10 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any, TypedDict
 
+from deferlab.configuration.reading import read_settings
+from deferlab.configuration.sources import ConfigOption
 from deferlab.durations import Duration, seconds
 from deferlab.engine.schedules.timetable import plain_utc
 from deferlab.engine.settings import START, Pool, Settings
@@ -17,12 +20,19 @@ from deferlab.sdk.releases import DEFAULT_RELEASE, release_named
 
 Pools = Mapping[str, int | str | Pool] | Iterable[str] | str
 _MOST_TRIGGERERS = 1000
+# The setting that each option replaces.
+_SETTINGS = {
+    "parallelism": "core.parallelism",
+    "triggerer_capacity": "triggerer.capacity",
+    "default_pool": "core.default_pool_task_slot_count",
+}
 
 
 class Options(TypedDict, total=False):
     """The keyword arguments of `simulate`, whose docstring describes each."""
 
     airflow: str  # "3.4" or "2.11"
+    config: ConfigOption  # {"operators.default_deferrable": True}, or the path of an airflow.cfg
     pools: Pools  # {"small": 2, "strict": "2+deferred"}
     pool: Pools  # the same, as the command line spells it: "small=2"
     parallelism: int
@@ -38,8 +48,8 @@ class Options(TypedDict, total=False):
     limits: Limits
 
 
-def settings_from(options: Options) -> Settings:
-    """Check the options, and fill in the defaults.
+def settings_from(options: Options, dag_paths: Sequence[Path] = ()) -> Settings:
+    """Check the options, and fill in the rest from the settings, which may lie beside `dag_paths`.
 
     :raises DeferlabError: for an unknown option, or a value that cannot be used.
     """
@@ -51,16 +61,24 @@ def settings_from(options: Options) -> Settings:
         raise DeferlabError(
             Message("{name} must be a positive number, not {value!r}.", name="until", value=until)
         )
+    pools = _pools(options.get("pools", ())) | _pools(options.get("pool", ()))
+    configured = read_settings(
+        options.get("config"),
+        dag_paths,
+        release_named(options.get("airflow", DEFAULT_RELEASE.name)),
+        overruled=[setting for name, setting in _SETTINGS.items() if name in options or name in pools],
+    )
+    counts = {name: configured.changed[key] for name, key in _SETTINGS.items() if key in configured.changed}
+    if "default_pool" in counts:
+        pools["default_pool"] = Pool(counts["default_pool"])
     return Settings(
-        release=release_named(options.get("airflow", DEFAULT_RELEASE.name)),
-        pools={
-            **Settings().pools,
-            **_pools(options.get("pools", ())),
-            **_pools(options.get("pool", ())),
-        },
-        parallelism=_count(options, "parallelism", least=1),
+        release=configured.release,
+        config=configured.config,
+        config_notes=configured.notes,
+        pools={**Settings().pools, **pools},
+        parallelism=_count(counts | options, "parallelism", least=1),
         triggerers=_count(options, "triggerers", least=0, most=_MOST_TRIGGERERS),
-        triggerer_capacity=_count(options, "triggerer_capacity", least=1),
+        triggerer_capacity=_count(counts | options, "triggerer_capacity", least=1),
         start=plain_utc(timezone.coerce_datetime(start)) if start else START,
         until=None if until is None else seconds(until),
         variables={

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from time import perf_counter
 from typing import Any, Unpack
 
@@ -19,6 +20,7 @@ from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options, settings_from
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions.copies import under_config
 from deferlab.sdk.definitions.setup_teardown import check_tasks_after_setups
 from deferlab.world.world import World
 
@@ -35,6 +37,8 @@ def simulate(*dags: Source, world: World | None = None, **options: Unpack[Option
     :param dags: DAG objects, paths of DAG files or of folders, or lists of these.
     :param world: what happens outside Airflow, such as when files arrive. See `World`.
     :param airflow: the release to simulate: "3.4", the default, or "2.11".
+    :param config: the deployment's settings, as ``{"operators.default_deferrable": True}``, or the path of an
+        airflow.cfg. ``AIRFLOW__SECTION__KEY`` variables come after such a dict, and before any file.
     :param pools: each pool's size, as a number or a `Pool`. "default_pool" has 128 slots unless it is given.
     :param pool: the same, as the command line spells it: "small=2" or "strict=2+deferred".
     :param parallelism: how many tasks may run at once in the whole deployment, 32 by default.
@@ -91,12 +95,14 @@ def prepare(sources: Iterable[Source], options: Options) -> tuple[list[DAG], Set
 
     The start is moved forward to the latest DAG's `start_date`, so that every DAG can have a run.
     """
-    settings = settings_from(options)
     items = [item for source in sources for item in _items(source)]
     if not items:
         raise DeferlabError(Message("Give a DAG, or the path of a DAG file."))
-    built = [i for i in items if isinstance(i, DAG)]
     paths = [i for i in items if not isinstance(i, DAG)]
+    given = dict.fromkeys(i for i in items if isinstance(i, DAG))
+    files = [*paths, *(dag.fileloc for dag in given if dag.origin)]
+    settings = settings_from(options, [Path(os.path.abspath(os.path.expanduser(file))) for file in files])
+    built = [under_config(dag, settings.config) for dag in given]
     for dag in built:
         check_tasks_after_setups(dag)
     read = read_dags(paths, settings) if paths else []

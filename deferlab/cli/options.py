@@ -38,7 +38,12 @@ def _read_flags(
         str, Option(metavar=_RELEASE_NAMES, help="The release to behave as.")
     ] = DEFAULT_RELEASE.name,
     pool: Annotated[list[str] | None, _pairs_flag("NAME=SLOTS[+deferred]", "A pool.")] = None,
-    parallelism: Annotated[int, Option(help="Worker slots in all.")] = 32,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="An airflow.cfg. Default: the project's.")
+    ] = None,
+    parallelism: Annotated[
+        int | None, Option(help="Worker slots in all. Default: the settings', or 32.")
+    ] = None,
     triggerers: Annotated[int, Option(help="How many triggerers run; 0 for none.")] = 1,
     until: Annotated[
         str | None, Option(metavar="DURATION", help="Simulate this long, with every scheduled run: 90m, 2d.")
@@ -82,10 +87,10 @@ def _read_flags(
         world.asset_event(asset, at)
     for task, duration in _pairs("--takes", takes):
         world.takes(task, duration).job(task, takes=duration)
-    return world, {
+    options: Options = {
         "airflow": airflow,
         "pools": pool or [],
-        "parallelism": parallelism,
+        "config": config,
         "triggerers": triggerers,
         "until": until,
         "variables": dict(_pairs("--var", var)),
@@ -94,6 +99,9 @@ def _read_flags(
         "allow_io": allow_io,
         "limits": Limits.from_text(dict(_pairs("--limit", limit))),
     }
+    if parallelism is not None:
+        options["parallelism"] = parallelism
+    return world, options
 
 
 def _pairs(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from deferlab.configuration.sources import machine_settings_hidden
 from deferlab.course.exercises import STALL_SECONDS, TRIALS, Exercise, Miss, Trial, crash, endless
 from deferlab.machine.usercode import Failure, raised_through
 from deferlab.machine.watchdog import Endless, time_limit
@@ -44,7 +45,10 @@ def judge(exercise: Exercise, starter: str, namespace: Mapping[str, Any]) -> Ver
 
 def _attempt(exercise: Exercise, answers: list[Any]) -> Miss | None:
     try:
-        with time_limit(STALL_SECONDS):  # for constructors and functions that build DAGs
+        with (
+            machine_settings_hidden(),
+            time_limit(STALL_SECONDS),
+        ):  # for constructors and functions that build DAGs
             exercise.check(*answers)
     except Miss as miss:
         return miss

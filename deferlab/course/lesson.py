@@ -7,6 +7,7 @@ from typing import Any
 
 from IPython.display import display, publish_display_data
 
+from deferlab.configuration.sources import hide_machine_settings
 from deferlab.course import feedback
 from deferlab.course.exercises import Exercise, exercises_of
 from deferlab.course.judging import Verdict, judge
@@ -20,6 +21,7 @@ class Lesson:
 
     def __init__(self, number: str, *, language: str = "en") -> None:
         set_language(language)
+        hide_machine_settings()  # the lesson's text quotes what happens under Airflow's defaults
         source = lesson_named(number)
         self._sections = source.edition(edition_for(language) or "en")
         self._exercises = exercises_of(source.number)

@@ -40,14 +40,17 @@ class Deployment:
     def __init__(self, dags: Sequence[DAG], settings: Settings) -> None:
         self.settings = settings
         self.release = settings.release
+        self.config = settings.config
         self.dags = {dag.dag_id: dag for dag in dags}
         self.clock = Clock(settings.start, settings.limits, _UPTIME + settings.seed)
         self.horizon = settings.until or 0.0  # when the clock will be stopped
         self.scripted_times: list[float] = []  # when something is due to happen outside Airflow
         self.events: list[RawEvent] = []  # everything that has happened
-        self.notes: list[Note] = []  # remarks for the learner that belong to no task
+        self.notes: list[Note] = [*settings.config_notes]  # remarks for the learner that belong to no task
         self.tis: list[TaskInstance] = []  # of all runs
-        self.installation = Installation(settings.release, dict(settings.variables), settings.connections)
+        self.installation = Installation(
+            settings.release, dict(settings.variables), settings.connections, config=settings.config
+        )
         self.installation.secrets.update(dag.secrets for dag in dags)
         # The components. Workers are not among them: a process is started for each queued task.
         self.slots = Slots(settings)

@@ -87,7 +87,7 @@ class Scheduler:
             self.request_check(ti)
         elif ti.due < math.inf:
             # Airflow looks for overdue answers only every few seconds, and for the rest in every loop.
-            every = settings.TRIGGER_TIMEOUT_SWEEP if state is AWAITING_INPUT else 1
+            every = self._deployment.config.trigger_timeout_check_interval if state is AWAITING_INPUT else 1
             self.request_check(ti, math.ceil(ti.due / every) * every)
         if self._current_checks is None and self._slots.has_waiting:
             self._checks_at(0)  # a slot may have come free, so make sure that there is a next loop
@@ -183,7 +183,9 @@ class Scheduler:
             ti.resume = (FAIL, {"error": TRIGGER_TIMEOUT})
             self._deployment.trigger_table.withdraw(ti, on_kill=False)
             ti.move(SCHEDULED, SCHEDULER)
-        elif state is QUEUED and ti.requeues < settings.REQUEUE_ATTEMPTS:  # no worker has picked it up
+        elif (
+            state is QUEUED and ti.requeues < ti.deployment.config.num_stuck_in_queued_retries
+        ):  # no worker has picked it up
             ti.requeues += 1
             ti.move(SCHEDULED, SCHEDULER)
         elif state not in FINISHED:  # queued with no worker to take it, or running on one that was lost
@@ -202,7 +204,7 @@ class Scheduler:
                 ti.move(QUEUED, SCHEDULER)
                 Execution(ti)  # this starts the task's process
             else:
-                ti.move(QUEUED, SCHEDULER, due=self._clock.now + settings.QUEUED_TIMEOUT)
+                ti.move(QUEUED, SCHEDULER, due=self._clock.now + ti.deployment.config.task_queued_timeout)
                 self.request_check(ti, ti.due)
 
 

@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from deferlab.machine.limits import Limits
+from deferlab.machine.owner import Note
+from deferlab.sdk.config import DEFAULT_CONFIG, Config
 from deferlab.sdk.releases import DEFAULT_RELEASE, Release
 
 START = datetime(2026, 1, 1, tzinfo=UTC)  # where the virtual clock begins, unless `start=` says otherwise
@@ -24,21 +26,7 @@ HEARTBEAT = 1.0  # how soon a worker learns that its task's state was set from o
 # `Limits.task_steps` stops a task that never ends. A sleep counts as one step, and a new process as these.
 STEPS_PER_LAUNCH = 20
 
-# Airflow's defaults. The times are in seconds.
-TRIGGER_TIMEOUT_SWEEP = 15  # how often the scheduler looks for deferrals that have timed out
-MAX_TIS_PER_QUERY = 16  # how many scheduled tasks the scheduler fetches at a time
-TRIGGERS_CLAIMED_PER_LOOP = 50  # by each triggerer
-TRIGGERER_SILENCE = 30  # with no heartbeat for this long, a triggerer loses its triggers to others
-BLOCKED_LOOP_WARNING = 0.2  # a trigger that blocks for longer gets a warning in the log
-ON_KILL_TIMEOUT = 30  # the time that a trigger's `on_kill` may take
-KILLED_TASK_CLEANUP = 60  # from SIGTERM to SIGKILL
-TASK_OVERTIME = 20  # the time that callbacks may take after a try, in Airflow 3
-OVERTIME_CLEANUP = 5  # from SIGTERM to SIGKILL, once that has passed
-WORKER_SILENCE = 300  # with no heartbeat for this long, a running task's try fails
-QUEUED_TIMEOUT = 600  # a task that is `queued` for this long counts as stuck
-MAX_MAP_LENGTH = 1024  # how many items of a result a task may expand over
-MAX_DOWNSTREAM_KEYS = 1000  # how many partitioned runs one asset event may count towards
-REQUEUE_ATTEMPTS = 2  # how often a stuck task is scheduled again before it fails
+OVERTIME_CLEANUP = 5  # seconds from SIGTERM to SIGKILL, once callbacks have run past task_success_overtime
 
 
 class Pool(NamedTuple):
@@ -69,6 +57,8 @@ class Settings:
     """The options of one simulation, after they have been checked. `simulate` describes them."""
 
     release: Release = DEFAULT_RELEASE
+    config: Config = DEFAULT_CONFIG  # what airflow.cfg would say
+    config_notes: tuple[Note, ...] = ()  # which settings were read, and from where
     pools: Mapping[str, Pool] = field(default_factory=lambda: {"default_pool": Pool(128)})
     parallelism: int = 32
     triggerers: int = 1

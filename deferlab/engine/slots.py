@@ -23,7 +23,7 @@ from heapq import heapify, heappop, heappush, heapreplace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from deferlab.engine.settings import MAX_TIS_PER_QUERY, Settings
+from deferlab.engine.settings import Settings
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.states import (
     AWAITING_INPUT,
@@ -151,7 +151,7 @@ class Slots:
         whose pool is full. If none of them fits, it fetches others only if its query came back full.
         """
         fetched = claims[1][0].limit.size
-        full_query = min(MAX_TIS_PER_QUERY, claims[2][0].free)
+        full_query = min(self._settings.config.max_tis_per_query, claims[2][0].free)
         if fetched >= full_query or not self._settings.release.scheduler_sees_only_head_of_run:
             return False
         lines = (self._lines[each] for each in stuck if self._is_fetched(each))

@@ -178,6 +178,7 @@ class TaskInstance:
             task.dag_id,
             task.task_id,
             self.run.logical_date,
+            longest=self.deployment.config.max_task_retry_delay,
         )
         if self.deployment.release.try_number_rises_on_failure:
             self.try_number += 1

@@ -77,7 +77,7 @@ class TriggerTable:
         first = min(deadlines, key=deadlines.__getitem__)
         due = deadlines[first]
         if due < math.inf:  # the scheduler notices only at its next sweep, so a late event can still win
-            sweep = settings.TRIGGER_TIMEOUT_SWEEP
+            sweep = self._deployment.config.trigger_timeout_check_interval
             due = (due // sweep + 1) * sweep
         self._row_count += 1
         ti.trigger = TriggerRow(ti, deferral, self._row_count, first, deadlines[first])
@@ -122,8 +122,9 @@ class TriggerTable:
         """Let each triggerer, the least busy first, start as many unclaimed rows as it has room for."""
         self._claim_is_planned = False
         capacity = self._deployment.settings.triggerer_capacity
+        at_a_time = self._deployment.config.max_trigger_to_select_per_loop
         for triggerer in sorted(self.alive.values(), key=lambda one: len(one.running)):
-            room = min(settings.TRIGGERS_CLAIMED_PER_LOOP, capacity - len(triggerer.running))
+            room = min(at_a_time, capacity - len(triggerer.running))
             while room > 0 and self._unclaimed:
                 row = heappop(self._unclaimed)[2]
                 if row.is_wanted():
@@ -189,7 +190,8 @@ class TriggerTable:
             for running in triggerer.running:
                 running.done = True
                 running.task_log.record(events.TRIGGER, ("lost", number))
-                self._clock.call_later(settings.TRIGGERER_SILENCE, partial(self.add_unclaimed, running.row))
+                silence = self._deployment.config.triggerer_health_check_threshold
+                self._clock.call_later(silence, partial(self.add_unclaimed, running.row))
 
     def _record(self, phase: TriggererPhase, number: int) -> None:
         self._deployment.record(events.TRIGGERER, USER, (phase, number))

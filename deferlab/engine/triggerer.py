@@ -170,7 +170,7 @@ class RunningTrigger:
                 raise
             self._record("cancel")
             if trigger and self.call_on_kill:
-                await self._call_hook("on_kill", trigger.on_kill, settings.ON_KILL_TIMEOUT)
+                await self._call_hook("on_kill", trigger.on_kill, runtime.config().on_kill_timeout)
         except (Shutdown, GeneratorExit):  # the simulation is over
             raise
         except BaseException as error:
@@ -244,14 +244,14 @@ class _TriggererProcess(Process):
         if owner := running_task():
             self.owner = owner
             owner.record(events.BLOCKED, Stall(seconds, self.number, notes.here()))
-            if self.has_rivals and seconds > 2 * settings.TRIGGERER_SILENCE:
+            if self.has_rivals and seconds > 2 * runtime.config().triggerer_health_check_threshold:
                 message = Message(
                     "A triggerer that is blocked for this long stops its heartbeat, and in Airflow another"
                     " one would take over its triggers. Here it keeps them."
                 )
                 notes.note("assumed", "blocked-past-heartbeat", message)
         super().sleep(seconds)
-        if owner and seconds > settings.BLOCKED_LOOP_WARNING:
+        if owner and seconds > owner.installation.config.blocked_main_thread_warning_threshold:
             owner.log("WARNING", f"Triggerer's async thread was blocked for {seconds:.2f} seconds")
 
 

@@ -341,7 +341,7 @@ class Execution:
         if self.context is None:  # the task's code has not started
             self.kill()
         else:
-            supervisor.send_signals(self, settings.HEARTBEAT, settings.KILLED_TASK_CLEANUP)
+            supervisor.send_signals(self, settings.HEARTBEAT, self.deployment.config.killed_task_cleanup_time)
 
     @property
     def try_has_ended(self) -> bool:

@@ -84,7 +84,7 @@ _export(
     AirflowInactiveAssetInInletOrOutletException""",
     f"{_SDK}.exceptions",
 )
-_export("sdk.exceptions", "UnmappableXComLengthPushed")
+_export("sdk.exceptions", "UnmappableXComLengthPushed AirflowConfigException")
 _export(
     "sdk.exceptions",
     """AirflowFailException AirflowSensorTimeout AirflowSkipException AirflowRescheduleException

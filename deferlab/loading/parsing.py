@@ -73,7 +73,9 @@ def parse(file: Path, settings: Settings, disk: Disk, *, named: bool) -> Parsed:
     :raises DeferlabError: if it fails, is refused or does not end.
     """
     parser = Parser()
-    parsing = Parsing(settings.release, dict(settings.variables), settings.connections)
+    parsing = Parsing(
+        settings.release, dict(settings.variables), settings.connections, config=settings.config
+    )
     clock = Clock(settings.start, settings.limits, uptime=settings.seed)
     process = Process(clock, lambda: parser.run(file, parsing), parser, Memory())
 

@@ -166,7 +166,10 @@ class Reparser:
         """The task from a new parse, with new copies of the user's modules; None if that goes wrong."""
         installation = runtime.task_installation()
         parsing = runtime.Parsing(
-            installation.release, dict(installation.variables), installation.connections
+            installation.release,
+            dict(installation.variables),
+            installation.connections,
+            config=installation.config,
         )
         parser = Parser()
         context = Context()

@@ -13,7 +13,8 @@ LABEL_BYTES = 512
 class Note(NamedTuple):
     """Something that a reader of the result must know.
 
-    `kind` is "leniency" (Airflow is stricter), "assumed" (not really simulated), "warning" or "stopped".
+    `kind` is "leniency" (Airflow is stricter), "assumed" (not really simulated), "warning", "stopped",
+    or "settings" (which of the deployment's were read).
     """
 
     kind: str

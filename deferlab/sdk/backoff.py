@@ -8,7 +8,7 @@ wait again, and nothing has to be stored.
 import math
 from hashlib import sha1
 
-MAX_RETRY_DELAY = 86_400  # seconds: Airflow's default for [core] max_task_retry_delay
+from deferlab.sdk.config import Config
 
 
 def with_jitter(base: int, *identity: object) -> int:
@@ -26,7 +26,12 @@ def poke_base(poke_interval: float, poke_count: int) -> int:
 
 
 def retry_delay(
-    delay: float, multiplier: float, ceiling: float | None, failed_try: int, *identity: object
+    delay: float,
+    multiplier: float,
+    ceiling: float | None,
+    failed_try: int,
+    *identity: object,
+    longest: int = Config.max_task_retry_delay,
 ) -> float:
     """The seconds to wait after a failed try.
 
@@ -35,6 +40,7 @@ def retry_delay(
     :param ceiling: its `max_retry_delay` in seconds, or None.
     :param failed_try: the number of the try that has just failed, counted from 1.
     :param identity: what the jitter is computed from.
+    :param longest: the deployment's own ceiling, [core] max_task_retry_delay.
     """
     if multiplier is True:
         multiplier = 2.0
@@ -43,5 +49,5 @@ def retry_delay(
     try:
         base = max(1, math.ceil(delay * float(multiplier) ** (failed_try - 1)))
     except OverflowError:
-        base = MAX_RETRY_DELAY
-    return min(with_jitter(base, *identity, failed_try), MAX_RETRY_DELAY, ceiling or math.inf)
+        base = longest
+    return min(with_jitter(base, *identity, failed_try), longest, ceiling or math.inf)

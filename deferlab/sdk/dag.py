@@ -20,8 +20,10 @@ from deferlab.machine.isolation.plaindata import Shared
 from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.config import DEFAULT_CONFIG
 from deferlab.sdk.definitions import timezone
 from deferlab.sdk.definitions.arguments import check_id, old_spelling, set_dag_options
+from deferlab.sdk.definitions.configured import configure_dag, given_to_dag, set_dates
 from deferlab.sdk.definitions.origin import Origin
 from deferlab.sdk.definitions.params import param_values
 from deferlab.sdk.definitions.task_group import TaskGroup, WithBlock
@@ -113,15 +115,12 @@ class DAG(WithBlock, Shared):
         self.secrets = runtime.secrets()  # those that its file meets as it is parsed
         self.origin: Origin | None = None
         set_dag_options(self, options)
-        start = self.start_date or self.default_args.get("start_date")
-        if isinstance(start, str):
-            start = timezone.parse(start)
-        # A cron schedule is read in the time zone of the start date.
-        self.timezone: tzinfo = (start and start.tzinfo) or timezone.utc
-        self.start_date = self.aware(start)
-        self.end_date = self.aware(self.end_date)
-        for name in self.default_args.keys() & {"start_date", "end_date"}:  # only here may a date be text
-            self.default_args[name] = self.aware(self.default_args[name])
+        # The deployment's settings decide the time zone and the limits, where the author has not.
+        self._given = given_to_dag(options, self.default_args)
+        self._config = DEFAULT_CONFIG
+        self.timezone: tzinfo = timezone.utc
+        set_dates(self, self._config)
+        configure_dag(self, runtime.config())
         if parsing := runtime.PARSING.get():  # this is how the loader finds the DAGs of a file
             parsing.dags.append(self)
 

@@ -273,6 +273,10 @@ class UnmappableXComLengthPushed(AirflowException):
     """In Airflow 2: other tasks expand over a task's result, which is longer than `max_map_length`."""
 
 
+class AirflowConfigException(AirflowException):
+    """A setting has a value that cannot be read."""
+
+
 class AirflowNotFoundException(AirflowException):
     """A connection or other named thing does not exist."""
 

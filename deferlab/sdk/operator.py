@@ -31,6 +31,7 @@ from deferlab.sdk.definitions.arguments import (
     old_spelling,
     set_task_options,
 )
+from deferlab.sdk.definitions.configured import follows_default_deferrable
 from deferlab.sdk.definitions.dependencies import Node
 from deferlab.sdk.definitions.logger import LoggingMixin
 from deferlab.sdk.definitions.operator_classes import (
@@ -62,7 +63,8 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
     Every subclass's ``__init__`` is wrapped, so `default_args` can supply the arguments that it adds. With
     `takes_options`, the names in `OPTION_DEFAULTS` are filled in as well.
     """
-    parameters = set(list(inspect.signature(init).parameters)[1:])  # all but `self`
+    parameters = dict(list(inspect.signature(init).parameters.items())[1:])  # all but `self`
+    asks_config = follows_default_deferrable(init, parameters.get("deferrable"))
     takes_airflows_arguments = "default_args" in parameters or takes_any_keyword(init)
 
     @wraps(init)
@@ -80,7 +82,11 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
                     name: defaults[name] for name in defaults if name in parameters or name in options
                 }
                 kwargs = accepted | kwargs
-        init(self, **kwargs)
+        if asks_config and "deferrable" not in kwargs:  # last comes [operators] default_deferrable
+            init(self, **kwargs, deferrable=runtime.config().default_deferrable)
+            self.left_to_config += ("deferrable",)
+        else:
+            init(self, **kwargs)
         if type(self).__init__ is initialise and "expand_input" not in vars(self):  # every field is set
             if "task_id" not in vars(self):
                 raise TypeError(
@@ -188,6 +194,7 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
     # The line that made the task. It is not called `location`, which many operators take as an argument.
     defined_at: Location | None = None
     _dag: "DAG | None" = None
+    left_to_config: tuple[str, ...] = ()  # the arguments that it took from the deployment's settings
 
     # Only a mapped task has these: see `deferlab.sdk.mapping.operators`.
     mapping: "TaskMapping | None" = None
@@ -385,8 +392,13 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
         if name in CHECKED_WHEN_SET and not runtime.CONTEXT.get():
             value = checked_option(name, value)
         super().__setattr__(name, value)
+        if name in self.left_to_config:
+            self.left_to_config = tuple(other for other in self.left_to_config if other != name)
         if self.defined_at and name in self.template_fields and not runtime.CONTEXT.get():
             self._wait_for_results_in(value)
+
+    def _config_changed(self) -> None:
+        """The arguments in `left_to_config` have new values. Work out again whatever depends on them."""
 
     def _wait_for_results_in(self, value: Any) -> None:
         """A task waits for those whose results are in its template fields."""

@@ -111,6 +111,8 @@ class Release:
     scheduler_sees_only_head_of_run: bool  # a run's first max_active_tasks scheduled tasks
     task_limits_count_deferred: bool  # max_active_tis_per_dag and max_active_tis_per_dagrun
     teardown_waits_for_its_whole_scope: bool  # or else only for the tasks directly upstream
+    parallelism_may_be_zero: bool  # for no limit
+    delta_schedules_always_have_intervals: bool  # whatever create_cron_data_intervals says
     catchup_by_default: bool
     first_depends_on_past_is_ignored: bool  # the default of ignore_first_depends_on_past
     schedule_needs_start_date: bool  # even without catchup
@@ -201,6 +203,8 @@ RELEASES = (
         scheduler_sees_only_head_of_run=True,
         task_limits_count_deferred=True,
         teardown_waits_for_its_whole_scope=True,
+        parallelism_may_be_zero=False,
+        delta_schedules_always_have_intervals=False,
         catchup_by_default=False,
         first_depends_on_past_is_ignored=False,
         schedule_needs_start_date=False,
@@ -289,6 +293,8 @@ RELEASES = (
         scheduler_sees_only_head_of_run=False,
         task_limits_count_deferred=False,
         teardown_waits_for_its_whole_scope=False,
+        parallelism_may_be_zero=True,
+        delta_schedules_always_have_intervals=True,
         catchup_by_default=True,
         first_depends_on_past_is_ignored=True,
         schedule_needs_start_date=True,

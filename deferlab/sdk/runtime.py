@@ -15,6 +15,7 @@ from deferlab.events import Kind, Value
 from deferlab.machine.owner import OWNER, Owner
 from deferlab.masking import Secrets
 from deferlab.messages import DeferlabError, Message
+from deferlab.sdk.config import DEFAULT_CONFIG, Config
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.releases import DEFAULT_RELEASE, Release
 
@@ -33,6 +34,7 @@ class Installation:
     variables: dict[str, str] = field(default_factory=dict)
     connections: Mapping[str, str] = field(default_factory=dict)  # each as a URI or JSON
     renderers: "dict[DAG, Renderer]" = field(default_factory=dict)  # each DAG's compiled templates
+    config: Config = field(default=DEFAULT_CONFIG, kw_only=True)
     secrets: Secrets = field(init=False)
 
     def __post_init__(self) -> None:
@@ -116,6 +118,12 @@ def release() -> Release:
 def environment_variable(name: str) -> str | None:
     """An ``AIRFLOW_CONN_*`` or ``AIRFLOW_VAR_*`` variable of the running process."""
     return os.environ.get(name)
+
+
+def config() -> Config:
+    """The deployment's settings. A cell does not know them yet, and gets Airflow's defaults."""
+    found = installation()
+    return found.config if found else DEFAULT_CONFIG
 
 
 def record(kind: Kind[Value], value: Value) -> None:

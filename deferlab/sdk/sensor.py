@@ -27,6 +27,7 @@ from deferlab import events
 from deferlab.messages import Message
 from deferlab.sdk import backoff, runtime
 from deferlab.sdk.definitions import timezone
+from deferlab.sdk.definitions.configured import leave_to_config
 from deferlab.sdk.exceptions import (
     AirflowException,
     AirflowFailException,
@@ -116,7 +117,10 @@ class BaseSensorOperator(BaseOperator):
         if soft_fail and never_fail:
             raise ValueError(Message("soft_fail and never_fail cannot both be set."))
         self.poke_interval = _seconds("poke_interval", poke_interval)
-        self.timeout = _seconds("timeout", timedelta(days=7) if timeout is None else timeout)
+        if timeout is None:
+            leave_to_config(self, ["timeout"])  # [sensors] default_timeout
+        else:
+            self.timeout = _seconds("timeout", timeout)
         self.max_wait = None if max_wait is None else timedelta(seconds=_seconds("max_wait", max_wait))
         self.mode = mode
         self.exponential_backoff = exponential_backoff

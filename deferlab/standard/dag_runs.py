@@ -16,6 +16,7 @@ from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions import timezone
+from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
 from deferlab.sdk.exceptions import (
     AirflowException,
     AirflowFailException,
@@ -124,7 +125,7 @@ class TriggerDagRunOperator(HasNewerArguments):
         allowed_states: Collection[str] | None = None,
         failed_states: Collection[str] | None = None,
         skip_when_already_exists: bool = False,
-        deferrable: bool = False,
+        deferrable: bool = DEFAULT_DEFERRABLE,
         execution_date: datetime | str | None = None,
         **kwargs: Any,
     ) -> None:

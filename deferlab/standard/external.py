@@ -10,6 +10,7 @@ from deferlab.events import Sought
 from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
 from deferlab.sdk.exceptions import AirflowException, AirflowRuntimeError, AirflowSkipException
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator, _seconds
@@ -108,7 +109,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         execution_date_fn: Callable[..., Any] | None = None,
         check_existence: bool = False,
         poll_interval: float | None = None,
-        deferrable: bool = False,
+        deferrable: bool = DEFAULT_DEFERRABLE,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)

@@ -12,6 +12,7 @@ from deferlab.machine import notes
 from deferlab.machine.disk import Disk
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
@@ -106,7 +107,7 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
         filepath: str,
         fs_conn_id: str = "fs_default",
         recursive: bool = False,
-        deferrable: bool = False,
+        deferrable: bool = DEFAULT_DEFERRABLE,
         start_from_trigger: bool = False,
         trigger_kwargs: dict[str, Any] | None = None,
         **kwargs: Any,
@@ -118,9 +119,14 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
         self.deferrable = deferrable
         self.__read_connection()
         self.start_from_trigger = start_from_trigger
-        if start_from_trigger and not deferrable:  # Airflow then starts the trigger with no arguments
+        self._config_changed()
+
+    def _config_changed(self) -> None:
+        if (
+            self.start_from_trigger and not self.deferrable
+        ):  # Airflow then starts the trigger with no arguments
             self.start_trigger_args = StartTriggerArgs(_FILE_TRIGGER, "execute_complete", {})
-        elif start_from_trigger:
+        elif self.start_from_trigger:
             classpath, arguments = self.__trigger().serialize()
             timeout = timedelta(seconds=self.timeout)
             self.start_trigger_args = StartTriggerArgs(

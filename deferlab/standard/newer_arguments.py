@@ -10,6 +10,7 @@ from deferlab.machine import notes
 from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions.configured import leave_to_config
 from deferlab.sdk.definitions.task_group import enclosing_dag_and_group
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
@@ -24,6 +25,7 @@ class HasNewerArguments(BaseOperator):
 
     _newer_arguments: ClassVar[dict[str, Any]] = {}  # with their defaults
     _airflow_2_has_newer_arguments = False
+    deferrable: bool
 
     def __init__(self, **kwargs: Any) -> None:
         written = {name: kwargs.pop(name) for name in self._newer_arguments if name in kwargs}
@@ -41,6 +43,8 @@ class HasNewerArguments(BaseOperator):
         }
         for name, value in (self._newer_arguments | inherited | written).items():
             setattr(self, name, value)
+        if "deferrable" in self._newer_arguments.keys() - inherited.keys() - written.keys():
+            leave_to_config(self, ["deferrable"])
         self.__written = () if self._airflow_2_has_newer_arguments else tuple(written)
         self.__inherited = (
             () if self._airflow_2_has_newer_arguments else tuple(filter(inherited.get, inherited))
@@ -73,6 +77,8 @@ class HasNewerArguments(BaseOperator):
                 names=", ".join(self.__written),
             )
             return Note("leniency", "airflow-3-argument", message, notes.here())
+        if "deferrable" in self.left_to_config:  # 2.11's own class has no such argument
+            self.deferrable = False
         for name in self.__inherited:
             setattr(self, name, self._newer_arguments[name])
         if "deferrable" in self.__inherited:

@@ -8,6 +8,7 @@ from typing import Any
 
 from deferlab.machine import notes
 from deferlab.messages import Message
+from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
@@ -81,7 +82,7 @@ class BigQueryInsertJobOperator(ProviderOperator):
         self,
         *,
         configuration: dict[str, Any],
-        deferrable: bool = False,
+        deferrable: bool = DEFAULT_DEFERRABLE,
         poll_interval: float = 4.0,
         cancel_on_kill: bool = True,
         **kwargs: Any,
@@ -145,7 +146,7 @@ class SFTPSensor(ProviderOperator, BaseSensorOperator):
 
     template_fields: Sequence[str] = ("path",)
 
-    def __init__(self, *, path: str, deferrable: bool = False, **kwargs: Any) -> None:
+    def __init__(self, *, path: str, deferrable: bool = DEFAULT_DEFERRABLE, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.path = path
         self.deferrable = deferrable

@@ -12,6 +12,7 @@ from deferlab.engine.schedules.timetable import plain_utc
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions import timezone
+from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.trigger import BaseTrigger, StartTriggerArgs, TaskSuccessEvent, TriggerEvent
@@ -268,7 +269,9 @@ class WaitSensor(_WaitsForMoment):
     template_fields: Sequence[str] = ("time_to_wait",)
     end_from_trigger = True
 
-    def __init__(self, *, time_to_wait: dt.timedelta | int, deferrable: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, *, time_to_wait: dt.timedelta | int, deferrable: bool = DEFAULT_DEFERRABLE, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.time_to_wait = time_to_wait
         self.deferrable = deferrable

@@ -3,7 +3,6 @@
 from typing import Any
 
 from deferlab.durations import format_duration
-from deferlab.engine import settings
 from deferlab.engine.deployment import Deployment
 from deferlab.engine.execution import serialization
 from deferlab.engine.task_instance import TaskInstance
@@ -99,8 +98,11 @@ def lose_worker(ti: TaskInstance) -> None:
         ti.execution.kill()
     if ti.state is QUEUED:
         deployment.scheduler.fail_without_worker(ti, retry=True)
-    elif ti.state is RUNNING and ti.due > deployment.clock.now + settings.WORKER_SILENCE:
-        ti.due = deployment.clock.now + settings.WORKER_SILENCE
+    elif (
+        ti.state is RUNNING
+        and ti.due > deployment.clock.now + deployment.config.task_instance_heartbeat_timeout
+    ):
+        ti.due = deployment.clock.now + deployment.config.task_instance_heartbeat_timeout
         deployment.scheduler.request_check(ti, ti.due)
 
 

@@ -111,6 +111,7 @@ def check_loaded(
         with imports_for(dags):
             project = Project(dags, settings, world, missing.names)
             results = [result for module in RULE_MODULES for result in module.check(project)]
+            results += [note.message for note in settings.config_notes]
             results += crashes_and_untried.check(project, Findings.of(results))
             findings = (ignored or Ignored(RULE_NAMES)).applied_to(Findings.of(results), project.files)
             return findings.without(project.secrets)

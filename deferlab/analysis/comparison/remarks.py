@@ -60,6 +60,7 @@ def remarks_on(
     if names := facts.listed(task.task_id for task in poke.run if task.assumed):
         yield Message("{tasks}: the real work is not done; the outcome is assumed.", tasks=names)
     yield from dict.fromkeys(note.message for note in poke.run.notes if note.code in _NOTES_SHOWN)
+    yield from (note.message for note in poke.run.settings.config_notes)
     if best is None:
         yield from _obstacle(results, explain_waits=not external and not facts.overran(poke.run))
 

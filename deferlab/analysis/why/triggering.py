@@ -5,7 +5,6 @@ from deferlab.analysis import facts
 from deferlab.analysis.why.assets import watchers_running
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.durations import format_duration
-from deferlab.engine.settings import BLOCKED_LOOP_WARNING, TRIGGERER_SILENCE
 from deferlab.messages import Message
 
 
@@ -34,7 +33,7 @@ def trigger(now: Moment) -> Reasons:
         message = Message(
             "Its triggerer died. Another takes the trigger over after {time} of silence, and runs it from"
             " the top.",
-            time=format_duration(TRIGGERER_SILENCE),
+            time=format_duration(now.run.settings.config.triggerer_health_check_threshold),
         )
         yield Reason("triggerer-lost", message)
     elif _triggers_running(now) + len(watchers := watchers_running(now)) >= alive * capacity:
@@ -74,7 +73,7 @@ def _stalls(now: Moment, triggerer: int | None, since: float) -> Reasons:
         for event in events.BLOCKED.among(now.run.events)
         if event.at <= now.at
         and event.at + event.value.seconds >= since
-        and event.value.seconds > BLOCKED_LOOP_WARNING
+        and event.value.seconds > now.run.settings.config.blocked_main_thread_warning_threshold
         and triggerer in (None, event.value.triggerer)
     ]
     if stalls:

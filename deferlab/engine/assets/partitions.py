@@ -12,7 +12,6 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from deferlab.engine import settings
 from deferlab.engine.assets.catalog import AssetRow, EventRow
 from deferlab.engine.assets.consumers import Consumer
 from deferlab.engine.schedules.partitioned import PartitionedAssetTimetable
@@ -49,7 +48,7 @@ class PartitionConsumer(Consumer):
         mapper = self.schedule.mapper_of(event.row.asset)
         try:
             keys = as_keys(mapper.to_downstream(event.partition.key))
-            most = mapper.max_downstream_keys or settings.MAX_DOWNSTREAM_KEYS
+            most = mapper.max_downstream_keys or self._deployment.config.partition_mapper_max_downstream_keys
             if len(keys) > most:
                 raise ValueError(f"{len(keys)} > max_downstream_keys={most}")
         except (TypeError, ValueError, OverflowError) as error:

@@ -36,7 +36,7 @@ def enforce_execution_timeout(execution: "Execution") -> None:
         if execution.has_task and not execution.try_has_ended:
             _stop(execution, "The task is still running after its execution_timeout.", grace)
 
-    grace = settings.KILLED_TASK_CLEANUP
+    grace = execution.deployment.config.killed_task_cleanup_time
     if execution.deployment.release.has_supervisor:
         execution.clock.call_later(grace, check)
 
@@ -49,7 +49,7 @@ def limit_callbacks(execution: "Execution") -> None:
             _stop(execution, "Its callbacks have run past task_success_overtime.", settings.OVERTIME_CLEANUP)
 
     if execution.deployment.release.has_supervisor:
-        execution.clock.call_later(settings.TASK_OVERTIME, check)
+        execution.clock.call_later(execution.deployment.config.task_success_overtime, check)
 
 
 def _stop(execution: "Execution", reason: str, grace: float) -> None:

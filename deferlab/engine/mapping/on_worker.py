@@ -4,7 +4,6 @@ from copy import deepcopy
 from datetime import timedelta
 from typing import Any
 
-from deferlab.engine import settings
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine import notes
 from deferlab.messages import Message
@@ -60,13 +59,13 @@ def check_mappable(ti: TaskInstance, result: Any) -> None:
         raise XComForMappingNotPushed(Message("Other tasks expand over this one's result, but it has none."))
     if not inputs.is_mappable(result):
         raise UnmappableXComTypePushed(not_mappable(result))
-    if len(result) > settings.MAX_MAP_LENGTH:
+    if len(result) > (limit := ti.deployment.config.max_map_length):
         kind = UnmappableXComLengthPushed if ti.deployment.release.tasks_use_database else AirflowRuntimeError
         raise kind(
             Message(
                 "The result has {count} items to expand over, and max_map_length is {limit}.",
                 count=len(result),
-                limit=settings.MAX_MAP_LENGTH,
+                limit=limit,
             )
         )
 

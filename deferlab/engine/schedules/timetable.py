@@ -202,7 +202,8 @@ def _schedule_of(given: Any, dag: DAG, release: Release) -> Schedule | None:
         given = Schedule(
             given,
             dag.timezone,
-            intervals=release.schedules_have_intervals,
+            intervals=release.schedules_have_intervals
+            or (release.delta_schedules_always_have_intervals and not isinstance(given, str)),
             old_arithmetic=release.old_schedule_arithmetic,
         )
     try:

@@ -11,6 +11,7 @@ from deferlab.machine import notes
 from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions.configured import configure_options
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.task_options import HOOK_OPTIONS, OPTION_DEFAULTS, REFUSED_OPTIONS
 
@@ -137,6 +138,9 @@ def set_task_options(task: "BaseOperator", options: dict[str, Any], dag: "DAG | 
             notes.refuse(name)
         if value is not None:
             setattr(task, f"_{name}_hook" if name in HOOK_OPTIONS else name, checked_option(name, value))
+    if "execution_timeout" in options:  # here None means no limit, whatever the settings say
+        task.execution_timeout = options["execution_timeout"]
+    configure_options(task, vars(task), runtime.config())
     if not task.allow_nested_operators:
         vars(task)["execute"] = _refuse_nested_call  # the task's own worker takes this off again
 

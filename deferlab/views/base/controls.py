@@ -149,7 +149,7 @@ def with_controls(
     settings = replace(
         settings, **{key: values[key] for key in ("parallelism", "triggerers") if key in values}
     )
-    if "airflow" in values:
+    if values.get("airflow") not in (None, settings.release.name):  # settings may have adjusted this one
         settings = replace(settings, release=release_named(values["airflow"]))
     if "pool_slots" in values:
         name = busiest_pool(dags)

@@ -12,7 +12,7 @@ from deferlab.messages import printable
 from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.run import Run
 
-_KINDS = ["stopped", "assumed", "warning", "leniency"]
+_KINDS = ["stopped", "settings", "assumed", "warning", "leniency"]
 
 
 def facts(task: TaskRun) -> list[str]:

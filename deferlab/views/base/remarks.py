@@ -20,6 +20,7 @@ _KINDS = {
     "error": Message("Error"),
     "assumed": Message("Assumed"),
     "warning": Message("Warning"),
+    "settings": Message("Settings"),
     "leniency": Message("Airflow is stricter"),
 }
 _MOST_OF_A_KIND = 4

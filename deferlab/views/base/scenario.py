@@ -146,6 +146,8 @@ class Scenario:
 
 def _overridden(settings: Settings, options: Options) -> Settings:
     """A finished run's settings, with the options that were given beside it."""
+    if "config" in options:
+        raise DeferlabError(Message("A finished run keeps its settings. To use others, give its DAG."))
     given = settings_from(options)
     pools = settings.pools
     for more in (options.get("pools", ()), options.get("pool", ())):

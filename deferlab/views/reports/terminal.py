@@ -152,4 +152,4 @@ def _remarks(run: Run) -> Iterator[tuple[str, str]]:
         yield str(why(run, task)), "default"
     for kind, text in note_lines(run)[:_MOST_LANES]:
         if kind != "stopped":  # simulate() has printed it
-            yield f"! {text}", "dim" if kind == "leniency" else "yellow"
+            yield f"! {text}", "dim" if kind in ("leniency", "settings") else "yellow"

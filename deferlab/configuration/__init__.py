@@ -1,0 +1,1 @@
+"""Read a deployment's settings from airflow.cfg and the environment, as Airflow does."""
