@@ -1,7 +1,6 @@
 """Tell a simulation that is long from one that is getting nowhere, for the limit `idle_seconds`."""
 
 import math
-from time import perf_counter
 
 from deferlab.engine.deployment import Deployment
 from deferlab.engine.task_instance import TaskInstance
@@ -16,7 +15,7 @@ class IdleWatch:
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
-        self._began = perf_counter()
+        self._began = deployment.clock.counted_time()
         self._counted_at = self._began
         self._most_ended = 0
         self._idle_since = self._began
@@ -29,7 +28,7 @@ class IdleWatch:
         """
         deployment = self._deployment
         limits = deployment.settings.limits
-        now = perf_counter()
+        now = deployment.clock.counted_time()
         if now - self._counted_at < min(_SECONDS_BETWEEN_COUNTS, limits.idle_seconds):
             return False
         self._counted_at = now

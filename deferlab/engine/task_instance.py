@@ -132,6 +132,8 @@ class TaskInstance:
                 usage.free += slots
             if state in usage.counts:
                 usage.free -= slots
+        if state is NONE and self.try_number and before is not UP_FOR_RETRY:  # it starts afresh
+            self.try_number += self.deployment.release.try_number_rises_on_failure
         if before in FINISHED or state in FINISHED:
             self.run.on_task_ended_or_cleared(self, before)
         self.deployment.scheduler.on_state_change(self)
@@ -142,9 +144,9 @@ class TaskInstance:
         Coming back from a reschedule or a deferral is not a new try, and does not call this.
         """
         release = self.deployment.release
-        # The state is `none` before the first try and after clearing, and `up_for_retry` otherwise.
-        if self.state is NONE or not release.try_number_rises_on_failure:
+        if not (self.try_number and release.try_number_rises_on_failure):  # or else it has risen already
             self.try_number += 1
+        # The state is `none` before the first try and after clearing, and `up_for_retry` otherwise.
         if self.state is NONE or release.retry_restarts_reschedule_clock:
             self.first_reschedule_at = None
         self.failure = None
@@ -158,7 +160,7 @@ class TaskInstance:
     @property
     def has_retry_left(self) -> bool:
         """Whether another try may follow this one."""
-        return self.try_number <= self.max_tries
+        return self.try_number <= self.max_tries or self.state is RESTARTING
 
     def fail(self, actor: str, *, retry: bool = True, ended_at: float | None = None) -> None:
         """End this try. The task becomes `up_for_retry` if a retry is left, and `failed` if not.

@@ -95,6 +95,7 @@ TRANSITIONS = (
     # Someone has cleared a running task, or put a removed one back.
     *_rows([RUNNING], [RESTARTING], USER, "cleared_while_running"),
     *_rows([RESTARTING], [NONE], SCHEDULER, "process_stopped"),
+    *_rows([RESTARTING], _FAILURES, WORKER, "error_raised"),  # in Airflow 2, where stopping it raises
     *_rows([REMOVED], [NONE], SCHEDULER, "restored"),
     # These can happen in almost any state.
     *_rows([state for state in _ANY if state not in (RUNNING, RESTARTING)], [NONE], USER, "cleared"),

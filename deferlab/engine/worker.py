@@ -71,6 +71,7 @@ class Execution:
 
     context: Context | None = None  # None before the process starts, and after it ends
     _report: Callable[[], None] | None = None  # set once the try has ended: it gives the task its state
+    _fails_after_clearing = False
     _timeout_applies = False  # true while the code that `execution_timeout` covers is running
 
     def __init__(self, ti: TaskInstance) -> None:
@@ -102,6 +103,9 @@ class Execution:
         self.process.sleep(0)
         if self.has_task:  # or else its state was set from outside, and how it ended no longer counts
             self._set_next_state(ending, context)
+        elif ending and self._fails_on_being_cleared(ending):
+            self._fails_after_clearing = True
+            self._fail(ending, context)
         self._on_exit()
         # Break the reference cycles, which would otherwise keep the garbage collector busy.
         ending = None
@@ -113,6 +117,12 @@ class Execution:
     def has_task(self) -> bool:
         """Whether the task is still `running`, and in this process."""
         return self.ti.execution is self and self.ti.state is RUNNING
+
+    def _fails_on_being_cleared(self, ending: BaseException) -> bool:
+        """Whether the error from stopping a cleared task counts as a failure, with a retry's delay."""
+        was_cleared = self.ti.execution is self and self.ti.state is RESTARTING
+        is_error = not isinstance(ending, TaskDeferred | AirflowRescheduleException | AirflowSkipException)
+        return was_cleared and is_error and self.deployment.release.cleared_running_task_fails_its_try
 
     def _run_task(self, context: Context) -> None:
         """All of the task's own code, apart from the callbacks that follow it."""
@@ -366,7 +376,7 @@ class Execution:
         ti = self.ti
         if ti.execution is self:
             ti.execution = None
-            if ti.state is RESTARTING:
+            if ti.state is RESTARTING and not self._fails_after_clearing:
                 ti.move(NONE, SCHEDULER)
             elif self._report:
                 self._report()

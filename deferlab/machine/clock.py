@@ -7,6 +7,7 @@ from contextvars import Context
 from datetime import datetime
 from heapq import heappop, heappush
 from types import FrameType
+from time import perf_counter
 from typing import Any
 
 from deferlab.machine import heartbeat
@@ -41,6 +42,7 @@ class Clock:
         self.tickets = 0  # each entry of the heap takes the next number
         self.process: Process | None = None  # the one that is running
         self.overrun: Overrun | None = None
+        self.excused_seconds = 0.0  # real time that the limits do not count
         self.closing = False
         self.heartbeat = heartbeat.current
         self.main_stack = parking.current_stack()
@@ -61,6 +63,10 @@ class Clock:
     def call_later(self, seconds: float, action: Callable[[], object]) -> None:
         """Call `action` that long from now."""
         self.call_at(self.ticks / TICKS + seconds, action)
+
+    def counted_time(self) -> float:
+        """Real seconds from an arbitrary start, as the limits count them."""
+        return perf_counter() - self.excused_seconds
 
     def stop(self, overrun: Overrun) -> None:
         """End `run` after the present entry. The first reason given is kept."""

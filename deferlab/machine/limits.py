@@ -12,6 +12,8 @@ from deferlab.messages import DeferlabError, Message
 class Limits:
     """The bounds that stop a simulation which would otherwise never end.
 
+    Of the real time in which a library is being imported, only a tenth counts.
+
     :param stall_seconds: real seconds of code that never waits.
     :param idle_seconds: real seconds in which no task ends. It does not apply while the simulation is on
         course to reach `until`, a timeout or what its world has scripted, within `real_seconds`.

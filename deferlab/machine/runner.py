@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from time import perf_counter
 from typing import Generic, NamedTuple, TypeVar
 
 from deferlab.machine import landlock
@@ -20,7 +19,7 @@ from deferlab.machine.patches.tools import trace_calls
 from deferlab.machine.patching import patched_python
 from deferlab.machine.process_settings import ProcessSettings, settings_restored
 from deferlab.machine.usercode import innermost
-from deferlab.machine.watchdog import MemoryWatch, StallTimer
+from deferlab.machine.watchdog import ImportWatch, MemoryWatch, StallTimer
 from deferlab.messages import DeferlabError, Message
 
 Result = TypeVar("Result")
@@ -96,8 +95,9 @@ class _Job(Generic[Result]):
         self._report = report
         self._threads = threads
         self._callers_poll = poll
-        self._began = perf_counter()
-        self._timer = StallTimer()
+        self._began = clock.counted_time()
+        self._timer = StallTimer(clock.counted_time)
+        self._imports = ImportWatch(clock)
         self._memory = MemoryWatch(clock)
         self._reporting = False
         self._results: list[Result] = []
@@ -145,10 +145,11 @@ class _Job(Generic[Result]):
             if stuck_for > _ABANDON_AFTER_SECONDS:
                 clock.overrun = clock.overrun._replace(abandoned=True)
             return not clock.overrun.abandoned
+        self._imports.look(code)
         # Every wait takes a new ticket.
         if self._timer.seconds_at(clock.tickets if clock.process else None) > clock.limits.stall_seconds:
             clock.stop(Overrun("stall_seconds", None, innermost(code.frame())))
-        elif perf_counter() - self._began > clock.limits.real_seconds and not self._reporting:
+        elif clock.counted_time() - self._began > clock.limits.real_seconds and not self._reporting:
             clock.stop(Overrun("real_seconds"))
         elif overrun := self._memory.check(code):
             clock.stop(overrun)

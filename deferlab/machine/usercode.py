@@ -89,6 +89,15 @@ def innermost(frame: FrameType | None) -> Location | None:
     )
 
 
+def is_importing_library(frame: FrameType | None) -> bool:
+    """Whether `frame` belongs to an import, with no line of the user's between the two."""
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        if is_user_file(frame.f_code.co_filename):
+            return False
+        frame = frame.f_back
+    return frame is not None
+
+
 def raised_through(error: BaseException) -> list[Location]:
     """The user's lines in a traceback, outermost first."""
     lines = _user_locations(traceback.walk_tb(error.__traceback__))

@@ -1,7 +1,7 @@
 """Find code that runs on without getting anywhere, and stop it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
@@ -10,23 +10,41 @@ from deferlab.machine.backend import watching
 from deferlab.machine.clock import Clock
 from deferlab.machine.limits import Overrun
 from deferlab.machine.owner import Owner
-from deferlab.machine.usercode import Location, innermost
+from deferlab.machine.usercode import Location, innermost, is_importing_library
+
+_SHARE_OF_IMPORTS = 0.1  # not 0, so that an import which never ends is still stopped
 
 
 class StallTimer:
     """Measures, in real time, how long something has stayed the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, now: Callable[[], float] = perf_counter) -> None:
+        self._now = now
         self._mark: object = None
-        self._since = perf_counter()
+        self._since = now()
 
     def seconds_at(self, mark: object) -> float:
         """How long `mark` has been given at every call. None means progress, and starts the count again."""
-        now = perf_counter()
+        now = self._now()
         if mark is None or mark != self._mark:
             self._mark = mark
             self._since = now
         return now - self._since
+
+
+class ImportWatch:
+    """Excuses most of the time that libraries take to import. A large one takes long on a busy machine."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._looked_at = perf_counter()
+
+    def look(self, code: watching.Watched) -> None:
+        """Call it at each poll."""
+        now = perf_counter()
+        if is_importing_library(code.frame()):
+            self._clock.excused_seconds += (now - self._looked_at) * (1 - _SHARE_OF_IMPORTS)
+        self._looked_at = now
 
 
 class MemoryWatch:

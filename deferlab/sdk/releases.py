@@ -56,12 +56,13 @@ class Release:
     has_awaiting_input: bool
 
     # Executions
-    try_number_rises_on_failure: bool  # or else when the next try is scheduled
+    try_number_rises_on_failure: bool  # and on clearing; or else when the next try is scheduled
     execute_may_yield: bool  # as the function of a PythonOperator always may
     exit_zero_is_success: bool
     nested_operator_is_runtime_error: bool  # with allow_nested_operators=False; or else AirflowException
     execute_of_mixin_needs_kwargs: bool  # if it comes from a class that is no operator
     sigterm_raises: bool  # AirflowTaskTerminated, in the task's code
+    cleared_running_task_fails_its_try: bool  # so it waits out retry_delay, and gets no new retries
     terminated_task_is_retried: bool  # one that raises AirflowTaskTerminated itself
     has_supervisor: bool  # it stops slow callbacks, and code that outlives its execution_timeout
     hooks_run_beside_methods: bool  # the pre_execute and post_execute arguments
@@ -162,6 +163,7 @@ RELEASES = (
         nested_operator_is_runtime_error=True,
         execute_of_mixin_needs_kwargs=False,
         sigterm_raises=False,
+        cleared_running_task_fails_its_try=False,
         terminated_task_is_retried=False,
         has_supervisor=True,
         hooks_run_beside_methods=True,
@@ -252,6 +254,7 @@ RELEASES = (
         nested_operator_is_runtime_error=False,
         execute_of_mixin_needs_kwargs=True,
         sigterm_raises=True,
+        cleared_running_task_fails_its_try=True,
         terminated_task_is_retried=True,
         has_supervisor=False,
         hooks_run_beside_methods=False,

@@ -37,9 +37,11 @@ def clear(ti: TaskInstance) -> None:
     """Start the task afresh, as a new try with all its retries."""
     if ti.state in (NONE, RESTARTING, REMOVED):
         return
-    if ti.state is UP_FOR_RETRY and ti.deployment.release.try_number_rises_on_failure:
-        ti.try_number -= 1  # the try that it was waiting for has not begun
-    ti.max_tries = ti.try_number + ti.task.retries
+    release = ti.deployment.release
+    if ti.state is UP_FOR_RETRY and release.try_number_rises_on_failure:
+        ti.max_tries = ti.try_number - 1 + ti.task.retries  # the try that it was waiting for has not begun
+    elif not (ti.state is RUNNING and release.cleared_running_task_fails_its_try):
+        ti.max_tries = ti.try_number + ti.task.retries
     for child in ti.downstream:
         if child.skipped_by is ti:
             child.skipped_by = None

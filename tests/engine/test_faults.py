@@ -226,3 +226,16 @@ def test_every_state_can_be_reached():
     )
     assert {state for task in run for state in task.states} == set(TaskInstanceState)
     assert run["ask"].state == "success"
+
+
+@pytest.mark.parametrize(("airflow", "restarts_at", "tries"), [("3.4", 1, 3), ("2.11", 5, 2)])
+def test_when_a_cleared_running_task_starts_again_and_with_how_many_retries(airflow, restarts_at, tries):
+    task = one(
+        Slow,
+        World().clear("t", at=10).lose_worker("t", at="7m").lose_worker("t", at="20m"),
+        {"airflow": airflow},
+        seconds=900,
+        retries=1,
+    )
+    assert [span.start // 60 for span in task.spans if span.state == "running"][1] == restarts_at
+    assert (task.state, task.try_number) == ("failed", tries)

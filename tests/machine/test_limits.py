@@ -345,3 +345,17 @@ def test_a_wait_loop_at_the_top_level_names_its_line(tmp_path):
     )
     with pytest.raises(DeferlabError, match=r"d\.py:3: .* sensor"):
         simulate(tmp_path / "d.py")
+
+
+@pytest.mark.parametrize(("folder", "stopped"), [("site-packages", False), ("dags", True)])
+def test_a_library_may_take_long_to_import(folder, stopped, tmp_path, monkeypatch):
+    (tmp_path / folder).mkdir()
+    (tmp_path / folder / "slow_to_import.py").write_text(
+        "import os\nend = os.times().elapsed + 0.8\nwhile os.times().elapsed < end: pass\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path / folder)
+    with DAG("d") as dag:
+        PythonOperator(task_id="t", python_callable=lambda: bool(__import__("slow_to_import")))
+    run = simulate(dag, limits=Limits(stall_seconds=0.4, idle_seconds=0.7))
+    sys.modules.pop("slow_to_import", None)
+    assert (run["t"].state != "success") == stopped
