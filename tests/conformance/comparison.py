@@ -2,7 +2,9 @@
 
 import json
 
-from deferlab import Pool, simulate
+from deferlab import Pool, World, simulate
+
+FAULT_DELAY = 20  # as in recorder/faults.py
 
 
 def observed(task, fields):
@@ -34,19 +36,48 @@ def pairs(recorded, run):
         found = [
             {name: observed(task, ["state", "marks"]) for name, task in each["tasks"].items()}
             for each in runs
-            if each["dag_id"] == dag_id and each["asset_events"]  # not those of a schedule in time
+            # Unless the case is about catching up, its recording has no run of a schedule in time.
+            if each["dag_id"] == dag_id and (each["asset_events"] or "until" in recorded["setup"])
         ]
         yield f"runs of {dag_id}", found, expected
+
+
+def add_fault(world, action, task, at):
+    if action.startswith("mark_"):
+        world.mark(task, action.removeprefix("mark_"), at)
+    elif action == "kill_triggerer":
+        world.kill_triggerer(at).start_triggerer(at + 5)
+    elif action == "restart_triggerer":
+        world.restart_triggerer(at)
+    else:
+        getattr(world, action)(task, at)
+
+
+def simulated(path, recorded):
+    """The DAG file, on the deployment that its recording asked for, and with the same faults."""
+    setup = recorded["setup"]
+    options = {
+        "airflow": recorded["airflow"].rpartition(".")[0],
+        "pools": {name: Pool(**pool) for name, pool in setup.get("pools", {}).items()},
+        "triggerer_capacity": 2 if setup.get("strained") else 1000,
+        "until": setup.get("until"),
+    }
+    world = World() if setup.get("workers", True) else World().stop_workers(0)
+    for action, task, state in setup.get("faults", []):
+        # A fault is timed from a state of its task, so a short simulation has to find that moment.
+        run = simulate(path, world=world, **options | {"until": "10m"})
+        (tasks,) = (each.tasks for each in run.runs if each.dag_id == recorded["dag_id"])
+        steps = tasks.get(task, tasks.get(f"{task}[0]")).to_dict()["timeline"]
+        add_fault(
+            world, action, task, next(step["at"] for step in steps if step["state"] == state) + FAULT_DELAY
+        )
+    return simulate(path, world=world, **options)
 
 
 def differences(case):
     """One line for each fact in a recording, NAME.json, that the simulation of NAME.py does not give."""
     recorded = json.loads(case.read_text(encoding="utf-8"))
-    run = simulate(
-        case.with_suffix(".py"),
-        airflow=recorded["airflow"].rpartition(".")[0],
-        pools={name: Pool(**pool) for name, pool in recorded["setup"].get("pools", {}).items()},
-    )
+    run = simulated(case.with_suffix(".py"), recorded)
     return [
         f"{label}: deferlab {ours!r}, Airflow {theirs!r}"
         for label, ours, theirs in pairs(recorded, run)

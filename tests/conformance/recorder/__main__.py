@@ -90,13 +90,13 @@ def main():
     args = parse_arguments()
     by_series = {}
     for case in cases.select(args.cases, args.names):
-        by_series.setdefault(args.airflow or case.series, []).append(case)
+        by_series.setdefault((args.airflow or case.series, case.strained), []).append(case)
     given = {install.installed_version(venv).split(".")[0]: venv for venv in args.venv}
     postgres.programs()  # fail now, not after a long install
     scratch = args.scratch.expanduser().absolute()
     scratch.mkdir(parents=True, exist_ok=True)
     results = []
-    for series, chosen in by_series.items():
+    for (series, strained), chosen in by_series.items():
         venv = given.get(series.split(".")[0]) or install.environment(series, scratch)
         home = tempfile.mkdtemp(prefix=f"home-{series}-", dir=scratch)
         job = {
@@ -104,6 +104,7 @@ def main():
             "home": home,
             "cases": [case.path for case in chosen],
             "modules": args.modules,
+            "strained": strained,
             "out": args.out or args.cases,
             "times": 1 if args.once else 2,
             "at_once": args.at_once,

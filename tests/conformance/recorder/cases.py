@@ -17,7 +17,7 @@ class Case:
     note: str
     setup: dict
     pairs: list  # of tasks whose finishing order is recorded
-    followed: list  # DAGs that are scheduled on assets, whose runs are recorded too
+    followed: list  # DAGs with a schedule, whose runs are recorded too
 
     @property
     def name(self):
@@ -32,11 +32,21 @@ class Case:
         return self.setup.get("pools", {})
 
     @property
+    def strained(self):
+        return self.setup.get("strained", False)
+
+    @property
+    def faults(self):
+        """Each is an action, a task, and the state of that task in which it happens."""
+        return self.setup.get("faults", [])
+
+    @property
     def runs_alone(self):
         """A case about slots must not compete with other runs, its own included."""
         if "\n# alone: false\n" in self.source:
             return False
-        return bool(self.pools) or "max_active_" in self.source
+        restarts = any(action.endswith("_triggerer") for action, *_ in self.faults)
+        return bool(self.pools) or restarts or "max_active_" in self.source
 
 
 def read(path):

@@ -54,7 +54,7 @@ def record(stack, database, chosen, job):
         stack, database, loaded, times=job["times"], at_once=job["at_once"], patience=job["patience"]
     ):
         runs = seen[run.case.name]
-        runs.append(observe(stack, database, run.run_id))
+        runs.append(observe(stack, database, run.case.name, run.run_id))
         runs[-1]["followed"] = {
             dag_id: observe_followed(stack, database, run.run_id, dag_id) for dag_id in run.case.followed
         }
@@ -68,7 +68,7 @@ def record(stack, database, chosen, job):
 def main(job):
     chosen = [cases.read(Path(path)) for path in job["cases"]]
     with postgres.server() as url:
-        stack = Stack(Path(job["venv"]), Path(job["home"]), url, job["modules"])
+        stack = Stack(Path(job["venv"]), Path(job["home"]), url, job["modules"], job["strained"])
         print(f"Starting Airflow {stack.version}; its logs are in {stack.home}")
         for case in chosen:
             (stack.dags / case.path.name).write_text(case.source, encoding="utf-8")

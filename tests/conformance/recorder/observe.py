@@ -83,19 +83,26 @@ def observe_task(stack, database, row):
     }
 
 
-def observe(stack, database, run_id):
-    tasks = {}
-    for (row,) in database.rows("SELECT to_jsonb(t) FROM task_instance t WHERE run_id = %s", run_id):
+def instances(database, dag_id, run_id):
+    """A run's task instances, by name. In Airflow 2, runs of different DAGs can have the same id."""
+    found = {}
+    query = "SELECT to_jsonb(t) FROM task_instance t WHERE dag_id = %s AND run_id = %s"
+    for (row,) in database.rows(query, dag_id, run_id):
         if row.get("working_set", True):  # otherwise an earlier try
             index = row.setdefault("map_index", row.get("region_index"))
-            name = row["task_id"] if index < 0 else f"{row['task_id']}[{index}]"
-            tasks[name] = observe_task(stack, database, row)
+            found[row["task_id"] if index < 0 else f"{row['task_id']}[{index}]"] = row
+    return dict(sorted(found.items()))
+
+
+def observe(stack, database, dag_id, run_id):
+    rows = instances(database, dag_id, run_id)
+    tasks = {name: observe_task(stack, database, row) for name, row in rows.items()}
     mismatch = database.value("SELECT true FROM log WHERE event = 'state mismatch' AND run_id = %s", run_id)
     return {
         "run_id": run_id,
         "state": database.run_state(run_id),
         "state_mismatch": bool(mismatch),
-        "tasks": dict(sorted(tasks.items())),
+        "tasks": tasks,
     }
 
 
@@ -103,11 +110,9 @@ def observe_followed(stack, database, after_run_id, dag_id):
     """The runs that a DAG got since that run began, each as its tasks' states and marks."""
     runs = []
     for run_id in database.runs_since(after_run_id, dag_id):
-        # In Airflow 2, runs of different DAGs can have the same id.
-        query = "SELECT to_jsonb(t) FROM task_instance t WHERE run_id = %s AND dag_id = %s ORDER BY task_id"
         tasks = {}
-        for (row,) in database.rows(query, run_id, dag_id):
-            marks, _ = read_logs(stack, row | {"map_index": -1})
-            tasks[row["task_id"]] = {"state": row["state"] or "none", "marks": [mark for _, mark in marks]}
+        for name, row in instances(database, dag_id, run_id).items():
+            marks, _ = read_logs(stack, row)
+            tasks[name] = {"state": row["state"] or "none", "marks": [mark for _, mark in marks]}
         runs.append(tasks)
     return runs

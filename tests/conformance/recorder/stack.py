@@ -2,12 +2,15 @@
 
 import contextlib
 import io
+import json
 import os
 import subprocess
+import sys
 import time
 import urllib.request
 import warnings
 from functools import cached_property
+from pathlib import Path
 
 import psutil
 from errors import RecorderError
@@ -15,14 +18,24 @@ from install import installed_version
 from postgres import free_port
 
 PARALLELISM = 6
+MODULES = Path(__file__).absolute().with_name("modules")
+# For cases with "strained": little room for triggers, a queue without workers, and short waits for both.
+STRAINED = {
+    "CORE__EXECUTOR": "unserved_queue.Executor",
+    "SCHEDULER__TASK_QUEUED_TIMEOUT": "50",
+    "SCHEDULER__TASK_QUEUED_TIMEOUT_CHECK_INTERVAL": "5",
+}
+STRAINED_3 = {"TRIGGERER__CAPACITY": "2", "SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "90"}
+STRAINED_2 = {"TRIGGERER__DEFAULT_CAPACITY": "2", "SCHEDULER__SCHEDULER_ZOMBIE_TASK_THRESHOLD": "90"}
 
 
 class Stack:
-    def __init__(self, venv, home, database_url, modules):
+    def __init__(self, venv, home, database_url, modules, strained=False):
         self.venv = venv
         self.home = home
         self.database_url = database_url
-        self.modules = modules
+        self.modules = [*modules, MODULES] if strained else modules
+        self.strained = strained
         self.version = installed_version(venv)
         self.v3 = not self.version.startswith("2.")
         self.port = free_port()
@@ -48,6 +61,8 @@ class Stack:
             f"{parser}__MIN_FILE_PROCESS_INTERVAL": "3600",
             f"{parser}__PARSING_PROCESSES": "1",
         }
+        if self.strained:
+            common |= STRAINED | (STRAINED_3 if self.v3 else STRAINED_2)
         if not self.v3:
             return common | {"METRICS__TIMER_UNIT_CONSISTENCY": "True"}  # spares a warning at each import
         return common | {
@@ -96,19 +111,46 @@ class Stack:
 
     def up(self):
         self.start("scheduler", "--skip-serve-logs")
-        # With the DAG folder on its path, the triggerer can import a trigger by the DAG file's stem.
-        self.start("triggerer", "--skip-serve-logs", importable=[self.dags])
+        self.start_triggerer()
         if self.v3:
             self.start("dag-processor")
             self.start("api-server", "--host", "127.0.0.1", "--port", str(self.port))
             self.wait_for_api()
 
-    def wait_for_api(self):
+    def start_triggerer(self):
+        # With the DAG folder on its path, the triggerer can import a trigger by the DAG file's stem.
+        self.start("triggerer", "--skip-serve-logs", importable=[self.dags])
+
+    def restart_triggerer(self, *, kill):
+        process = self.processes["triggerer"]
+        if kill:
+            for each in [process, *process.children(recursive=True)]:
+                each.kill()
+        else:
+            process.terminate()
+        process.wait(timeout=90)
+        self.start_triggerer()
+
+    def request(self, method, path, body=None, headers=()):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        deadline = time.monotonic() + 180
+        data = body and json.dumps(body).encode()
+        headers = {"Content-Type": "application/json", **dict(headers)}
+        request = urllib.request.Request(f"{self.url}/{path}", data, headers, method=method)
+        with direct.open(request, timeout=90) as answer:
+            return json.load(answer)
+
+    def api(self, method, path, body):
+        """Call Airflow 3's API as the user that this deployment made for itself."""
+        passwords = json.loads((self.home / "simple_auth_manager_passwords.json.generated").read_text())
+        login = self.request("POST", "auth/token", {"username": "admin", "password": passwords["admin"]})
+        self.request(method, f"api/v2/{path}", body, {"Authorization": f"Bearer {login['access_token']}"})
+
+    def wait_for_api(self):
+        deadline = time.monotonic() + 400
         while time.monotonic() < deadline:
             self.check()
-            with contextlib.suppress(OSError), direct.open(f"{self.url}/api/v2/version", timeout=5):
+            with contextlib.suppress(OSError):
+                self.request("GET", "api/v2/version")
                 return
             time.sleep(0.5)
         raise RecorderError(f"the API server did not answer; see {self.home / 'api-server.out'}")
@@ -137,6 +179,7 @@ class Stack:
         env = self.environment()
         os.environ.clear()
         os.environ.update(env)
+        sys.path += map(str, self.modules)
         warnings.simplefilter("ignore")  # Airflow 2 warns about optional packages
         from airflow.cli import cli_parser  # reads the settings as it is imported
 

@@ -1,0 +1,9 @@
+"""No worker takes the tasks: each is queued three times, and then fails."""
+
+# setup: {"strained": true, "workers": false}
+from airflow.providers.standard.operators.python import PythonOperator
+from airflow.sdk import DAG
+
+with DAG("fault_stuck_in_queue", schedule=None, default_args={"queue": "unserved", "retry_delay": 20}):
+    PythonOperator(task_id="plain", python_callable=list) >> PythonOperator(task_id="after", python_callable=list)
+    PythonOperator(task_id="with_retry", python_callable=list, retries=1)
