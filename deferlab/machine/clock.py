@@ -6,8 +6,8 @@ from contextlib import suppress
 from contextvars import Context
 from datetime import datetime
 from heapq import heappop, heappush
-from types import FrameType
 from time import perf_counter
+from types import FrameType
 from typing import Any
 
 from deferlab.machine import heartbeat
