@@ -78,6 +78,7 @@ class Sought(NamedTuple):
     dag_id: str
     task_ids: tuple[str, ...]
     logical_dates: tuple[datetime, ...]
+    task_group_id: str | None = None
 
 
 class Call(NamedTuple):

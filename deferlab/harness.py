@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from deferlab.engine.schedules.lookahead import runs_sought_at_first
 from deferlab.engine.settings import Settings
 from deferlab.idleness import IdleWatch
 from deferlab.machine.limits import Overrun
@@ -54,15 +55,14 @@ def run_to_record(
     """
     clock = deployment.clock
     settings = deployment.settings
-    planner = deployment.planner
     disk = deployment.disk
     fresh_objects = deployment.fresh_objects
     idle_watch = IdleWatch(deployment)
 
     def run() -> None:
         fresh_objects.process_state.from_files.apply()
-        firsts = [planner.plan_next(series) or 0 for series in planner.series.values()]
-        deployment.horizon = settings.until or max(firsts, default=0) + settings.limits.days * 86_400
+        last_first_run = deployment.planner.begin(runs_sought_at_first(deployment))
+        deployment.horizon = settings.until or last_first_run + settings.limits.days * 86_400
         for plugin in plugins:
             plugin.install(deployment)
         clock.run(deployment.horizon)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypedDict
@@ -20,6 +21,7 @@ from deferlab.sdk.releases import DEFAULT_RELEASE, release_named
 
 Pools = Mapping[str, int | str | Pool] | Iterable[str] | str
 _MOST_TRIGGERERS = 1000
+_YEARS = range(1971, 2200)
 # The setting that each option replaces.
 _SETTINGS = {
     "parallelism": "core.parallelism",
@@ -39,7 +41,8 @@ class Options(TypedDict, total=False):
     triggerers: int
     triggerer_capacity: int
     until: Duration | None
-    start: datetime | None
+    start: datetime | str | None  # text is read as ISO 8601
+    backlog: bool | None
     variables: Mapping[str, Any]
     connections: Mapping[str, str | Mapping[str, Any] | Connection]  # a URI, JSON, or its fields
     conf: Mapping[str, Any] | str  # the runs' conf, which also sets their params; text is read as JSON
@@ -79,7 +82,8 @@ def settings_from(options: Options, dag_paths: Sequence[Path] = ()) -> Settings:
         parallelism=_count(counts | options, "parallelism", least=1),
         triggerers=_count(options, "triggerers", least=0, most=_MOST_TRIGGERERS),
         triggerer_capacity=_count(counts | options, "triggerer_capacity", least=1),
-        start=plain_utc(timezone.coerce_datetime(start)) if start else START,
+        start=START if start is None else _instant(start),
+        backlog=options.get("backlog"),
         until=None if until is None else seconds(until),
         variables={
             key: value if isinstance(value, str) else json.dumps(value)
@@ -90,6 +94,20 @@ def settings_from(options: Options, dag_paths: Sequence[Path] = ()) -> Settings:
         seed=_count(options, "seed", least=0),
         allow_io=options.get("allow_io", False),
         limits=options.get("limits", Limits()),
+    )
+
+
+def _instant(given: datetime | str) -> datetime:
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(given.strip()) if isinstance(given, str) else given
+        if isinstance(moment, datetime) and moment.year in _YEARS:
+            return plain_utc(timezone.coerce_datetime(moment))
+    raise DeferlabError(
+        Message(
+            "start must be a date and time from 1971 to 2199, such as 2026-03-08 or 2026-03-08T22:00+09:00,"
+            " not {value!r}.",
+            value=given,
+        )
     )
 
 

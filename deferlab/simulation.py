@@ -11,7 +11,7 @@ from typing import Any, Unpack
 
 from deferlab import locales  # noqa: F401 (DEFERLAB_LANG takes effect)
 from deferlab.durations import format_duration
-from deferlab.engine.schedules.timetable import first_useful_date, plain_utc
+from deferlab.engine.schedules.start import start_for
 from deferlab.engine.settings import Settings
 from deferlab.harness import Plugin, deploy, run_to_record
 from deferlab.loading.files import PathLike, read_dags
@@ -45,8 +45,11 @@ def simulate(*dags: Source, world: World | None = None, **options: Unpack[Option
     :param triggerers: how many triggerers are up, 1 by default. With 0, no trigger runs.
     :param triggerer_capacity: how many triggers each of them runs at once, 1000 by default.
     :param until: the duration to simulate, with every run that is scheduled in it. By default each DAG gets
-        one run, which is followed to its end.
-    :param start: the datetime at which the clock begins, `START` by default. A DAG's later start moves it.
+        its first run at or after the start, and the recent runs that its sensors seek, followed to their end.
+    :param start: when the clock begins, as a datetime or in ISO 8601; UTC unless it has a zone. By default
+        `START`, or later if a DAG's `start_date` needs it.
+    :param backlog: True to unpause the DAGs at the start, so that they catch up from `start_date`. By default
+        only `until` does that, for a DAG with ``catchup=True`` and a `start_date` in the last 31 days.
     :param variables: the values of Airflow's Variables, by key.
     :param connections: Airflow's Connections, by id: each a URI, JSON text, or a dict of its fields.
     :param conf: the conf of the runs, which also overrides their params: a dict, or JSON text.
@@ -93,7 +96,7 @@ def load(*paths: PathLike, **options: Unpack[Options]) -> list[DAG]:
 def prepare(sources: Iterable[Source], options: Options) -> tuple[list[DAG], Settings]:
     """Check the options, read any files, and give the DAGs with the settings to run them under.
 
-    The start is moved forward to the latest DAG's `start_date`, so that every DAG can have a run.
+    The start is moved forward if the DAGs' `start_date`s need it.
     """
     items = [item for source in sources for item in _items(source)]
     if not items:
@@ -106,9 +109,9 @@ def prepare(sources: Iterable[Source], options: Options) -> tuple[list[DAG], Set
     for dag in built:
         check_tasks_after_setups(dag)
     read = read_dags(paths, settings) if paths else []
-    latest = max(filter(None, map(first_useful_date, (*built, *read))), default=settings.start)
-    if latest > settings.start:
-        settings = replace(settings, start=plain_utc(latest))
+    start = start_for([*built, *read], settings.start, is_given=options.get("start") is not None)
+    if start > settings.start:
+        settings = replace(settings, start=start)
         read = read_dags(paths, settings) if paths else []  # again: a file may read the clock
     return list(dict.fromkeys([*built, *read])), settings
 

@@ -181,11 +181,16 @@ def sought_tasks(run: Run, task: TaskRun) -> list[TaskRun]:
     sought = last_value(task, events.SEEKS)
     if sought is None:
         return []
+    task_ids = set(sought.task_ids)
+    for dag in run.dags if sought.task_group_id else ():
+        if dag.dag_id == sought.dag_id:
+            task_ids = {member.task_id for member in dag.task_group_dict.get(sought.task_group_id or "", ())}
+    is_whole_run = not (sought.task_ids or sought.task_group_id)
     return [
         other
         for one in sought_runs(run, task)
         for other in one.tasks.values()
-        if other is not task and (not sought.task_ids or other.task_id in sought.task_ids)
+        if other is not task and (is_whole_run or other.task_id in task_ids)
     ]
 
 

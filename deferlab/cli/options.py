@@ -48,6 +48,13 @@ def _read_flags(
     until: Annotated[
         str | None, Option(metavar="DURATION", help="Simulate this long, with every scheduled run: 90m, 2d.")
     ] = None,
+    start: Annotated[
+        str | None,
+        Option(metavar="INSTANT", help="When the clock starts, in ISO 8601: 2026-03-08T22:00+09:00."),
+    ] = None,
+    backlog: Annotated[
+        bool | None, Option("--backlog/--no-backlog", help="Unpause the DAGs at the start, so they catch up.")
+    ] = None,
     var: Annotated[list[str] | None, _pairs_flag("KEY=VALUE", "An Airflow Variable.")] = None,
     conn: Annotated[
         list[str] | None, _pairs_flag("ID=URI", "An Airflow Connection, as a URI or JSON.")
@@ -93,6 +100,8 @@ def _read_flags(
         "config": config,
         "triggerers": triggerers,
         "until": until,
+        "start": start,
+        "backlog": backlog,
         "variables": dict(_pairs("--var", var)),
         "connections": _connections(conn),
         "conf": conf,

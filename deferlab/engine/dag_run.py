@@ -43,6 +43,8 @@ class DagRun(Shared):
     state = DagRunState.QUEUED
     trigger_depth = 0  # how many runs led to it, each through a task that triggered the next
     asset_events: "Sequence[EventRow]" = ()  # those that started it, if it is scheduled on assets
+    is_only_sought = False  # whether it is simulated only because a sensor depends on it
+    is_detached = False  # see `schedules.detached`
     asset_number = 0  # counts the runs that assets started
     started_at: float | None = None
     ended_at: float | None = None
@@ -71,6 +73,12 @@ class DagRun(Shared):
         self.for_tasks = RuntimeDagRun(self)  # context["dag_run"]
         self.shared_context: Context = {}  # the part of the context that all its tasks have in common
         self.left_out = left_out_of(self.dag, self.logical_date)  # tasks that have no instance in this run
+        self._create_instances()
+
+    def _create_instances(self) -> None:
+        """Make a task instance for each task, and join them as the DAG's arrows do."""
+        deployment = self.deployment
+        series = self.series
         tasks = (task for task in self.dag.tasks if task.task_id not in self.left_out)
         self.tis = {
             task.task_id: TaskInstance(self, task, index, series.priorities[task.task_id])

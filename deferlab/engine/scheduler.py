@@ -62,10 +62,10 @@ class Scheduler:
         # What each coming loop has to check, and what is left for the loop in progress, if there is one.
         self._checks_by_second: dict[int, deque[TaskInstance | DagRun]] = {}
         self._current_checks: deque[TaskInstance | DagRun] | None = None
-        self._last_loop = -1
+        self._last_loop = -math.inf
         self.workers_up = True  # a simulated outage turns this off
 
-    def request_check(self, item: TaskInstance | DagRun, when: float = 0) -> None:
+    def request_check(self, item: TaskInstance | DagRun, when: float = -math.inf) -> None:
         """Have a task or a run checked in the first loop at or after `when`; by default, the next one.
 
         If a loop is in progress and `when` has come, that loop does it. A check that turns out to be needless
@@ -90,7 +90,7 @@ class Scheduler:
             every = self._deployment.config.trigger_timeout_check_interval if state is AWAITING_INPUT else 1
             self.request_check(ti, math.ceil(ti.due / every) * every)
         if self._current_checks is None and self._slots.has_waiting:
-            self._checks_at(0)  # a slot may have come free, so make sure that there is a next loop
+            self._checks_at(-math.inf)  # a slot may have come free, so make sure that there is a next loop
 
     def _checks_at(self, when: float) -> deque[TaskInstance | DagRun]:
         """The checks of the first loop at or after `when`. Puts that loop on the clock if it is not yet."""

@@ -65,6 +65,7 @@ class Settings:
     triggerer_capacity: int = 1000
     start: datetime = START
     until: float | None = None
+    backlog: bool | None = None
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # some are secrets
     connections: Mapping[str, str] = field(default_factory=dict, repr=False)  # each as a URI or JSON
     conf: Mapping[str, Any] = field(default_factory=dict)

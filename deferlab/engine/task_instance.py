@@ -73,6 +73,7 @@ class TaskInstance:
 
     skipped_by: "TaskInstance | None" = None  # the branch task that did not choose it
     mapped_options: dict[str, Any] = {}  # such as a `timeout` of this instance's own, for the record
+    has_queried = False  # whether its code has asked about other runs
     log_size = 0  # in characters
 
     def __init__(self, run: "DagRun", task: BaseOperator, index: int, priority: int) -> None:

@@ -55,6 +55,11 @@ class Clock:
         """Virtual seconds since the start."""
         return self.ticks / TICKS
 
+    def begin_at(self, seconds: float) -> None:
+        """Before `run`: set the clock back to a negative time, for what was under way at the start."""
+        self.ticks = round(seconds * TICKS)
+        self.uptime -= self.ticks
+
     def call_at(self, seconds: float, action: Callable[[], object]) -> None:
         """Call `action` that long after the start, or now if that is past. It must not wait."""
         self.tickets += 1

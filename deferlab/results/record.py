@@ -5,12 +5,13 @@ All times are virtual seconds from the start. `deferlab.events` lists the kinds 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 from itertools import count, pairwise, takewhile
 from operator import itemgetter
 from typing import Any, NamedTuple, overload
 
+from deferlab.durations import format_duration
 from deferlab.engine.execution import serialization
 from deferlab.engine.settings import Settings
 from deferlab.engine.slots import Limit
@@ -24,6 +25,8 @@ from deferlab.machine.usercode import Failure, Location
 from deferlab.masking import Secrets
 from deferlab.messages import Message, printable
 from deferlab.sdk.states import FINISHED, HOLDS_SLOT, NONE, DagRunState, TaskInstanceState
+
+_LAST_CLOCK_TIME = 1e10  # seconds; a timeout may lie beyond the calendar's end
 
 
 class Span(NamedTuple):
@@ -112,6 +115,22 @@ class TaskRun:
     map_index: int = field(default=-1, repr=False)  # from 0 on for the instances of a mapped task
     # Those of its mapped arguments that decide how it waits, such as a `timeout` of its own.
     mapped_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # Its DAG's time zone; None if the time of day means nothing, as with no schedule and the default start.
+    zone: tzinfo | None = field(default=None, repr=False)
+
+    def clock_time(self, seconds: float) -> str:
+        """That time on the clock of its DAG's zone, with the date if that is not the day of the start."""
+        start = self.history.start
+        moment = (start + timedelta(seconds=round(seconds))).astimezone(self.zone or start.tzinfo)
+        is_first_day = moment.date() == start.astimezone(moment.tzinfo).date()
+        return f"{moment:%H:%M %Z}" if is_first_day else f"{moment:%Y-%m-%d %H:%M %Z}"
+
+    def format_time(self, seconds: float) -> str:
+        """A time from the start, with the `clock_time` if it has a `zone`: ``2h 10m (11:10 JST)``."""
+        offset = format_duration(seconds)
+        return (
+            f"{offset} ({self.clock_time(seconds)})" if self.zone and seconds < _LAST_CLOCK_TIME else offset
+        )
 
     @property
     def name(self) -> str:
@@ -232,6 +251,7 @@ class DagRunRecord:
     tasks: Mapping[str, TaskRun] = field(repr=False)
     asset_events: tuple[AssetUpdate, ...] = field(default=(), repr=False)  # those that started it
     partition_key: str | None = field(default=None, repr=False)
+    is_only_sought: bool = field(default=False, repr=False)  # it ran only because a sensor depends on it
 
     def __getitem__(self, task_id: str) -> TaskRun:
         return self.tasks[task_id]
@@ -252,6 +272,8 @@ class DagRunRecord:
             "run_type": str(self.run_type),
             "logical_date": self.logical_date and self.logical_date.isoformat(),
             "partition_key": self.partition_key,
+            "started_at": self.started_at,
+            "only_sought": self.is_only_sought,
             "asset_events": [
                 {
                     "asset": event.asset,
@@ -315,9 +337,10 @@ class Record:
         return iter(self.tasks)
 
     def __getitem__(self, key: str | tuple[str, str]) -> TaskRun:
-        """A task by its id, or by (DAG id, task id)."""
+        """A task by its id, or by (DAG id, task id). A DAG's own run counts before those that sensors seek."""
         dag_id, task_id = key if isinstance(key, tuple) else (None, key)
-        found = [run[task_id] for run in self.runs if task_id in run.tasks and dag_id in (None, run.dag_id)]
+        runs = [run for run in self.runs if task_id in run.tasks and dag_id in (None, run.dag_id)]
+        found = [run[task_id] for run in [run for run in runs if not run.is_only_sought] or runs]
         if len(found) > 1:
             raise KeyError(
                 Message(
@@ -346,4 +369,9 @@ class Record:
             }
             for note in self.notes
         ]
-        return {"airflow": self.airflow, "runs": [run.to_dict() for run in self.runs], "notes": notes}
+        return {
+            "airflow": self.airflow,
+            "start": self.settings.start.isoformat(),
+            "runs": [run.to_dict() for run in self.runs],
+            "notes": notes,
+        }

@@ -8,6 +8,7 @@ from deferlab.engine.assets.watchers import WatcherLog
 from deferlab.engine.execution.task_log import TaskLog, note_applies
 from deferlab.engine.mapping.numbering import renumber
 from deferlab.engine.mapping.plan import mapped_group_of
+from deferlab.engine.settings import START
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.events import ASSET
 from deferlab.machine.clock import TICKS
@@ -46,6 +47,7 @@ def report(deployment: "Deployment") -> Record:
             MappingProxyType(_task_runs(run, history)),
             tuple(event.update for event in run.asset_events),
             run.partition.key if run.partition else None,
+            run.is_only_sought,
         )
         for run in deployment.planner.all
     )
@@ -109,6 +111,7 @@ def _task_run(ti: TaskInstance, upstream: tuple[int, ...], history: History) -> 
         history=history,
         map_index=ti.map_index,
         mapped_options=MappingProxyType(ti.mapped_options),
+        zone=ti.run.dag.timezone if ti.run.series.calendar or history.start != START else None,
     )
 
 

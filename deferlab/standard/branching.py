@@ -151,8 +151,8 @@ class LatestOnlyOperator(BaseBranchOperator):
 
         with DAG("demo", schedule="@daily", start_date=datetime(2025, 12, 30), catchup=True) as demo:
             LatestOnlyOperator(task_id="latest") >> EmptyOperator(task_id="publish")
-        run = simulate(demo)  # it is 1 January 2026, and the first run is that of 30 December
-        print(run["publish"].state)  # skipped
+        run = simulate(demo, backlog=True)  # it is 1 January 2026, and the first run is that of 30 December
+        print([each["publish"].state.value for each in run.runs])  # ['skipped', 'skipped', 'success']
     """
 
     def choose_branch(self, context: Context) -> list[str]:

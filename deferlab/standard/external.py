@@ -12,6 +12,7 @@ from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
 from deferlab.sdk.exceptions import AirflowException, AirflowRuntimeError, AirflowSkipException
+from deferlab.sdk.releases import Release
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator, _seconds
 from deferlab.sdk.states import DagRunState, TaskInstanceState
@@ -231,6 +232,8 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         timeout = self.execution_timeout
         if not release.external_deferral_keeps_options:
             trigger.failed_states = trigger.skipped_states = ()
+            if problem := options_lost_by_deferring(self, release):
+                notes.note("warning", "deferral-drops-options", problem)
         elif self.timeout:
             timeout = timedelta(seconds=self.timeout)
         self.defer(trigger=trigger, method_name="execute_complete", timeout=timeout)
@@ -252,7 +255,10 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         self.__has_recorded_search = True
         if not context["ti"].reschedule_count:
             task_ids = tuple(self.external_task_ids or ())
-            runtime.record(events.SEEKS, Sought(self.external_dag_id, task_ids, tuple(dates)))
+            runtime.record(
+                events.SEEKS,
+                Sought(self.external_dag_id, task_ids, tuple(dates), self.external_task_group_id),
+            )
         other = current_deployment().dags.get(self.external_dag_id)
         if other is None:
             message = Message(
@@ -271,8 +277,10 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
             notes.note("leniency", "shared-logical-date", message)
 
     def __has_default_run(self, dates: Sequence[datetime]) -> bool:
-        plan = current_deployment().planner.series[self.external_dag_id].last_plan
-        return bool(plan and plan.logical_date in dates)
+        series = current_deployment().planner.series[self.external_dag_id]
+        if series.calendar:
+            return any(date.tzinfo and series.calendar.dated(date) for date in dates)
+        return bool(series.first_plan and series.first_plan.logical_date in dates)
 
     def poke(self, context: Context, session: Any = None) -> bool:
         """Whether all that it watches is in an allowed state. A failed or skipped state raises."""
@@ -363,6 +371,19 @@ class ExternalTaskMarker(EmptyOperator):
         self.logical_date = logical_date or execution_date
         self.execution_date = self.logical_date
         self.recursion_depth = recursion_depth
+
+
+def options_lost_by_deferring(sensor: ExternalTaskSensor, release: Release) -> Message | None:
+    """Which of the sensor's arguments have no effect because it defers; None if all have theirs."""
+    names = [name for name in ("failed_states", "skipped_states", "check_existence") if getattr(sensor, name)]
+    if release.external_deferral_keeps_options or not (sensor.deferrable and names):
+        return None
+    return Message(
+        "With deferrable=True, the ExternalTaskSensor of Airflow {release} ignores {names}, and goes on"
+        ' waiting. With mode="reschedule" it does not.',
+        release=release.name,
+        names=", ".join(names),
+    )
 
 
 def _at_most_one(**arguments: object) -> None:

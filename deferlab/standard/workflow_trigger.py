@@ -7,12 +7,12 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from deferlab.engine.dag_run import DagRun
-from deferlab.engine.execution.queries import run_with_id, runs_of
+from deferlab.engine.execution.queries import run_dated, run_with_id, runs_of
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.exceptions import AirflowRuntimeError
-from deferlab.sdk.states import REMOVED
+from deferlab.sdk.states import REMOVED, SUCCESS
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
 from deferlab.world.deployment import current_deployment
 
@@ -34,7 +34,8 @@ def _states_in_run(watcher: "WorkflowTrigger", key: datetime | str) -> list[str]
     missing_group = lacks_group(series.dag, watcher.external_task_group_id)
     if missing_group and runtime.release().missing_external_group_is_error:
         raise AirflowRuntimeError(missing_group)
-    run = run_with_id(series.dag.dag_id, key) if isinstance(key, str) else series.by_date.get(key)
+    dag_id = series.dag.dag_id
+    run = run_with_id(dag_id, key) if isinstance(key, str) else run_dated(dag_id, key)
     if run is None:
         return ["absent"]
     task_ids = watcher.external_task_ids
@@ -48,6 +49,8 @@ def _states_in_run(watcher: "WorkflowTrigger", key: datetime | str) -> list[str]
 
 def _states_of_task(run: DagRun, task_id: str) -> list[str]:
     """The state of each instance. Airflow 3 passes over those that a shorter input has left removed."""
+    if run.is_detached:  # as below, without making its instances
+        return [SUCCESS if run.dag.has_task(task_id) and task_id not in run.left_out else "absent"]
     states: list[str] = [ti.state for ti in run.instances_of(task_id)] if task_id in run.tis else ["absent"]
     if runtime.release().external_sensor_counts_instances:
         return states

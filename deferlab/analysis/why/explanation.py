@@ -54,7 +54,7 @@ def why(run: Run, task: str | tuple[str, str] | TaskRun, at: Duration | None = N
     found = task if isinstance(task, TaskRun) else run[task]
     now = Moment(run, found, run.duration if at is None else seconds(at))
     if now.at > run.duration and found.state not in FINISHED and (run.settings.until or run.stop_note):
-        raise DeferlabError(Message("The simulation ended at {time}.", time=format_duration(run.duration)))
+        raise DeferlabError(Message("The simulation ended at {time}.", time=found.format_time(run.duration)))
     state = now.span.state
     since = min(now.span.start, now.at)
     name = found.name if len(run.dags) == 1 else f"{found.dag_id}.{found.name}"
@@ -62,12 +62,12 @@ def why(run: Run, task: str | tuple[str, str] | TaskRun, at: Duration | None = N
         name += f" ({found.run_id})"
     if state in FINISHED:
         headline = Message(
-            "{task} ended as {state} at {time}.", task=name, state=state, time=format_duration(since)
+            "{task} ended as {state} at {time}.", task=name, state=state, time=found.format_time(since)
         )
     else:
         headline = Message(
             "At {time}, {task} has been {state} for {duration}.",
-            time=format_duration(now.at),
+            time=found.format_time(now.at),
             task=name,
             state=state,
             duration=format_duration(now.at - since),
@@ -96,7 +96,9 @@ def _reasons(now: Moment) -> Reasons:
     if state in (State.RUNNING, State.UP_FOR_RESCHEDULE, State.DEFERRED, State.AWAITING_INPUT):
         yield from timeouts.pending(now)
     if state in (State.UP_FOR_RESCHEDULE, State.UP_FOR_RETRY) and now.span.end < now.run.duration:
-        yield Reason("due", Message("It is scheduled again at {time}.", time=format_duration(now.span.end)))
+        yield Reason(
+            "due", Message("It is scheduled again at {time}.", time=now.task.format_time(now.span.end))
+        )
 
 
 def _ended(now: Moment) -> Reasons:

@@ -2,7 +2,6 @@
 
 from deferlab.analysis import facts
 from deferlab.analysis.why.moment import Moment, Reason
-from deferlab.durations import format_duration
 from deferlab.engine.mapping.expansion import NO_INPUT, NO_ITEMS, TOO_EARLY
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
@@ -35,7 +34,8 @@ def not_yet_expanded(now: Moment) -> Reason | None:
     if not first.spans[0].start <= now.at < created:
         return None
     message = Message(
-        "This instance does not exist until {time}, when its task is expanded.", time=format_duration(created)
+        "This instance does not exist until {time}, when its task is expanded.",
+        time=now.task.format_time(created),
     )
     return Reason("not-expanded", message)
 

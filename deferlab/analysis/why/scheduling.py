@@ -7,7 +7,6 @@ from deferlab.analysis.why.assets import before_run
 from deferlab.analysis.why.mapping import not_yet_expanded
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.analysis.why.setups import waiting_for_scope
-from deferlab.durations import format_duration
 from deferlab.engine import trigger_rules
 from deferlab.engine.schedules.task_dates import left_out_of
 from deferlab.messages import Message
@@ -25,7 +24,7 @@ def dependencies(now: Moment) -> Reasons:
         yield reason
     elif now.at < now.task.spans[0].start:
         message = Message(
-            "Its DAG run is not created until {time}.", time=format_duration(now.task.spans[0].start)
+            "Its DAG run is not created until {time}.", time=now.task.format_time(now.task.spans[0].start)
         )
         yield Reason("no-run-yet", message)
         yield from before_run(now, _runs_ahead(now))
@@ -183,7 +182,7 @@ def keeps_others_waiting(now: Moment) -> Reasons:
         if behind:
             message = Message(
                 "At {time} it holds a slot of {limit}, which is full, while these wait for one: {tasks}.",
-                time=format_duration(now.at),
+                time=now.task.format_time(now.at),
                 limit=facts.setting(limit),
                 tasks=now.states_of(behind),
             )

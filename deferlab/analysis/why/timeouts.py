@@ -30,7 +30,7 @@ def pending(now: Moment) -> Reasons:
         began = facts.dag_run_of(now.run, now.task).started_at or 0
         due["dagrun_timeout"] = (began + limit.total_seconds(), limit.total_seconds())
     for name, (at, seconds) in sorted(due.items(), key=lambda item: item[1]):
-        values = {"limit": _as_argument(name, seconds), "time": format_duration(at)}
+        values = {"limit": _as_argument(name, seconds), "time": now.task.format_time(at)}
         if name == "timeout":
             yield Reason(name, Message("{limit} ends the wait at the first poke after {time}.", **values))
         else:
@@ -61,7 +61,7 @@ def fired(now: Moment, expiry: Event[events.TimeoutName]) -> Reasons:
         limits = [operator.dag.dagrun_timeout.total_seconds()]
     limit = _as_argument(name, limits[-1]) if limits else name
     yield Reason(
-        "timed-out", Message("{limit} ran out at {time}.", limit=limit, time=format_duration(expiry.at))
+        "timed-out", Message("{limit} ran out at {time}.", limit=limit, time=now.task.format_time(expiry.at))
     )
     if now.span.state is SKIPPED and name != "dagrun_timeout":
         flag = "soft_fail" if getattr(operator, "soft_fail", False) else "never_fail"

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Collection
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NoReturn
 
 from deferlab.engine.execution.task_log import running_ti
@@ -17,36 +18,91 @@ from deferlab.sdk.states import NONE
 if TYPE_CHECKING:
     from deferlab.engine.dag_run import DagRun
     from deferlab.engine.execution.runtime_dag_run import RuntimeDagRun
+    from deferlab.engine.schedules.planner import Series
 
 Names = Collection[str] | None
 Dates = Collection[datetime] | None
+_PAST_RUN = "past-run"
 
 
-def _runs_in_order_of_creation(dag_id: str | None) -> "list[DagRun]":
+def _series_of(dag_id: str | None) -> "Series | None":
     if not runtime.running_task():  # a file is parsed before there is any run
+        return None
+    ti = running_ti()
+    ti.has_queried = True
+    return ti.deployment.planner.series.get(dag_id or "")
+
+
+def _simulated_runs(dag_id: str | None) -> "list[DagRun]":
+    """The runs of that DAG, or with None of all DAGs, that have been created so far."""
+    series = _series_of(dag_id)
+    if dag_id is None and runtime.running_task():
+        return running_ti().deployment.planner.all
+    return series.runs if series else []
+
+
+def run_dated(dag_id: str, date: datetime) -> "DagRun | None":
+    """The DAG's run with that logical date, if it exists by now. An old one marks the task as assumed."""
+    series = _series_of(dag_id)
+    if series is None or running_ti().run.is_detached:
+        return None
+    run = running_ti().deployment.planner.seek(series, date)
+    if run and run.is_detached and _PAST_RUN not in running_ti().notes:
+        message = Message(
+            "An earlier run of {dag} is not simulated. It is on that DAG's schedule, so it is taken to have"
+            " succeeded.",
+            dag=dag_id,
+        )
+        notes.note("assumed", _PAST_RUN, message)
+    return run
+
+
+def _dates_implied(series: "Series", run_ids: Names) -> list[datetime]:
+    """The logical dates of the scheduled runs with those ids; with no ids, that of the latest run due."""
+    deployment = running_ti().deployment
+    calendar = series.calendar
+    if calendar is None:
         return []
-    planner = running_ti().deployment.planner
-    return planner.all if dag_id is None else getattr(planner.series.get(dag_id), "runs", [])
+    plans = []
+    if not run_ids and series is not running_ti().run.series:
+        plans.append(calendar.last_due_before(deployment.date_at(deployment.clock.now)))
+    for run_id in run_ids or ():
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(str(run_id).removeprefix("scheduled__")).astimezone(UTC)
+            named = (calendar.dated(moment), calendar.first_due_from(moment))
+            plans += [plan for plan in named if plan and series.run_id(plan) == run_id]
+    return [plan.logical_date for plan in plans if plan and plan.logical_date]
 
 
 def runs_of(dag_id: str | None, logical_dates: Dates = None, run_ids: Names = None) -> "list[DagRun]":
-    """The runs of that DAG, or with None of all DAGs, oldest first. An empty filter matches every run."""
+    """The runs of that DAG, or with None of all DAGs, oldest first. An empty filter matches every run.
+
+    Of the runs that are not simulated, it gives those that a filter names, or else another DAG's latest.
+    """
+    runs = dict.fromkeys(_simulated_runs(dag_id))
+    if dag_id and (series := _series_of(dag_id)):
+        dates = logical_dates or _dates_implied(series, run_ids)
+        runs |= dict.fromkeys(filter(None, (run_dated(dag_id, date) for date in dates)))
     wanted = [
         run
-        for run in _runs_in_order_of_creation(dag_id)
+        for run in runs
         if (not logical_dates or run.logical_date in logical_dates) and (not run_ids or run.run_id in run_ids)
     ]
     return sorted(wanted, key=lambda run: run.timestamp)
 
 
 def run_with_id(dag_id: str, run_id: str) -> "DagRun | None":
-    """That run of that DAG; None if it has not been created."""
-    return next((run for run in _runs_in_order_of_creation(dag_id) if run.run_id == run_id), None)
+    """That run of that DAG; None if it does not exist yet."""
+    series = _series_of(dag_id)
+    return series and (series.by_id.get(run_id) or next(iter(runs_of(dag_id, run_ids=[run_id])), None))
 
 
 def runs_before(dag_id: str, date: datetime | None) -> "list[DagRun]":
-    """The DAG's runs with a logical date before `date`, latest first."""
-    return [run for run in reversed(runs_of(dag_id)) if date and run.logical_date and run.logical_date < date]
+    """The DAG's simulated runs with a logical date before `date`, latest first."""
+    earlier = [
+        run for run in _simulated_runs(dag_id) if date and run.logical_date and run.logical_date < date
+    ]
+    return sorted(earlier, key=lambda run: run.timestamp, reverse=True)
 
 
 def previous_run(run: "DagRun", state: str | None) -> "RuntimeDagRun | None":

@@ -107,11 +107,15 @@ class RuntimeDagRun(Shared):
         dag_ids = as_list(dag_id)
         first = execution_start_date
         last = execution_end_date
+        runs = [
+            run
+            for each in dict.fromkeys(dag_ids or [None])
+            for run in runs_of(each, as_list(execution_date), as_list(run_id))
+        ]
         return [
             run.for_tasks
-            for run in runs_of(None, as_list(execution_date), as_list(run_id))
-            if (not dag_ids or run.dag_id in dag_ids)
-            and state in (None, run.state)
+            for run in sorted(runs, key=lambda run: run.timestamp)
+            if state in (None, run.state)
             and run_type in (None, run.run_type)
             and external_trigger in (None, run.for_tasks.external_trigger)
             and (not first or run.timestamp >= first.timestamp())

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dateutil.relativedelta import relativedelta
@@ -53,6 +54,24 @@ def plain_utc(moment: datetime) -> datetime:
     return datetime.fromtimestamp(moment.timestamp(), UTC)
 
 
+def _croniter(cron: str, moment: datetime) -> Any:
+    from croniter import croniter  # slow to import, and most DAGs here have no schedule
+
+    return croniter(_PRESETS.get(cron, cron), moment)
+
+
+@lru_cache(maxsize=20_000)  # the DAGs of a repository share a few schedules
+def _cron_step(cron: str, moment: datetime, sign: int) -> datetime:
+    ticks = _croniter(cron, moment)
+    tick: datetime = ticks.get_next(datetime) if sign > 0 else ticks.get_prev(datetime)
+    return tick
+
+
+@lru_cache(maxsize=1000)
+def _has_fixed_hours(cron: str) -> bool:
+    return bool(_croniter(cron, _EPOCH).expanded[1] != ["*"])
+
+
 class Bounds(NamedTuple):
     """A DAG's `start_date`, `end_date` and `catchup`."""
 
@@ -83,20 +102,17 @@ class Schedule:
     def _step(self, moment: datetime, sign: int) -> datetime:
         if not isinstance(self.every, str):
             return moment + self.every * sign
-        from croniter import croniter  # slow to import, and most DAGs here have no schedule
-
         local_time = moment.astimezone(self.zone).replace(tzinfo=None, fold=0)
-        ticks = croniter(_PRESETS.get(self.every, self.every), local_time)
-        step = ticks.get_next if sign > 0 else ticks.get_prev
-        if ticks.expanded[1] != ["*"]:  # fixed hours run once a day, whatever the clocks do
-            tick = plain_utc(timezone.make_aware(step(datetime), self.zone))
+        local_tick = _cron_step(self.every, local_time, sign)
+        if _has_fixed_hours(self.every):  # these run once a day, whatever the clocks do
+            tick = plain_utc(timezone.make_aware(local_tick, self.zone))
             while sign < 0 and tick >= moment and not self.old_arithmetic:
-                tick = plain_utc(timezone.make_aware(step(datetime), self.zone))
+                local_tick = _cron_step(self.every, local_tick, sign)
+                tick = plain_utc(timezone.make_aware(local_tick, self.zone))
             return tick
-        if self.old_arithmetic:
-            return moment + (step(datetime) - local_time)
-        ticks.set_current(moment.astimezone(self.zone))
-        return plain_utc(step(datetime))
+        if self.old_arithmetic or self.zone.utcoffset(None) is not None:  # or the zone has one offset
+            return moment + (local_tick - local_time)
+        return plain_utc(_cron_step.__wrapped__(self.every, moment.astimezone(self.zone), sign))
 
     def _align(self, moment: datetime, sign: int) -> datetime:
         """`moment` if it is a tick, or else the nearest tick in that direction."""
@@ -165,10 +181,12 @@ class Timetable:
         catchup = release.catchup_by_default if dag.catchup is None else dag.catchup
         earliest = dag.start_date or min(start_dates(dag), default=None)
         latest = dag.end_date or dag.aware(dag.default_args.get("end_date"))
-        self._bounds = Bounds(earliest and plain_utc(earliest), latest, catchup)
+        self.bounds = Bounds(earliest and plain_utc(earliest), latest, catchup)
+        useful = first_useful_date(dag)
+        self._first_useful_date = useful and plain_utc(useful)
         # Airflow 3 dates a timedelta schedule from when it first sees the DAG, which no two DAGs share.
         drifts = self.schedule and not (self.schedule.intervals or isinstance(self.schedule.every, str))
-        self._first_seen_after = timedelta(milliseconds=position + 1 if drifts else 0)
+        self.first_seen_after = timedelta(milliseconds=position + 1 if drifts else 0)
         if given and not earliest and (catchup or release.schedule_needs_start_date):
             raise DeferlabError(Message("{where}: this schedule needs a start_date.", where=where))
 
@@ -181,13 +199,13 @@ class Timetable:
         return self.schedule.before(moment) if self.schedule else moment
 
     def next_run(self, last: RunPlan | None, now: datetime) -> RunPlan | None:
-        """The run that follows `last`, or None. A DAG with no schedule gets one manual run, at `now`."""
+        """The run that follows `last`, or None. A DAG with no schedule gets one manual run."""
         if self.schedule:
-            return self.schedule.next_run(last, now if last else now + self._first_seen_after, self._bounds)
+            return self.schedule.next_run(last, now if last else now + self.first_seen_after, self.bounds)
         if not self._once:
-            return None if last else manual_run(now)
-        date = self._bounds.earliest or now
-        latest = self._bounds.latest
+            return None if last else manual_run(max(now, self._first_useful_date or now))
+        date = self.bounds.earliest or now
+        latest = self.bounds.latest
         return None if last or (latest and date > latest) else scheduled_run(date, date)
 
 

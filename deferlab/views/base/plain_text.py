@@ -15,7 +15,7 @@ from deferlab.run import Run
 _KINDS = ["stopped", "settings", "assumed", "warning", "leniency"]
 
 
-def facts(task: TaskRun) -> list[str]:
+def facts(task: TaskRun, *, with_clock: bool = False) -> list[str]:
     """Short phrases about a task: its error, try, pokes, slot time and end, where it has them."""
     found = [task.error] if task.error else []
     if task.assumed:
@@ -27,7 +27,8 @@ def facts(task: TaskRun) -> list[str]:
     if task.slot_seconds:
         found.append(_("slot held: {time}", time=format_duration(task.slot_seconds)))
     if task.ended_at is not None:
-        found.append(_("ended at {time}", time=format_duration(task.ended_at)))
+        time = task.format_time(task.ended_at) if with_clock else format_duration(task.ended_at)
+        found.append(_("ended at {time}", time=time))
     return found
 
 

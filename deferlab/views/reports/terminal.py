@@ -9,7 +9,6 @@ from rich.console import Console
 from rich.text import Text
 
 from deferlab.analysis.why.explanation import needing_explanation, why
-from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.messages import printable
 from deferlab.results.record import DagRunRecord, TaskRun
@@ -80,6 +79,8 @@ def _timeline(run: Run, dag_run: DagRunRecord, width: int) -> Iterator[Text]:
     yield Text.assemble((title, "bold"), (dag_run.state, f"bold {colour}"), f"  (Airflow {run.airflow})")
     if dag_run.asset_events:
         yield Text(f"  {printable(started_by(dag_run))}", style="dim")
+    if dag_run.is_only_sought:
+        yield Text("  " + _("Simulated because a sensor depends on it."), style="dim")
     tasks = _varied_sample(list(dag_run.tasks.values()), _MOST_LANES)
     if not tasks:
         return
@@ -88,13 +89,13 @@ def _timeline(run: Run, dag_run: DagRunRecord, width: int) -> Iterator[Text]:
     ids = [printable(task.name) for task in tasks]
     name_width = min(_LONGEST_NAME, max(map(cell_len, ids)))
     names = [f"  {_fitted(task_id, name_width)}  " for task_id in ids]
-    details = [printable(", ".join(facts(task))) for task in tasks]
+    details = [printable(", ".join(facts(task, with_clock=True))) for task in tasks]
     room = width - name_width - max(len(task.state) for task in tasks) - 7
     beside = room - max(map(cell_len, details)) - 2 >= _FEWEST_CELLS
     cells = max(_FEWEST_CELLS, min(80, room - (max(map(cell_len, details)) + 2) * beside))
-    left = format_duration(start)
-    right = format_duration(end)
-    gap = " " * (cells - cell_len(left + right))
+    left = tasks[0].format_time(start)
+    right = tasks[0].format_time(end)
+    gap = " " * max(1, cells - cell_len(left + right))
     yield Text(f"  {' ' * name_width}  {left}{gap}{right}", style="dim")
     for task, name, detail in zip(tasks, names, details, strict=True):
         state = (f"  {task.state}", _MARKS[task.state][1])

@@ -16,8 +16,8 @@ class TimeAxis:
     end: float
 
     def x(self, at: float) -> float:
-        """The distance of that time from the start of the axis."""
-        return at / self.end * self.width
+        """The distance of that time from the start of the axis. Whatever came before 0 is drawn there."""
+        return max(at, 0) / self.end * self.width
 
     def ticks(self, most: float, *, slack: float = 0) -> list[float]:
         """Round times from 0, with at most `most` gaps. The last may pass `end` by `slack` of a gap.
