@@ -141,13 +141,15 @@ def fix_for(sensor: Any, own: DagCalendar, other: DagCalendar, plan: RunPlan, so
     return None
 
 
-def outside_dates(dag: DAG, date: datetime, bounds: RunCalendar) -> Message:
+def outside_dates(calendar: DagCalendar, date: datetime) -> Message:
     """Why a date that lies on the DAG's schedule has no run."""
-    earliest, latest, _ = bounds.bounds
+    dag = calendar.dag
+    earliest, latest, _ = calendar.runs.bounds
     if latest and date > latest:
         return Message("{dag} has no run after its end_date, {date}.", dag=dag.dag_id, date=latest)
     return Message(
-        "{dag} has no run before its start_date, {date}. To see a later run, give --start (start= in Python).",
+        "{dag} has no run before its start_date, {date}. To see a later run, give --start"
+        " (start= in Python).",
         dag=dag.dag_id,
         date=earliest and earliest.astimezone(dag.timezone),
     )

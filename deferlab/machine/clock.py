@@ -89,6 +89,12 @@ class Clock:
             elif entry.ticket == ticket:  # otherwise it has been woken since, or killed
                 entry.resume()
 
+    def run_at_once(self, process: "Process") -> None:
+        """Before `run`: let one process go until it ends or first waits, and no further."""
+        self.main_stack = parking.current_stack()
+        process.resume()
+        process.kill()
+
     def close(self) -> None:
         """Raise `Shutdown` in every process that is still parked."""
         self.closing = True

@@ -337,7 +337,7 @@ class Record:
         return iter(self.tasks)
 
     def __getitem__(self, key: str | tuple[str, str]) -> TaskRun:
-        """A task by its id, or by (DAG id, task id). A DAG's own run counts before those that sensors seek."""
+        """A task by its id, or by (DAG id, task id). Runs that only a sensor brought about come last."""
         dag_id, task_id = key if isinstance(key, tuple) else (None, key)
         runs = [run for run in self.runs if task_id in run.tasks and dag_id in (None, run.dag_id)]
         found = [run[task_id] for run in [run for run in runs if not run.is_only_sought] or runs]

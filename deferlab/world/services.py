@@ -69,16 +69,21 @@ class Services:
         self._submissions: dict[str, int] = {}
         self._written: set[tuple[str, str]] = set()
 
+    @property
+    def script_time(self) -> float:
+        """The present time in the script. A run that began before the start meets the world as it is at 0."""
+        return max(self._clock.now, 0)
+
     def latency(self, *names: str) -> float | None:
         """How long a call takes now; None while the service is down. The first of its names counts most."""
         windows = (window for name in names for window in reversed(self.script.windows.get(name, ())))
-        now = self._clock.now
+        now = self.script_time
         return next((each.latency for each in windows if each.start <= now < each.end), DEFAULT_LATENCY)
 
     def exists(self, service: str, path: str) -> bool:
         """Whether the path has arrived on that service by now, or a task has put it there."""
         key = (service, path)
-        return key in self._written or self.script.arrivals.get(key, math.inf) <= self._clock.now
+        return key in self._written or self.script.arrivals.get(key, math.inf) <= self.script_time
 
     def put(self, service: str, path: str) -> None:
         """Make the path exist on that service from now on."""

@@ -25,6 +25,8 @@ from deferlab.world.services import JobScript, Script, ServiceWindow, invalid
 
 _RESTART_SECONDS = 5
 
+_BEFORE_ANY_RUN = -1e9  # seconds; a run that a sensor depends on may begin before the start
+
 
 class World(Shared):
     """A script of what happens outside the DAG: files arrive, jobs end, and parts of Airflow fail.
@@ -83,7 +85,8 @@ class World(Shared):
             _record_arrival(deployment, str(path))
 
         self.arrivals.setdefault(str(path), seconds(at))
-        return self.at(at, arrive)
+        self._timed.append((seconds(at) or _BEFORE_ANY_RUN, arrive))
+        return self
 
     def asset_event(
         self,

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from deferlab import DAG, EmptyOperator, simulate
+from deferlab import DAG, START, BashOperator, EmptyOperator, TaskGroup, check, simulate
 from deferlab.standard.external import ExternalTaskSensor
 
 
@@ -24,3 +24,34 @@ def test_why_names_the_cause(schedule, watched, release, reason):
     run = simulate(parent, child, airflow=release)
     assert run["wait"].state == "failed"
     assert reason in str(run.why("wait"))
+
+
+@pytest.mark.parametrize("watched", [{"external_task_group_id": "g"}, {"external_task_id": "g.optional"}])
+def test_a_skipped_task_asks_for_allowed_states(watched):
+    with DAG("parent", schedule="@daily") as parent:
+        BashOperator(task_id="unwatched", bash_command="exit 1")
+        with TaskGroup("g"):
+            EmptyOperator(task_id="needed")
+            BashOperator(task_id="optional", bash_command="exit 99")
+    with DAG("child", schedule="@daily") as child:
+        ExternalTaskSensor(task_id="wait", external_dag_id="parent", timeout=600, **watched)
+    fix = 'allowed_states=["success", "skipped"]'
+    assert fix in str(simulate(parent, child).why("wait"))
+    assert [(each.rule, fix in str(each.fix)) for each in check(parent, child)] == [
+        ("skipped-upstream", True)
+    ]
+
+
+@pytest.mark.parametrize("option", [{"failed_states": ["failed"]}, {"check_existence": True}])
+def test_airflow_2_drops_options_when_it_defers(option):
+    dated = {"schedule": "@daily", "start_date": START}
+    with DAG("parent", **dated) as parent:
+        BashOperator(task_id="work", bash_command="exit 1")
+    with DAG("child", **dated) as child:
+        limit = timedelta(minutes=5)
+        ExternalTaskSensor(
+            task_id="wait", external_dag_id="parent", deferrable=True, execution_timeout=limit, **option
+        )
+    assert f"ignores {next(iter(option))}" in str(simulate(parent, child, airflow="2.11").why("wait"))
+    assert "not-a-drop-in" in check(parent, child, airflow="2.11").rules
+    assert "not-a-drop-in" not in check(parent, child).rules

@@ -181,10 +181,16 @@ class Project:
         dags = [only(dag, list(filter(self.simulator.may_run, dag.tasks))) for dag in self.dags]
         pools = {**dict.fromkeys(self.unknown_pools, Pool(-1)), **self.settings.pools}
         settings = replace(self.settings, pools=pools)
-        by_default = self.release.catchup_by_default
-        if settings.until is None and any(_has_backlog(dag, settings, by_default) for dag in dags):
-            settings = replace(settings, until=_BACKLOG_SECONDS)
         return self.simulate(dags, settings, None if hanging else self.world)
+
+    @cached_property
+    def backlog_run(self) -> Run | None:
+        """The first hours of the DAGs that have sensors and ask for catchup, if they were unpaused now."""
+        run = self.run
+        dags = [dag for dag in run.dags if _has_backlog(dag, run.settings)]
+        if not dags or run.settings.backlog is not None:
+            return None
+        return self.simulate(dags, replace(run.settings, until=_BACKLOG_SECONDS, backlog=True), None)
 
     @property
     def secrets(self) -> Secrets:
@@ -213,8 +219,9 @@ def _arguments(task: BaseOperator) -> tuple[object, ...]:
     )
 
 
-def _has_backlog(dag: DAG, settings: Settings, by_default: bool) -> bool:
-    catches_up = by_default if dag.catchup is None else dag.catchup
+def _has_backlog(dag: DAG, settings: Settings) -> bool:
+    """Airflow 2's default does not count: a DAG that says nothing of catchup has long since caught up."""
+    catches_up = dag.catchup and any(isinstance(task, BaseSensorOperator) for task in dag.tasks)
     on_assets = asset_schedule_of(dag)
     in_time = on_assets.timetable if on_assets else dag.schedule
     return bool(catches_up and in_time and dag.start_date and dag.start_date < settings.start)

@@ -53,14 +53,15 @@ def _missing_runs(now: Moment, dag: DAG, sought: Sought) -> Reasons:
         yield from _off_the_schedule(now, calendar, wrong)
     elif outside := [date for date in missing if not calendar.runs.dated(date)]:
         yield _needs(dag, list(map(calendar.local, outside)), facts.listed(map(calendar.local, dates)) or "-")
-        yield Reason("outside-dates", sought_runs.outside_dates(dag, outside[0], calendar.runs))
+        yield Reason("outside-dates", sought_runs.outside_dates(calendar, outside[0]))
     else:
         yield from _not_created(now, calendar, sought, missing)
 
 
 def _needs(dag: DAG, missing: list[datetime], existing: str) -> Reason:
     message = Message(
-        "It needs a run of {dag} whose logical date is exactly {sought}. The logical dates that exist: {dates}.",
+        "It needs a run of {dag} whose logical date is exactly {sought}. The logical dates that exist:"
+        " {dates}.",
         dag=dag.dag_id,
         sought=facts.listed(missing),
         dates=existing,

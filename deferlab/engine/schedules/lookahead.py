@@ -116,7 +116,5 @@ def _ask_in_a_process(
         except BaseException:  # the task will meet the same error, and report it
             return
 
-    process = Process(deployment.clock, ask, ti.worker_log, memory)
-    process.resume()
-    process.kill()
+    deployment.clock.run_at_once(Process(deployment.clock, ask, ti.worker_log, memory))
     return answers[0] if answers and not (ti.has_queried or ti.forbidden_error) else None

@@ -24,7 +24,8 @@ def start_for(dags: Sequence[DAG], start: datetime, *, is_given: bool) -> dateti
     for dag in dags:
         for sensor in external_sensors(dag):
             other = str(sensor.external_dag_id)
-            if dag.schedule and schedules.get(other) and dates[other] > start:
-                if sensor.execution_delta or sensor.execution_date_fn or dag.schedule != schedules[other]:
-                    needed.append(dates[other] + _HISTORY)
+            if not (dag.schedule and schedules.get(other) and dates[other] > start):
+                continue
+            if sensor.execution_delta or sensor.execution_date_fn or dag.schedule != schedules[other]:
+                needed.append(dates[other] + _HISTORY)
     return max(needed)

@@ -51,10 +51,10 @@ def check(project: Project) -> Results:
     sample_of = cache(DagCalendar.sample)
     scheduled: dict[ExternalTaskSensor, tuple[DagCalendar, DagCalendar]] = {}
     for sensor in (task for task in project.sensors if isinstance(task, ExternalTaskSensor)):
-        if type(sensor).execute is ExternalTaskSensor.execute:
-            if problem := options_lost_by_deferring(sensor, project.release):
-                finding = NOT_A_DROP_IN.error(sensor.defined_at, problem, sensor.task_id)
-                yield finding._replace(fix=Message('Use mode="reschedule" in place of deferrable=True.'))
+        lost = options_lost_by_deferring(sensor, project.release)
+        if lost and type(sensor).execute is ExternalTaskSensor.execute:
+            finding = NOT_A_DROP_IN.error(sensor.defined_at, lost, sensor.task_id)
+            yield finding._replace(fix=Message('Use mode="reschedule" in place of deferrable=True.'))
         other = dags.get(str(sensor.external_dag_id))
         if other is None:
             yield Unexercised(
@@ -158,7 +158,7 @@ def _retired(sensor: ExternalTaskSensor, other: DagCalendar, dates: list[datetim
     for date in dates[:1]:
         ended = [task.task_id for task in tasks if date > (other.dag.aware(task.end_date) or date)]
         if other.has_ended_by(date):
-            problem = sought_runs.outside_dates(other.dag, date, other.runs)
+            problem = sought_runs.outside_dates(other, date)
         elif ended:
             problem = Message(
                 "It watches {task}, which start_date or end_date keeps out of that run.",

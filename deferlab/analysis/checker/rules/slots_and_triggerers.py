@@ -53,7 +53,8 @@ _REMOTE_WORK = re.compile(r"submit|job|query|cluster|batch|launch|start_", re.IG
 
 def check(project: Project) -> Results:
     """Report sensors that fill a limit, deferrals that escape one, small pools and a missing triggerer."""
-    yield from _starvation(project)
+    for run in filter(None, (project.run, project.backlog_run)):
+        yield from _starvation(project, run)
     yield from _escapes(project.run)
     deferred = {(task.dag_id, task.task_id) for task in project.run if task.events_of(events.DEFER)}
     for task in project.tasks:
@@ -80,8 +81,7 @@ def check(project: Project) -> Results:
         )
 
 
-def _starvation(project: Project) -> Iterator[Finding]:
-    run = project.run
+def _starvation(project: Project, run: Run) -> Iterator[Finding]:
     judged = set[tuple[Limit, ...]]()
     for task in sorted(run.tasks, key=lambda task: task.mode is not None):
         limits = tuple(limit for limit, _ in task.claims)
@@ -114,14 +114,13 @@ def _starvation(project: Project) -> Iterator[Finding]:
                 )
                 names = dict.fromkeys(one.task_id for one in sensors)
                 yield SLOT_STARVATION.finding(
-                    _is_deadlock(project, sensors), sensors[0].location, problem, *names
+                    _is_deadlock(project, run, sensors), sensors[0].location, problem, *names
                 )
                 return
 
 
-def _is_deadlock(project: Project, sensors: list[TaskRun]) -> bool:
+def _is_deadlock(project: Project, run: Run, sensors: list[TaskRun]) -> bool:
     """Whether sensors that do not succeed here would, given enough slots."""
-    run = project.run
     stuck = {facts.key_of(task) for task in sensors if task.state is not SUCCESS}
     if not stuck or facts.ran_away(run):
         return False

@@ -108,7 +108,10 @@ def _ignored(sensor: BaseSensorOperator, recorded: TaskRun | None) -> Finding:
         sensor=sensor.task_type,
         time=format_duration(sensor.timeout),
     )
-    return TIMEOUT_IGNORED.finding(waited > sensor.timeout + 5, sensor.defined_at, problem, sensor.task_id)
+    finding = TIMEOUT_IGNORED.finding(waited > sensor.timeout + 5, sensor.defined_at, problem, sensor.task_id)
+    if isinstance(sensor, ExternalTaskSensor):
+        return finding._replace(fix=Message('Give execution_timeout, or use mode="reschedule".'))
+    return finding
 
 
 def _deferrals(tester: TaskTester, project: Project) -> Iterator[Finding]:
