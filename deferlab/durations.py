@@ -74,19 +74,23 @@ class _Written(str):
     """A duration as text. Inside a `Message`, it follows the language in which that is shown."""
 
     duration: float
+    suffix: str
 
     def __format__(self, spec: str) -> str:
-        return format(_in_words(self.duration), spec)
+        return format(_in_words(self.duration) + self.suffix, spec)
 
 
 def _in_words(duration: float) -> str:
+    if duration <= -0.005:  # a time before the start
+        return f"-{_in_words(-duration)}"
     templates = unit_templates()
     larger, *smaller = (templates[unit].format(amount=amount) for amount, unit in _parts(duration))
     return templates["both"].format(larger=larger, smaller=smaller[0]) if smaller else larger
 
 
-def format_duration(duration: float) -> str:
+def format_duration(duration: float, suffix: str = "") -> str:
     """The two largest units, as the current language writes them. `seconds` reads it back."""
-    written = _Written(_in_words(duration))
+    written = _Written(_in_words(duration) + suffix)
+    written.suffix = suffix
     written.duration = duration
     return written

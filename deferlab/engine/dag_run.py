@@ -6,14 +6,16 @@ whole interval earlier, and is what a sensor in another DAG finds it by.
 """
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
 from deferlab.engine.execution.runtime_dag_run import RuntimeDagRun
 from deferlab.engine.mapping.expansion import Expansion
 from deferlab.engine.schedules.task_dates import left_out_of
-from deferlab.engine.schedules.timetable import RunPlan
+from deferlab.engine.schedules.timetable import Partition, RunPlan
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine.isolation.plaindata import Shared
+from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.timezone import coerce_datetime
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.states import (
@@ -23,6 +25,7 @@ from deferlab.sdk.states import (
     REMOVED,
     UPSTREAM_FAILED,
     DagRunState,
+    DagRunType,
     TaskInstanceState,
 )
 
@@ -56,23 +59,26 @@ class DagRun(Shared):
         self, deployment: "Deployment", series: "Series", plan: RunPlan, run_id: str, conf: dict[str, Any]
     ) -> None:
         self.deployment = deployment
-        self.series = series
-        self.dag = series.dag
-        self.dag_id = series.dag.dag_id
-        self.run_id = run_id
-        self.run_type = plan.run_type
-        self.conf = conf
-        self.partition = plan.partition
-        self.run_after = coerce_datetime(plan.run_after)
-        self.logical_date = plan.logical_date and coerce_datetime(plan.logical_date)
+        self.series: Series = series
+        self.dag: DAG = series.dag
+        self.dag_id: str = series.dag.dag_id
+        self.run_id: str = run_id
+        self.run_type: DagRunType = plan.run_type
+        self.conf: dict[str, Any] = conf
+        self.partition: Partition | None = plan.partition
+        self.run_after: datetime = coerce_datetime(plan.run_after)
+        self.logical_date: datetime | None = plan.logical_date and coerce_datetime(plan.logical_date)
         interval_start = plan.interval_start or plan.logical_date
-        self.data_interval_start = interval_start and coerce_datetime(interval_start)
-        self.data_interval_end = plan.data_interval_end and coerce_datetime(plan.data_interval_end)
+        self.data_interval_start: datetime | None = interval_start and coerce_datetime(interval_start)
+        self.data_interval_end: datetime | None = plan.data_interval_end and coerce_datetime(
+            plan.data_interval_end
+        )
         # Between tasks of equal priority, the older run's goes first.
         self.timestamp = (plan.logical_date or plan.run_after).timestamp()
-        self.for_tasks = RuntimeDagRun(self)  # context["dag_run"]
+        self.for_tasks: RuntimeDagRun = RuntimeDagRun(self)  # context["dag_run"]
         self.shared_context: Context = {}  # the part of the context that all its tasks have in common
-        self.left_out = left_out_of(self.dag, self.logical_date)  # tasks that have no instance in this run
+        # The tasks that have no instance in this run.
+        self.left_out: frozenset[str] = left_out_of(self.dag, self.logical_date)
         self._create_instances()
 
     def _create_instances(self) -> None:
@@ -80,7 +86,7 @@ class DagRun(Shared):
         deployment = self.deployment
         series = self.series
         tasks = (task for task in self.dag.tasks if task.task_id not in self.left_out)
-        self.tis = {
+        self.tis: dict[str, TaskInstance] = {
             task.task_id: TaskInstance(self, task, index, series.priorities[task.task_id])
             for index, task in enumerate(tasks, len(deployment.tis))
         }

@@ -127,10 +127,8 @@ class TaskRun:
 
     def format_time(self, seconds: float) -> str:
         """A time from the start, with the `clock_time` if it has a `zone`: ``2h 10m (11:10 JST)``."""
-        offset = format_duration(seconds)
-        return (
-            f"{offset} ({self.clock_time(seconds)})" if self.zone and seconds < _LAST_CLOCK_TIME else offset
-        )
+        has_clock = self.zone and seconds < _LAST_CLOCK_TIME
+        return format_duration(seconds, f" ({self.clock_time(seconds)})" if has_clock else "")
 
     @property
     def name(self) -> str:

@@ -168,7 +168,7 @@ class HttpServers:
 
     def _response_to(self, request: Request) -> Response | None:
         if routes := self.routes_for(request):
-            now = self._deployment.clock.now
+            now = max(self._deployment.clock.now, 0)  # a sought run may begin before the start
             return next((route.response for route in reversed(routes) if route.at <= now), _NOT_FOUND)
         return self.fallback(request) if self.fallback else None
 

@@ -3,7 +3,7 @@
 from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
-from deferlab.durations import duration_code, format_duration
+from deferlab.durations import duration_code
 from deferlab.events import Event
 from deferlab.messages import Message
 from deferlab.sdk.sensor import BaseSensorOperator

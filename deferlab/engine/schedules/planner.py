@@ -64,7 +64,8 @@ class Series:
     def run_id(self, plan: RunPlan) -> str:
         """The id of a run that the scheduler creates."""
         named_after = plan.logical_date if self._deployment.release.runs_are_known_by_logical_date else None
-        return f"{plan.run_type}__{(named_after or plan.run_after).isoformat()}"
+        key = f"__{plan.partition.key}" if plan.partition else ""  # Airflow adds random letters too
+        return f"{plan.run_type}__{(named_after or plan.run_after).isoformat()}{key}"
 
     def detached_run(self, plan: RunPlan) -> DetachedRun:
         """That run, outside the simulation."""
@@ -190,6 +191,8 @@ class Planner:
             if plan.logical_date not in series.by_date:
                 self.create(series.dag, plan).is_only_sought = True
 
+        if series.dag.dag_id in self._deployment.assets.gates:
+            return  # it would wait for assets too. Once it is due, it is taken as succeeded.
         series.sought.add(plan.logical_date)
         self._clock.call_at(self._deployment.seconds_to(plan.run_after), create)
 

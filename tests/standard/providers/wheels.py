@@ -14,10 +14,30 @@ PREFIX = "apache-airflow-providers-"
 def download(names: list[str], day: str | None, folder: Path) -> list[Path]:
     """The wheel of each package's newest version on that day. A folder that has them is left as it is."""
     if not folder.exists():
-        resolve = ["uv", "pip", "compile", "-", "--quiet", "--no-deps", "--no-header", "--no-annotate", "--python-version", "3.11"]
+        resolve = [
+            "uv",
+            "pip",
+            "compile",
+            "-",
+            "--quiet",
+            "--no-deps",
+            "--no-header",
+            "--no-annotate",
+            "--python-version",
+            "3.11",
+        ]
         resolve += ["--exclude-newer", day] if day else []
         pins = subprocess.check_output(resolve, input="\n".join(names), text=True).split()
-        fetch = ["pip", "download", "--quiet", "--no-deps", "--only-binary", ":all:", "--ignore-requires-python", "--dest"]
+        fetch = [
+            "pip",
+            "download",
+            "--quiet",
+            "--no-deps",
+            "--only-binary",
+            ":all:",
+            "--ignore-requires-python",
+            "--dest",
+        ]
         subprocess.run([*fetch, folder, *pins], check=True)
     return sorted(folder.glob("*.whl"))
 
