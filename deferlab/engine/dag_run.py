@@ -74,7 +74,7 @@ class DagRun(Shared):
             plan.data_interval_end
         )
         # Between tasks of equal priority, the older run's goes first.
-        self.timestamp = (plan.logical_date or plan.run_after).timestamp()
+        self.timestamp: float = (plan.logical_date or plan.run_after).timestamp()
         self.for_tasks: RuntimeDagRun = RuntimeDagRun(self)  # context["dag_run"]
         self.shared_context: Context = {}  # the part of the context that all its tasks have in common
         # The tasks that have no instance in this run.

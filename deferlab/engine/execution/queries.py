@@ -94,7 +94,9 @@ def runs_of(dag_id: str | None, logical_dates: Dates = None, run_ids: Names = No
 def run_with_id(dag_id: str, run_id: str) -> "DagRun | None":
     """That run of that DAG; None if it does not exist yet."""
     series = _series_of(dag_id)
-    return series and (series.by_id.get(run_id) or next(iter(runs_of(dag_id, run_ids=[run_id])), None))
+    if series and run_id in series.by_id:
+        return series.by_id[run_id]
+    return next(iter(runs_of(dag_id, run_ids=[run_id])), None)
 
 
 def runs_before(dag_id: str, date: datetime | None) -> "list[DagRun]":

@@ -36,7 +36,8 @@ class Series:
         self._deployment = deployment
         self.dag = dag
         self.timetable = Timetable(dag, release, position)
-        self.calendar = self.timetable.schedule and RunCalendar(self.timetable, deployment.settings.start)
+        start = deployment.settings.start
+        self.calendar = RunCalendar(self.timetable, start) if self.timetable.schedule else None
         self.is_new = self._is_new()
         self.priorities = priorities(dag)
         self.setup_scopes = SetupScopes(dag, release) if has_setup_or_teardown(dag) else None
