@@ -23,6 +23,7 @@ from deferlab.machine.clock import Clock, current_process
 from deferlab.machine.isolation.memory import Snapshot
 from deferlab.machine.isolation.plaindata import ATOMS, Shared, can_be_rebuilt, is_foreign
 from deferlab.machine.isolation.reach import Place, read_place
+from deferlab.machine.isolation.tables import Tables
 from deferlab.machine.owner import OWNER, Note
 from deferlab.machine.process_settings import settings_restored
 from deferlab.machine.usercode import without_addresses
@@ -56,10 +57,10 @@ class _Value(NamedTuple):
     place: Place
 
 
-def _reachable(task: BaseOperator, reaches: dict[tuple[int, ...], Any]) -> list[_Value]:
+def _reachable(task: BaseOperator, reaches: dict[tuple[int, ...], Any], tables: Tables) -> list[_Value]:
     """In an order that depends only on the code, so that two parses can be paired."""
     passed_over = (*_NOT_DATA, *task.recomputed_attributes)
-    reach = Snapshot(type(task), vars(task), reaches, _NOT_DATA).reach
+    reach = Snapshot(type(task), vars(task), reaches, _NOT_DATA, tables=tables).reach
     return [
         *(_Value(name, None, (task, name)) for name in vars(task) if name not in passed_over),
         *(_Value(key[1], key, place) for key, place in reach.places.items()),
@@ -112,6 +113,7 @@ class Reparser:
         self._cost = cost + _COST_OF_A_PARSE if can_parse else _BUDGET + 1
         self.varying: dict[str, _Varying] = {}  # by task id
         reaches: dict[tuple[int, ...], Any] = {}
+        tables = Tables()
         digests: dict[int, object] = {}  # tasks share most of what they reach
 
         def digest(value: _Value) -> object:
@@ -122,8 +124,8 @@ class Reparser:
 
         for task in dag.tasks:
             if later.has_task(task.task_id):
-                first = _reachable(task, reaches)
-                second = _reachable(later.get_task(task.task_id), reaches)
+                first = _reachable(task, reaches, tables)
+                second = _reachable(later.get_task(task.task_id), reaches, tables)
                 pairs = enumerate(zip(first, second, strict=False))
                 if differing := {n: one for n, (one, other) in pairs if digest(one) != digest(other)}:
                     self.varying[task.task_id] = _Varying([value.name for value in first], differing)
@@ -136,7 +138,7 @@ class Reparser:
         assert process
         _spent[process.clock] = spent = _spent.get(process.clock, 0) + self._cost
         fresh = self._parse(task.task_id) if spent <= _BUDGET else None
-        values = _reachable(fresh, {}) if fresh else []
+        values = _reachable(fresh, {}, Tables()) if fresh else []
         if [value.name for value in values] != varying.names:
             message = Message(
                 "{name} is computed as the file is parsed. Airflow parses the file again for every execution,"

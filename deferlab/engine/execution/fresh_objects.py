@@ -17,6 +17,7 @@ from deferlab.machine import notes
 from deferlab.machine.isolation.memory import Memory, Snapshot
 from deferlab.machine.isolation.plaindata import Frozen
 from deferlab.machine.isolation.reach import Reach
+from deferlab.machine.isolation.tables import Tables
 from deferlab.machine.process_settings import set_own_variables
 from deferlab.messages import Message
 from deferlab.sdk.dag import DAG
@@ -37,6 +38,7 @@ class FreshObjects:
         self.leaks = leaks.Leaks()
         self._dag_state = DagState()
         self.reaches: dict[tuple[int, ...], Any] = {}
+        self._tables = Tables()
         self._snapshots: dict[int, Snapshot] = {}
         self._imported: WeakKeyDictionary[Memory, dict[str, type[BaseTrigger]]] = WeakKeyDictionary()
 
@@ -47,7 +49,9 @@ class FreshObjects:
             in_templates = (task.dag.user_defined_macros, task.dag.user_defined_filters)
             macros = [macro for given in in_templates if given for macro in given.values()]
             macros += on_worker.other_code_of(task) if task.mapping else []
-            self._snapshots[id(task)] = Snapshot(type(task), vars(task), self.reaches, _STRUCTURE, macros)
+            self._snapshots[id(task)] = Snapshot(
+                type(task), vars(task), self.reaches, _STRUCTURE, macros, self._tables
+            )
         return self._snapshots[id(task)]
 
     def new_operator(self, ti: TaskInstance) -> tuple[BaseOperator, Memory]:

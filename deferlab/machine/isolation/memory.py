@@ -14,6 +14,7 @@ from deferlab.machine.isolation.plaindata import (
     try_freezing,
 )
 from deferlab.machine.isolation.reach import Place, Reach, read_place, write_place
+from deferlab.machine.isolation.tables import Lookup, Table, Tables
 
 _CODE = (FunctionType, MethodType, type, ModuleType, Iterator)
 
@@ -47,6 +48,8 @@ class Memory:
         if key not in self.places:
             self.places[key] = place
             self._values[key] = value
+        elif type(self._values[key]) is Lookup:  # more code has come, which may need the dict itself
+            self._values[key] = self._values[key].whole()
 
     def assign(self, key: tuple[int, str], place: Place, value: object) -> None:
         """While this memory is swapped in: put a value in a place, for this process alone."""
@@ -63,6 +66,7 @@ class Snapshot:
 
     `reaches` is a cache to share between the snapshots of one simulation.
     Attributes in `keep` are not copied. `also` holds more code that the object runs.
+    With `tables`, also shared, a large dict that the code only looks into is copied entry by entry.
     """
 
     reach: Reach
@@ -74,6 +78,7 @@ class Snapshot:
         reaches: dict[tuple[int, ...], Any],
         keep: tuple[str, ...] = (),
         also: Iterable[Any] = (),
+        tables: Tables | None = None,
     ) -> None:
         self._constants = dict(attributes)
         own = {
@@ -94,19 +99,43 @@ class Snapshot:
         roots = [root for root in roots if isinstance(root, _CODE) or _is_decorated(root)] + uncopied
         key = tuple(map(id, roots))
         if key not in reaches:
-            reach = Reach(roots)
+            reach = Reach(roots, tables)
             reaches[key] = (roots, reach, reach.changeable())
         _, self.reach, self._places = reaches[key]
         self.foreign = [*self.reach.foreign, *held]
-        values = [read_place(place) for place in self._places.values()]
-        self._frozen = Frozen((changeable, values)) if changeable or values else None
+        self._frozen = self._freeze(changeable, tables) if changeable or self._places else None
+
+    def _freeze(self, changeable: dict[str, Any], tables: Tables | None) -> Frozen:
+        """One pickle for all that may have parts in common, so that the copies have them in common too."""
+        values = {key: read_place(place) for key, place in self._places.items()}
+        self._tables: dict[tuple[int, str], Table] = {}
+        for key, value in values.items():
+            only_looked_into = key[1] not in self.reach.whole and key[1] not in self.reach.assigned
+            if only_looked_into and tables and (table := tables.of(value)):
+                self._tables[key] = table
+        others = [None if key in self._tables else value for key, value in values.items()]
+        entries: dict[int, dict[Any, Any]] = {id(table.original): {} for table in self._tables.values()}
+        frozen = Frozen((changeable, others, entries))
+        if not (tables and entries):
+            return frozen
+        if not entries.keys().isdisjoint(frozen.copied):  # the dict itself is held elsewhere
+            return self._freeze(changeable, None)
+        originals = {id(table.original): table.original for table in self._tables.values()}
+        for owner, name in tables.entries_in(frozen):
+            if owner in entries:
+                entries[owner][name] = originals[owner][name]
+        return Frozen((changeable, others, entries)) if any(entries.values()) else frozen
 
     def restore(self, memory: Memory) -> dict[str, Any]:
         """Put fresh copies in `memory`, which must not be swapped in, and return fresh attributes."""
         attributes = self._constants.copy()
         if self._frozen:
-            changeable, values = self._frozen.thaw()
+            changeable, values, entries = self._frozen.thaw()
+            lookups = {
+                id(one.original): Lookup(one, entries[id(one.original)]) for one in self._tables.values()
+            }
             attributes.update(changeable)
             for (key, place), value in zip(self._places.items(), values, strict=True):
-                memory.add(key, place, value)
+                table = self._tables.get(key)
+                memory.add(key, place, lookups[id(table.original)] if table else value)
         return attributes

@@ -26,6 +26,7 @@ ATOMS = {str, int, float, bool, bytes, type(None), timedelta}
 CONSTANTS = (Enum, date, time, timedelta, tzinfo, type, FunctionType, ModuleType)
 # For each type of lock, what makes the one that a process gets in its place.
 LOCKS: dict[type, Callable[[], object]] = {type(Lock()): Lock, type(RLock()): RLock}
+_CONTAINERS = {list, dict, set, tuple}
 _PLAIN = (
     *(list, dict, set, tuple, deque, bytearray, array, ChainMap, UserDict, UserList, SimpleNamespace),
     *(Iterator, partial, Random, Queue, SimpleQueue, Event, local),
@@ -71,6 +72,8 @@ def is_mock(value: object) -> bool:
 
 def is_plain(value: object) -> bool:
     """Whether it is changeable data of which each process can get a working copy."""
+    if type(value) in _CONTAINERS:
+        return True
     if type(value) in ATOMS or is_mock(value) or isinstance(value, (*CONSTANTS, Shared, io.IOBase)):
         return False
     if isinstance(value, MethodType | BuiltinMethodType | MethodWrapperType):
@@ -102,11 +105,14 @@ class _Freezer(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self.references: list[Any] = []
+        self.copied: dict[int, Any] = {}
 
     def persistent_id(self, value: Any) -> int | None:
         if type(value) in ATOMS and type(value) is not timedelta:
             return None
         if is_plain(value) and can_be_rebuilt(value):
+            if type(value) is not tuple:
+                self.copied[id(value)] = value
             return None
         self.references.append(REPLACEMENTS.get(id(value), value))
         return len(self.references) - 1
@@ -134,7 +140,7 @@ def _number(text: str) -> float:
 
 def can_be_rebuilt(value: Any) -> bool:
     """Whether pickle knows how to copy the object itself, whatever it holds."""
-    if type(value) in (list, dict, set, tuple, *LOCKS) or type(value).__name__ == "count":
+    if type(value) in _CONTAINERS or type(value) in LOCKS or type(value).__name__ == "count":
         return True
     try:
         value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
@@ -155,6 +161,7 @@ class Frozen:
         freezer = _Freezer(file)
         freezer.dump(values)
         self.references = freezer.references
+        self.copied = freezer.copied  # by id: the changeable objects of which it holds a copy
         self._bytes = file.getvalue()
 
     def thaw(self) -> Any:

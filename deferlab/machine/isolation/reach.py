@@ -6,7 +6,7 @@ import sys
 from enum import Enum
 from functools import cached_property, lru_cache, partialmethod
 from inspect import getattr_static
-from itertools import product
+from itertools import pairwise, product
 from operator import or_
 from types import (
     BuiltinFunctionType,
@@ -29,10 +29,12 @@ from deferlab.machine.isolation.plaindata import (
     keeps_state,
     try_freezing,
 )
+from deferlab.machine.isolation.tables import Tables
 from deferlab.machine.usercode import is_user_file
 
 ABSENT = object()
 _OF_FUNCTIONS = ("__defaults__", "__kwdefaults__", "__dict__")
+_USES_A_NAME = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}
 Place = tuple[Any, str]  # an object, and the name of its attribute
 
 
@@ -57,11 +59,38 @@ class _Uses(NamedTuple):
     variables: set[str]  # globals and closure variables that are assigned
     attributes: set[str]  # attributes that are assigned, on anything but `self`
     by_owner: set[tuple[str, str]]  # the same, each with the variable whose attribute it is
+    whole: set[str]  # names whose value is used otherwise than in `x[key]`, `x.get(key)` or `key in x`
+
+
+def _used_whole(code: CodeType) -> set[str]:
+    steps = [step for step in dis.get_instructions(code) if step.positions and step.opname != "EXTENDED_ARG"]
+    # An expression that is subscripted starts where its subscription does, and ends sooner.
+    subscripts = {
+        _start(step): _end(step) for step in steps if step.opname == "BINARY_SUBSCR" or step.argrepr == "[]"
+    }
+    whole = set()
+    for step, following in pairwise(steps):
+        if step.opname in _USES_A_NAME:
+            if following.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+                looks_up = following.argval == "get"
+            else:
+                looks_up = following.opname == "CONTAINS_OP" or subscripts.get(_start(step), ()) > _end(step)
+            if not looks_up:
+                whole.add(step.argval)
+    return whole
+
+
+def _start(step: Any) -> tuple[int, int]:
+    return step.positions.lineno or 0, step.positions.col_offset or 0
+
+
+def _end(step: Any) -> tuple[int, int]:
+    return step.positions.end_lineno or 0, step.positions.end_col_offset or 0
 
 
 @lru_cache(maxsize=2048)
 def _uses(code: CodeType) -> _Uses:
-    uses = _Uses(set(code.co_names), set(), set(), set())
+    uses = _Uses(set(code.co_names), set(), set(), set(), _used_whole(code))
     owners: dict[Any, str] = {}  # by position: `name.n += 1` loads and stores at the same one
     loaded = ""
     for instruction in dis.get_instructions(code):
@@ -84,8 +113,10 @@ def _uses(code: CodeType) -> _Uses:
         texts = {text for text in code.co_consts if isinstance(text, str) and text.isidentifier()}
         if "setattr" in uses.names:
             uses.by_owner.update(product(uses.names, texts))
-        for names in uses.names, uses.variables, uses.attributes:
+        for names in uses.names, uses.variables, uses.attributes, uses.whole:
             names.update(texts)
+    if uses.names & {"globals", "locals", "vars", "eval", "exec", "__dict__"}:
+        uses.whole.update(uses.names, code.co_freevars)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             uses = _Uses(*map(or_, uses, _uses(inner)))
@@ -114,9 +145,11 @@ def write_place(place: Place, value: object) -> None:
 
 
 class Reach:
-    """Everything of the user's that some code can get at."""
+    """Everything of the user's that some code can get at. With `tables`, a large dict is read only once."""
 
-    def __init__(self, roots: list[Any]) -> None:
+    def __init__(self, roots: list[Any], tables: Tables | None = None) -> None:
+        self._tables = tables
+        self.whole: set[str] = set()  # the names whose value is more than looked into
         self.names: set[str] = set()
         self.assigned: set[str] = set()
         self.attributes: set[str] = set()  # those that are assigned
@@ -195,6 +228,8 @@ class Reach:
                     self._todo += value.__bases__
                     self._todo += [member for name, member in vars(value).items() if name != "__init__"]
                     self._todo += [] if issubclass(value, Shared) else [vars(value).get("__init__")]
+        elif table := self._tables and self._tables.of(value):
+            self._todo += table.references
         elif is_plain(value):
             if can_be_rebuilt(value) and (frozen := try_freezing(value)):
                 self._todo += frozen.references
@@ -220,6 +255,7 @@ class Reach:
         self.names |= uses.names | {*code.co_freevars}
         self.assigned |= uses.variables | uses.attributes
         self.attributes |= uses.attributes
+        self.whole |= uses.whole
         self._holders.append(function)
         self._todo += [sys.modules.get(name) for name in sorted(uses.names)]  # imports inside the function
         namespace = Entries(function.__globals__)
