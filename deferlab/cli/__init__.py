@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from deferlab.cli import check, compare, grade, lab, run
+from deferlab.cli import build, check, compare, grade, lab, run
 from deferlab.messages import DeferlabError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command(context_settings={"allow_extra_args": True})(lab.lab)
-for command in (run.run, compare.compare, check.check, grade.grade):
+for command in (run.run, compare.compare, check.check, grade.grade, build.build):
     app.command()(command)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deferlab.cli.options import Language
+from deferlab.cli.options import CourseFolder, Language
 from deferlab.course.grader import SPREADSHEET
 from deferlab.locales import _, set_language
 from deferlab.messages import DeferlabError, Message
@@ -24,6 +24,7 @@ def grade(
     ] = None,
     timeout: Annotated[str, typer.Option(metavar="DURATION", help="The time limit of each notebook.")] = "2m",
     lang: Language = None,
+    course: CourseFolder = None,
 ) -> None:
     """Show which learner passed which exercise. Their Python code does run: this is no sandbox."""
     from rich.console import Console
@@ -35,7 +36,9 @@ def grade(
     if csv and (csv.suffix.lower() != ".csv" or not csv.parent.is_dir()):
         raise DeferlabError(Message("--csv takes a name that ends in .csv, in a folder that exists."))
     with Console(stderr=True).status("") as status:
-        book = grading.grade(folder, timeout=timeout, progress=lambda done, of: status.update(f"{done}/{of}"))
+        book = grading.grade(
+            folder, timeout=timeout, course=course, progress=lambda done, of: status.update(f"{done}/{of}")
+        )
     book.show(Console())
     csv = csv or (
         folder / SPREADSHEET if folder.is_dir() else folder.with_name(f"{folder.stem}-{SPREADSHEET}")

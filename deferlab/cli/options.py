@@ -26,6 +26,9 @@ _RELEASE_NAMES = "|".join(release.name for release in RELEASES)
 
 Files = Annotated[list[Path], Argument(help="DAG files, or folders of them.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
+CourseFolder = Annotated[
+    Path | None, Option("--course", metavar="DIR", help="A course of your own, made by deferlab build.")
+]
 Language = Annotated[str | None, Option(help="ja, es, ko or en. Default: DEFERLAB_LANG, or en.")]
 
 

@@ -1,14 +1,13 @@
-"""What a lesson's checks are written with: `exercise`, `Trial` and `require`."""
+"""An exercise, and the simulations and expectations that its check is made of."""
 
 import re
 from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from dataclasses import dataclass
-from importlib import import_module
-from importlib.util import find_spec
-from typing import Literal, Unpack
+from typing import Literal, Unpack, get_args
 
 from deferlab import events
+from deferlab.course.slips import slip_behind
 from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.limits import Limits
@@ -21,11 +20,13 @@ from deferlab.simulation import Source, prepare, simulate_quietly
 from deferlab.views.base.prose import paragraph
 from deferlab.world.world import World
 
-Kind = Literal["predict", "repair", "write"]
+Kind = Literal["fill", "predict", "repair", "write"]
 
 STALL_SECONDS = 3
 _LIMITS = Limits(stall_seconds=STALL_SECONDS, real_seconds=30, task_steps=200_000, task_output=2_000_000)
 _ORDINARY_ERRORS = {*vars(exceptions), "ConnectionError"}
+# Airflow raises these on the learner's behalf, as when it calls their method with the wrong arguments.
+_PYTHON_MISTAKES = ("AttributeError", "ImportError", "ModuleNotFoundError", "NameError", "TypeError")
 _MOST_TASKS_DESCRIBED = 4
 
 # The trials of the check in progress.
@@ -47,27 +48,27 @@ def exercise(kind: Kind, *needs: str) -> Callable[[Callable[..., None]], Exercis
 
     It is called with the learner's value of each name in `needs`; a name that ends in ".py" gives a Path.
     """
+    if kind not in get_args(Kind) or not needs:
+        raise ValueError(f"Give a kind from {get_args(Kind)}, and the names that the learner defines.")
     return lambda check: Exercise(check.__name__, kind, needs, check)
-
-
-def exercises_of(number: str) -> dict[str, Exercise]:
-    """The exercises of a lesson such as "03", by name. Empty if the lesson has no module of checks."""
-    module = f"{__package__}.lessons.lesson{number}"
-    found = vars(import_module(module)).values() if find_spec(module) else ()
-    return {item.name: item for item in found if isinstance(item, Exercise)}
 
 
 @dataclass
 class Miss(Exception):
-    """The answer is wrong. Text between backticks is shown as code."""
+    """The answer is wrong. Text between backticks is shown as code. An unknown `cause` is None."""
 
     happened: str
     wanted: str
-    cause: str
+    cause: str | None = None
     trial: "Trial | None" = None
 
 
-def require(holds: object, *, happened: str, wanted: str, cause: str) -> None:
+def first_cause(*candidates: tuple[object, str]) -> str | None:
+    """Of these ``(evidence, cause)``, the first cause whose evidence is true. None if there is no such."""
+    return next((cause for evidence, cause in candidates if evidence), None)
+
+
+def require(holds: object, *, happened: str, wanted: str, cause: str | None = None) -> None:
     """Raise `Miss` unless `holds`. Use it where there is no simulation, as for the type of an answer."""
     if not holds:
         raise Miss(happened, wanted, cause)
@@ -103,24 +104,36 @@ class Trial:
         try:
             return self.run[task]
         except KeyError as error:
-            raise Miss(
-                str(error.args[0]),
-                _("The tasks keep the ids that the exercise gives them."),
-                _("A task was renamed, removed or created outside the Dag."),
-                self,
-            ) from None
+            raise no_such_task(str(error.args[0]), self) from None
 
-    def expect(self, holds: object, *, wanted: str, cause: str, happened: str | None = None) -> None:
-        """End the check unless `holds`. By default, `happened` tells how each task ended."""
+    def expect(
+        self, holds: object, *, wanted: str, cause: str | None = None, happened: str | None = None
+    ) -> None:
+        """End the check unless `holds`. By default, `happened` tells how each task ended.
+
+        Give a `cause` only if it is true of every answer that fails here, or choose one with `first_cause`.
+        """
         if not holds:
             tasks = sorted(self.run.tasks, key=lambda task: task.state == "success")
             told = paragraph(describe(task) for task in tasks[:_MOST_TASKS_DESCRIBED])
             raise Miss(happened or told or _("The Dag has no tasks."), wanted, cause, self)
 
 
+def no_such_task(happened: str, trial: Trial | None = None) -> Miss:
+    """The `Miss` for a DAG that lacks a task which the check looks for."""
+    return Miss(
+        happened,
+        _("The tasks keep the ids that the exercise gives them."),
+        _("A task was renamed, removed or created outside the Dag."),
+        trial,
+    )
+
+
 def _is_accident(failure: Failure) -> bool:
     """An error in the learner's code that is not one of Airflow's own, and that they did not ask for."""
-    if not failure.traceback or failure.name in _ORDINARY_ERRORS:
+    if not failure.traceback:
+        return failure.name in _PYTHON_MISTAKES
+    if failure.name in _ORDINARY_ERRORS:
         return False
     asks = "assert" if failure.name == "AssertionError" else rf"raise (\w+\.)*{re.escape(failure.name)}"
     return not re.search(rf"\b{asks}\b", failure.traceback[-1].source)
@@ -146,10 +159,12 @@ def with_arguments(situation: str, **arguments: object) -> str:
 
 def crash(failure: Failure, trial: Trial | None = None) -> Miss:
     """The `Miss` for an accidental Python error in the learner's code."""
+    location = failure.traceback[-1] if failure.traceback else None
+    slip = slip_behind(failure.name, failure.message, location.source if location else "")
     return Miss(
         _("Your code raised `{error}`: {message}", error=failure.name, message=failure.message[:500]),
         _("The code runs without a Python error."),
-        _look_at(failure.traceback[-1] if failure.traceback else None),
+        paragraph(filter(None, [slip, _look_at(location)])) or None,
         trial,
     )
 
@@ -164,7 +179,7 @@ def endless(location: Location | None, trial: Trial | None = None) -> Miss:
     )
 
 
-def _look_at(location: Location | None) -> str:
+def _look_at(location: Location | None) -> str | None:
     if location and location.source:
         return _("Look at line {line}: `{code}`", line=location.line, code=location.source)
-    return _("Compare your names and arguments with those that the exercise asks for.")
+    return None

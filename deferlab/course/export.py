@@ -4,9 +4,10 @@ import os
 from itertools import count
 from pathlib import Path
 
-from deferlab.course.exercises import exercises_of
+from deferlab.course.hidden_code import exercises_of
 from deferlab.course.judging import judge
 from deferlab.course.portability import deferlab_import_in
+from deferlab.course.source import lesson_named
 from deferlab.locales import _
 from deferlab.messages import DeferlabError, Message
 
@@ -18,7 +19,7 @@ def export(folder: str | os.PathLike[str], *, dags: str, plugins: str, tests: st
 
     Nothing is overwritten: if a different file is in the way, the project goes to ``FOLDER-2``, and so on.
     """
-    for exercise in exercises_of(_CAPSTONE).values():
+    for exercise in exercises_of(lesson_named(_CAPSTONE)).values():
         if {dags, plugins} & set(exercise.needs) and judge(exercise, "", {}).status != "passed":
             print(_('Nothing was exported: lesson.check("{name}") does not pass yet.', name=exercise.name))
             return

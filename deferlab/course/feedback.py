@@ -14,12 +14,16 @@ MARKS = {"passed": "✓", "wrong": "✗", "untouched": "○", "missing": "·"}
 def _headline(verdict: Verdict) -> str:
     if verdict.status == "passed":
         return _("Correct!")
+    if verdict.cell_failed:
+        return _("The exercise's cell stopped with an error, so nothing was checked.")
     if verdict.status == "wrong":
         return _("Not yet.")
     if verdict.status == "missing":
         return _(
             "`{name}` is not defined. Run the exercise's cell first, and keep that name.", name=verdict.absent
         )
+    if verdict.absent:
+        return _("Not started. Define `{name}` in the cell above, and run both cells.", name=verdict.absent)
     return _("Not started. Edit the cell above and run it, then run this check again.")
 
 
@@ -35,7 +39,7 @@ def details(verdict: Verdict) -> list[tuple[str, str]]:
         *([(_("Situation"), miss.trial.situation)] if miss.trial else []),
         (_("What happened"), miss.happened),
         (_("What was wanted"), miss.wanted),
-        *([(_("Likely cause"), miss.cause)] if verdict.status == "wrong" else []),
+        *([(_("Likely cause"), miss.cause)] if verdict.status == "wrong" and miss.cause else []),
     ]
 
 
@@ -48,6 +52,16 @@ def evidence(verdict: Verdict) -> Run | None:
 
 def _hides_details(verdict: Verdict) -> bool:
     return verdict.status == "untouched" and verdict.exercise.kind != "repair"
+
+
+def hint_label(number: int, count: int) -> str:
+    """The heading of a hint."""
+    return _("Hint {number} of {count}", number=number, count=count)
+
+
+def solution_remark() -> str:
+    """What stands above a solution."""
+    return _("One right answer; any code that behaves alike passes too.")
 
 
 def as_text(verdict: Verdict) -> str:

@@ -1,13 +1,16 @@
 """Run an exercise's check on a learner's answer. Whatever their code does, the result is a verdict."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from deferlab.configuration.sources import machine_settings_hidden
 from deferlab.course.exercises import STALL_SECONDS, TRIALS, Exercise, Miss, Trial, crash, endless
+from deferlab.course.history import CellError, CellRun, current, defines, is_file, parsed
+from deferlab.course.slips import slip_behind, undefined_name
+from deferlab.locales import _
 from deferlab.machine.usercode import Failure, raised_through
 from deferlab.machine.watchdog import Endless, time_limit
 
@@ -23,14 +26,32 @@ class Verdict:
     miss: Miss | None = None
     trials: tuple[Trial, ...] = ()
     absent: str = ""  # the name that is missing
+    cell_failed: bool = False  # so nothing was checked, and `miss` tells of the error
 
 
-def judge(exercise: Exercise, starter: str, namespace: Mapping[str, Any]) -> Verdict:
-    """`namespace` is the notebook's: its ``In`` shows whether the starter was changed."""
+def judge(
+    exercise: Exercise,
+    starter: str,
+    namespace: Mapping[str, Any],
+    history: Sequence[CellRun] = (),
+    above: Sequence[str] = (),
+) -> Verdict:
+    """Judge the answer in a notebook's `namespace`.
+
+    `history` is what the learner ran, and `above` is the code of the lesson's cells before the exercise.
+    """
+    runs = current(history)
+    own_cell = f"exercise-{exercise.name}"
     for name in exercise.needs:
-        if not (Path(name).is_file() if _is_file(name) else name in namespace):
-            return Verdict(exercise, "missing", absent=name)
-    answers = [Path(name).absolute() if _is_file(name) else namespace[name] for name in exercise.needs]
+        latest = next((run for run in reversed(runs) if run.id == own_cell or run.defines(name)), None)
+        if latest and latest.error:
+            return Verdict(exercise, "wrong", _failed(latest.code, latest.error, above), cell_failed=True)
+    for name in exercise.needs:
+        if not _is_defined(name, namespace, history):
+            has_begun = any(run.id == own_cell and not _same_code(run.code, starter) for run in runs)
+            is_due = has_begun or defines(starter, name)
+            return Verdict(exercise, "missing" if is_due else "untouched", absent=name)
+    answers = [Path(name).absolute() if is_file(name) else namespace[name] for name in exercise.needs]
     trials: list[Trial] = []
     token = TRIALS.set(trials)
     try:
@@ -39,8 +60,34 @@ def judge(exercise: Exercise, starter: str, namespace: Mapping[str, Any]) -> Ver
         TRIALS.reset(token)
     if miss is None:
         return Verdict(exercise, "passed", trials=tuple(trials))
-    untouched = all(_is_as_given(name, starter, namespace.get("In", [])) for name in exercise.needs)
+    untouched = all(_is_as_given(name, starter, runs) for name in exercise.needs)
     return Verdict(exercise, "untouched" if untouched else "wrong", miss, tuple(trials))
+
+
+def _failed(code: str, error: CellError, above: Sequence[str]) -> Miss:
+    line = dict(enumerate(code.split("\n"), 1)).get(error.line, "").strip()
+    raised = f"{error.name}: {error.message[:500]}".removesuffix(": ").replace("`", "'")
+    if line:
+        happened = _("Line {line}, `{code}`, gave `{error}`", line=error.line, code=line, error=raised)
+    else:
+        happened = _("The cell gave `{error}`", error=raised)
+    cause = slip_behind(error.name, error.message, line)
+    if (name := undefined_name(error.name, error.message)) and any(defines(cell, name) for cell in above):
+        cause = run_the_cells_above(name)
+    return Miss(happened, _("The code runs without a Python error."), cause)
+
+
+def run_the_cells_above(name: str) -> str:
+    """What to tell a learner who has skipped the cell that defines `name`."""
+    return _("`{name}` comes from an earlier cell. Run the cells above first.", name=name)
+
+
+def _is_defined(name: str, namespace: Mapping[str, Any], history: Sequence[CellRun]) -> bool:
+    """A variable does not count once the cell that set it has been run again without it."""
+    if is_file(name):
+        return Path(name).is_file()
+    setters = [run for run in history if name in run.code and run.defines(name)]
+    return name in namespace and (not setters or any(run in setters for run in current(history)))
 
 
 def _attempt(exercise: Exercise, answers: list[Any]) -> Miss | None:
@@ -67,30 +114,15 @@ def _attempt(exercise: Exercise, answers: list[Any]) -> Miss | None:
     return None
 
 
-def _is_file(name: str) -> bool:
-    return name.endswith(".py")
+def _is_as_given(name: str, starter: str, runs: Sequence[CellRun]) -> bool:
+    """Whether the file, or the last cell to define the name, is still the starter."""
+    if is_file(name):
+        return _same_code(Path(name).read_bytes(), starter.partition("\n")[2])
+    return _same_code(next((run.code for run in reversed(runs) if run.defines(name)), starter), starter)
 
 
-def _is_as_given(name: str, starter: str, history: list[str]) -> bool:
-    """Whether the file, or the last cell to define the name, is the starter but for comments and layout."""
-    given = _tree(starter.partition("\n")[2] if starter.startswith("%%") else starter)
-    if _is_file(name):
-        latest = _tree(Path(name).read_bytes())
-    else:
-        latest = next((tree for tree in map(_tree, reversed(history)) if _defines(tree, name)), given)
-    return ast.dump(latest) == ast.dump(given)
-
-
-def _tree(code: str | bytes) -> ast.Module:
-    try:
-        return ast.parse(code)
-    except (SyntaxError, ValueError):
-        return ast.parse("")
-
-
-def _defines(tree: ast.Module, name: str) -> bool:
-    return any(
-        (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id == name)
-        or (isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) and node.name == name)
-        for node in ast.walk(tree)
-    )
+def _same_code(code: str | bytes, other: str) -> bool:
+    """Whether they differ in comments and layout at most."""
+    tree = parsed(code)
+    other_tree = parsed(other)
+    return ast.dump(tree) == ast.dump(other_tree) if tree and other_tree else code == other

@@ -57,7 +57,7 @@ def serve(folder: Path, language: str, arguments: list[str]) -> NoReturn:
         ),
         # The tabs open here have nothing to do with those of the user's other projects.
         "JUPYTERLAB_WORKSPACES_DIR": str(folder / ".deferlab" / "workspaces"),
-        "DEFERLAB_LANG": language,
+        "DEFERLAB_LANG": edition_for(language) or "en",
         "PYTHONUTF8": "1",
     }
     command = [

@@ -11,6 +11,8 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
+from deferlab.course.history import keep_history
+
 
 class Session:
     """An IPython shell. It takes over ``__main__`` and the import of ``airflow``: use one a process."""
@@ -22,10 +24,11 @@ class Session:
         self._shell: Any = InteractiveShell.instance(config=config)
         self.namespace: dict[str, Any] = self._shell.user_ns
         vars(self._shell)["ask_exit"] = sys.exit  # exit() calls it; only a kernel or a terminal has one
+        keep_history(self._shell)
         self.run("%load_ext deferlab")
 
     def run(
-        self, code: str, admit: Callable[[int, CodeType], bool] = lambda *_: True
+        self, code: str, admit: Callable[[int, CodeType], bool] = lambda *_: True, cell_id: str | None = None
     ) -> BaseException | None:
         """Run one cell, and return the error that it ended with, or None.
 
@@ -41,7 +44,7 @@ class Session:
 
         vars(self._shell)["run_code"] = run_code
         with redirect_stdout(_Discard()), redirect_stderr(_Discard()):
-            result = self._shell.run_cell(code, store_history=True)
+            result = self._shell.run_cell(code, store_history=True, cell_id=cell_id)
         error: BaseException | None = result.error_before_exec or result.error_in_exec
         return error
 

@@ -4,7 +4,8 @@ import hashlib
 import json
 from typing import Any, NamedTuple
 
-FORMAT = 1
+FORMAT = 2
+BUILT_IN_NAME = "deferlab"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 Json = dict[str, Any]
@@ -17,6 +18,7 @@ class Stamp(NamedTuple):
     lesson: str  # its number, or "index"
     language: str
     digest: str  # of the cells as they were handed out
+    course: str  # its name; format 1 had only the built-in one
 
 
 def digest(cells: list[Json]) -> str:
@@ -31,6 +33,7 @@ class Notebook(NamedTuple):
     code: list[str]
     digest: str
     stamp: Stamp | None
+    ids: list[str]  # of the code cells; empty where there is none
 
     @property
     def is_unedited(self) -> bool:
@@ -44,8 +47,10 @@ def read_notebook(content: bytes) -> Notebook | None:
         document = json.loads(content)
         cells = document["cells"]
         entry = document.get("metadata", {}).get("deferlab")
-        code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+        entry = entry and {"course": BUILT_IN_NAME} | entry
+        code_cells = [cell for cell in cells if cell["cell_type"] == "code"]
+        code = ["".join(cell["source"]) for cell in code_cells]
         stamp = entry and Stamp(int(entry["format"]), *(str(entry.get(key, "")) for key in Stamp._fields[1:]))
-        return Notebook(code, digest(cells), stamp or None)
+        return Notebook(code, digest(cells), stamp or None, [str(cell.get("id", "")) for cell in code_cells])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None

@@ -7,22 +7,52 @@ from pathlib import Path
 import nbformat
 from nbformat.sign import NotebookNotary
 
-from deferlab.course.source import NOTEBOOKS
+from deferlab.course.source import BUILT_IN, Course
 from deferlab.course.stamp import read_notebook
 from deferlab.course.writing import write_whole
 from deferlab.locales import _
+from deferlab.messages import DeferlabError, Message
+
+_COPY_MARK = "HANDED-OUT.txt"  # tells a copy of a course's source from its author's original
 
 
-def hand_out(folder: Path, language: str, course: Path = NOTEBOOKS) -> list[str]:
+def hand_out(folder: Path, language: str, course: Course = BUILT_IN) -> list[str]:
     """Copy the notebooks to `folder`/`language`, never overwriting a learner's edits.
 
     Returns a message for each lesson that has changed since it was last copied, or cannot be read.
+
+    :raises DeferlabError: if the folder holds another course, or the course's original.
     """
+    originals = course.notebooks(language)
+    _refuse_other_work(folder, course)
     (folder / language).mkdir(parents=True, exist_ok=True)
-    originals = sorted(course.glob(f"{language}/*.ipynb"))
+    if not course.is_built_in:
+        _renew_source(folder, course)
     news = [line for original in originals for line in _place(original, folder / language / original.name)]
     _trust(originals)
     return news
+
+
+def _refuse_other_work(folder: Path, course: Course) -> None:
+    indexes = (read_notebook(path.read_bytes()) for path in folder.glob("*/index.ipynb") if path.is_file())
+    is_anothers = any(index and index.stamp and index.stamp.course != course.name for index in indexes)
+    has_original = (folder / "source").exists() and not (folder / "source" / _COPY_MARK).exists()
+    if is_anothers or (has_original and not course.is_built_in):
+        raise DeferlabError(
+            Message("{path} holds another course, or a course's source. Choose another folder.", path=folder)
+        )
+
+
+def _renew_source(folder: Path, course: Course) -> None:
+    source = folder / "source"
+    source.mkdir(exist_ok=True)
+    write_whole(
+        source / _COPY_MARK, b"The notebooks read this folder. deferlab lab replaces what is in it.\n"
+    )
+    course.copy_source(folder)
+    wanted = {folder / path.relative_to(course.folder) for path in course.source_files()}
+    for withdrawn in set(source.glob("*/*.md")) - wanted:  # or a renamed lesson would be there twice
+        withdrawn.unlink(missing_ok=True)
 
 
 def _place(original: Path, copy: Path) -> Iterator[str]:

@@ -8,8 +8,8 @@ from deferlab import loading, sdk, standard
 from deferlab.engine.settings import START
 from deferlab.loading.edits import forget_edited_modules
 from deferlab.loading.imports import airflow_imports
+from deferlab.loading.tracebacks import show_error
 from deferlab.machine.patches.clocks import calendar_at
-from deferlab.messages import DeferlabError
 
 # These read the clock on behalf of a cell, as in pendulum.now() or timezone.utcnow().
 _READ_FOR_THE_USER = ("pendulum", sdk.__name__, standard.__name__, loading.__name__)
@@ -21,7 +21,7 @@ def load_ipython_extension(shell: Any) -> None:
     """Set a notebook's kernel up for deferlab. IPython calls this for ``%load_ext deferlab``.
 
     From then on ``import airflow`` gives deferlab's classes, ``datetime.now()`` in a cell is the simulation's
-    start, edited modules are imported afresh, and deferlab's own errors are shown without a traceback.
+    start, edited modules are imported afresh, and tracebacks leave out deferlab's own frames.
 
     :param shell: the running IPython shell.
 
@@ -36,7 +36,7 @@ def load_ipython_extension(shell: Any) -> None:
     for event in ("pre_run_cell", "post_run_cell"):
         shell.events.register(event, forget_edited_modules)
         _loaded.callback(shell.events.unregister, event, forget_edited_modules)
-    shell.set_custom_exc((DeferlabError,), _show_message_only)
+    shell.set_custom_exc((BaseException,), show_error)
 
 
 def unload_ipython_extension(shell: Any) -> None:
@@ -50,10 +50,3 @@ def unload_ipython_extension(shell: Any) -> None:
     """
     _loaded.close()
     shell.set_custom_exc((), None)
-
-
-def _show_message_only(
-    shell: Any, kind: type, error: BaseException, traceback: Any, tb_offset: Any = None
-) -> None:
-    """The message names the cause; deferlab's own frames would only bury it."""
-    shell.showtraceback((kind, error, traceback), exception_only=True)

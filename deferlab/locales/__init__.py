@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -58,14 +58,15 @@ def set_language(code: str) -> None:
     """
     global _current
     if not (edition := edition_for(code)):
-        raise DeferlabError(
-            Message(
-                "There is no edition in {code!r}. Choose from: {known}.",
-                code=code,
-                known=", ".join(LANGUAGES),
-            )
-        )
+        raise no_edition(code, LANGUAGES)
     _current = edition
+
+
+def no_edition(code: str, known: Iterable[str]) -> DeferlabError:
+    """The error for a language that is not among the `known` ones."""
+    return DeferlabError(
+        Message("There is no edition in {code!r}. Choose from: {known}.", code=code, known=", ".join(known))
+    )
 
 
 @contextmanager

@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 import deferlab
 
+LESSON_CODE = "<lesson"  # begins the file name of a lesson's checks and predictions
 _LIBRARY_ROOTS = (
+    LESSON_CODE,
     "<frozen",
     "<template>",
     os.path.dirname(deferlab.__file__) + os.sep,

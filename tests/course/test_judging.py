@@ -9,6 +9,7 @@ from deferlab import DAG, BaseOperator, DeferlabError, EmptyOperator, Limits
 from deferlab.course import exercises, feedback, judging
 from deferlab.course import lesson as lesson_module
 from deferlab.course.exercises import exercise, require
+from deferlab.course.history import CellRun
 from deferlab.course.lesson import Lesson
 
 
@@ -20,9 +21,9 @@ def impatient(monkeypatch):
 
 def verdict_on(code, name="own_loop", language="en"):
     linecache.cache["<cell-1>"] = (len(code), None, code.splitlines(True), "<cell-1>")
-    namespace = {"In": [code], "BaseOperator": BaseOperator}
+    namespace = {"BaseOperator": BaseOperator}
     exec(compile(code, "<cell-1>", "exec"), namespace)
-    return Lesson("03", language=language).verdict(name, namespace)
+    return Lesson("03", language=language).verdict(name, namespace, [CellRun(code)])
 
 
 def sensor(execute="pass", init="pass"):
@@ -48,7 +49,7 @@ def sensor(execute="pass", init="pass"):
         (sensor("__import__('time').sleep(450)"), ["keeps waiting until `poke` answers true"]),
         (sensor("raise ValueError('on purpose')"), ["failed after", "The first try succeeds"]),
         (sensor("raise Misspelt('on purpose')"), ["Your code raised `NameError`"]),
-        ("HandmadeSensor = 3", ["`TypeError`", "Compare your names"]),
+        ("HandmadeSensor = 3", ["`TypeError`"]),
     ],
 )
 def test_broken_code_gets_a_verdict(code, told):
@@ -71,10 +72,10 @@ def test_untouched_ignores_comments_and_layout_and_gives_nothing_away():
 
 
 def test_a_wrong_answer_gets_three_parts_and_the_run_in_the_lessons_language():
-    verdict = verdict_on("pokes_made, fails_at_minute, state_if_late = 3, 12, 'failed'", "last_poke", "es")
+    verdict = verdict_on(sensor(), language="es")
     labels = [label for label, _ in feedback.details(verdict)]
     assert labels == ["Situación", "Qué pasó", "Resultado esperado", "Causa probable"]
-    assert feedback.evidence(verdict)["wait"].state == "failed"
+    assert feedback.evidence(verdict)["wait"].state == "success"
 
 
 def test_a_cell_that_was_not_run_is_named():
@@ -108,13 +109,13 @@ def test_hints_come_one_at_a_time_and_the_solution_is_translated(monkeypatch):
     assert [text.count("**ヒント") for text in shown[:3]] == [1, 2, 2]
     assert ["lesson.solution" in text for text in shown[:3]] == [False, False, True]
     assert "return  # execute を抜けると成功になる" in shown[3]
-    with pytest.raises(DeferlabError, match="last_poke, optional_prices, own_loop"):
+    with pytest.raises(DeferlabError, match="last_poke, optional_prices"):
         lesson.hint("typo")
 
 
 def told_of(lesson, name, language="en", **answers):
     return feedback.as_text(
-        Lesson(lesson, language=language).verdict(name, answers | {"In": [" = ".join([*answers, "0"])]})
+        Lesson(lesson, language=language).verdict(name, answers, [CellRun(" = ".join([*answers, "0"]))])
     )
 
 

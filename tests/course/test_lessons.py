@@ -2,17 +2,41 @@
 
 import json
 import re
-import subprocess
-import sys
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 
-from deferlab.course.building import rehearsal
-from deferlab.course.building.build import assemble
-from deferlab.course.source import INDEX, NOTEBOOKS, lessons, outline
+from deferlab.course.building.cells import assemble
+from deferlab.course.building.pacing import pacing_problems
+from deferlab.course.building.rehearsal import rehearse
+from deferlab.course.hidden_code import exercises_of
+from deferlab.course.source import BUILT_IN, lessons
 from deferlab.locales import LANGUAGES
 
+# Strike a lesson from this list when it has been cut into short steps.
+NOT_IN_SHORT_STEPS = {
+    # start
+    "00",
+    # operators
+    "01",
+    # task states
+    "02",
+    # backoff
+    "04",
+    # slots
+    "05",
+    # deferring
+    "06",
+    # triggers
+    "07",
+    # timeouts
+    "08",
+    # capstone
+    "09",
+    # (the comments keep two edits of this list from conflicting)
+}
+RELEASED = json.loads(Path(__file__).with_name("released_exercises.json").read_bytes())
 MOST_BYTES = 400_000
 NOT_FOR_A_SAVED_OUTPUT = re.compile(
     r"\b0x[0-9a-f]{6,}|<[\w.]+ object\b|<(function|class|bound method) |ipykernel_\d|/tmp/|site-packages"
@@ -20,7 +44,7 @@ NOT_FOR_A_SAVED_OUTPUT = re.compile(
 )
 
 each_edition = pytest.mark.parametrize("language", LANGUAGES)
-each_source = pytest.mark.parametrize("source", [INDEX, *lessons()], ids=lambda source: source.name)
+each_source = pytest.mark.parametrize("source", BUILT_IN.sources(), ids=lambda source: source.name)
 each_lesson = pytest.mark.parametrize("source", lessons(), ids=lambda source: source.name)
 
 
@@ -47,7 +71,7 @@ def test_the_notebook_matches_its_source(source, language):
         return notebook["metadata"], cells
 
     assert written(saved(source, language)) == written(assemble(source, language)), (
-        f"Run: python -m deferlab.course {source.number}"
+        f"Run: deferlab build notebooks {source.number}"
     )
 
 
@@ -55,7 +79,7 @@ def test_the_notebook_matches_its_source(source, language):
 @each_lesson
 def test_saved_outputs_are_complete_stable_and_small(source, language):
     notebook = saved(source, language)
-    counts = [cell["execution_count"] for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    counts = [cell["execution_count"] for cell in notebook["cells"] if "outputs" in cell and cell["source"]]
     assert counts == list(range(1, len(counts) + 1))  # nbval compares nothing in a cell with no count
     assert outputs_of(notebook)
     for output in outputs_of(notebook):
@@ -70,16 +94,44 @@ def test_saved_outputs_are_complete_stable_and_small(source, language):
 
 @each_lesson
 def test_facts_hold_and_each_answer_gets_its_verdict(source):
-    command = [sys.executable, "-X", "utf8", "-m", rehearsal.__name__, source.name]
-    result = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300)
-    assert result.returncode == 0, result.stdout + result.stderr
+    problems = rehearse(source)
+    assert not problems, problems
+
+
+@each_lesson
+def test_each_exercise_has_hints_and_sample_answers(source):
+    parts = [(section.kind, section.name) for section in (*source.sections, *source.answers)]
+    for name, exercise in exercises_of(source).items():
+        least = 1 if exercise.kind == "fill" else 2
+        assert parts.count(("hint", name)) >= least, name
+        assert parts.count(("wrong", name)) >= least, name
+        assert parts.count(("right", name)) >= least - 1, name
+
+
+@pytest.mark.parametrize(
+    "source",
+    [each for each in lessons() if each.number not in NOT_IN_SHORT_STEPS],
+    ids=lambda each: each.name,
+)
+def test_a_lesson_comes_in_short_steps_and_states_an_honest_time(source):
+    assert list(pacing_problems(source)) == []
+    order = [name[:2] for name in BUILT_IN.outline()]
+    later = order[order.index(source.number) :]
+    assert [number for number in source.prerequisites if number.isdecimal() and number in later] == []
+    assert [section.key for section in source.sections if section.detail == "hidden"] == []
+
+
+@each_lesson
+def test_the_exercises_of_the_first_release_keep_their_names_and_what_they_need(source):
+    needs = {name: " ".join(exercise.needs) for name, exercise in exercises_of(source).items()}
+    assert RELEASED.get(source.number, {}).items() <= needs.items()
 
 
 @each_edition
 @each_source
 def test_links_lead_to_lessons(source, language):
     prose = "\n".join(section.body for section in source.edition(language))
-    assert set(re.findall(r"\]\(([\w-]+)\.ipynb", prose)) <= {*outline(), "index"}
+    assert set(re.findall(r"\]\(([\w-]+)\.ipynb", prose)) <= {each.name for each in BUILT_IN.sources()}
 
 
 @each_edition
@@ -95,4 +147,5 @@ def test_markdown_renders_as_meant(source, language):
 
 @each_edition
 def test_the_course_is_what_the_index_lists(language):
-    assert sorted(path.stem for path in NOTEBOOKS.glob(f"{language}/*.ipynb")) == [*outline(), "index"]
+    assert sorted(BUILT_IN.outline()) == [lesson.name for lesson in lessons()]
+    assert [path.stem for path in BUILT_IN.notebooks(language)] == [each.name for each in BUILT_IN.sources()]

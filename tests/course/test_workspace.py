@@ -15,6 +15,7 @@ import pytest
 from nbformat.sign import NotebookNotary
 
 from deferlab.course.server import users_language
+from deferlab.course.source import Course
 from deferlab.course.stamp import WIDGET_VIEW, digest
 from deferlab.course.workspace import hand_out
 
@@ -28,7 +29,9 @@ def release(tmp_path):
         notebook.metadata.deferlab = {"format": 1, "lesson": "00", "digest": digest(notebook.cells)}
         (tmp_path / "course/en").mkdir(parents=True, exist_ok=True)
         nbformat.write(notebook, tmp_path / "course/en/00-a.ipynb")
-        return hand_out(tmp_path / "mine", "en", tmp_path / "course")
+        (tmp_path / "course/source").mkdir(exist_ok=True)
+        (tmp_path / "course/source/course.toml").write_text('name = "small"')
+        return hand_out(tmp_path / "mine", "en", Course(tmp_path / "course"))
 
     return start
 

@@ -1,121 +1,84 @@
 """Turn a lesson's source into an executed notebook that is the same on every machine."""
 
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
 from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
-from deferlab.course.lesson import Lesson
-from deferlab.course.source import INDEX, LessonSource, Section, SourceError, outline
-from deferlab.course.stamp import FORMAT, WIDGET_VIEW, Json, Stamp, digest
-from deferlab.locales import _, speaking
+from deferlab.course.building.cells import assemble
+from deferlab.course.sections import SourceError
+from deferlab.course.source import Course, LessonSource
+from deferlab.course.stamp import WIDGET_VIEW, Json, read_notebook
+from deferlab.course.writing import write_whole
 
 _CELL_SECONDS = 120
+_MOST_AT_ONCE = 4
 
 
-def build(source: LessonSource, language: str) -> None:
-    """Write one lesson's executed notebook in one language.
+def build_course(course: Course, names: Iterable[str] = (), languages: Iterable[str] = ()) -> Iterator[Path]:
+    """Build these lessons in these languages, or else all in all, and give each notebook's path.
 
-    :raises SourceError: if its translation is missing or out of date.
+    :raises SourceError: at the first mistake. Every source is read before any notebook is run.
     """
+    sources = [course.lesson_named(name) for name in names] or course.sources()
+    languages = list(languages) or course.languages
+    numbers = [lesson.number for lesson in course.lessons()]
+    if not numbers or len(set(numbers)) < len(numbers):
+        raise SourceError(f"{course.folder}: each lesson needs a folder such as source/01-name, and a number")
+    if unknown := set(languages) - set(course.languages):
+        raise SourceError(f"{course.index.folder / min(unknown)}.md is missing")
+    editions = [(source, language) for source in sources for language in languages]
+    drafts = [(source, language, _draft(source, language)) for source, language in editions]
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE))
+    try:
+        yield from pool.map(lambda draft: _write(*draft), drafts)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _draft(source: LessonSource, language: str) -> Json:
     source.stamp(language)
     if problems := source.translation_problems(language):
         raise SourceError("\n\n".join(problems))
-    notebook = nbformat.from_dict(assemble(source, language))  # type: ignore[no-untyped-call]
-    if source != INDEX:
-        _execute(notebook)
     path = source.notebook_path(language)
+    old = read_notebook(path.read_bytes()) if path.exists() else None
+    if old and not old.is_unedited:
+        raise SourceError(f"{path} was edited, and building would lose that. Move it away, or delete it.")
+    return assemble(source, language)
+
+
+def _write(source: LessonSource, language: str, draft: Json) -> Path:
+    notebook = nbformat.from_dict(draft)  # type: ignore[no-untyped-call]
+    path = source.notebook_path(language)
+    if any(cell.cell_type == "code" for cell in notebook.cells):
+        try:
+            _execute(notebook, source.course, language)
+        except (CellExecutionError, CellTimeoutError, DeadKernelError, SourceError) as error:
+            told = re.sub(r"\x1b\[[\d;]*m", "", str(error))  # IPython's colours
+            raise SourceError(f"{language}/{path.name}: {told}") from None
     path.parent.mkdir(exist_ok=True)
-    nbformat.validate(notebook)
-    path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")  # type: ignore[no-untyped-call]
+    write_whole(path, f"{nbformat.writes(notebook)}\n".encode())  # type: ignore[no-untyped-call]
+    return path
 
 
-def assemble(source: LessonSource, language: str) -> Json:
-    """The notebook before it is run."""
-    with speaking(language):
-        cells = [cell for section in source.edition(language) for cell in _cells(section)]
-        if source != INDEX:
-            links = _navigation(source)
-            first_code = next(index for index, cell in enumerate(cells) if cell["cell_type"] == "code")
-            cells.insert(min(first_code, 1), _setup(source, language))
-            cells = [_markdown("navigation-top", links), *cells, _markdown("navigation-bottom", links)]
-    metadata = {
-        "deferlab": Stamp(FORMAT, source.number, language, digest(cells))._asdict(),
-        "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
-        "language_info": {"name": "python"},
-    }
-    return {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
-
-
-def _cells(section: Section) -> Iterator[Json]:
-    name = section.name
-    if section.kind == "prose":
-        yield _markdown(name, section.body)
-    elif section.kind == "code":
-        yield _code(f"code-{name}", section.body, hidden=section.detail == "hidden")
-    elif section.kind == "exercise":
-        yield _code(f"exercise-{name}", section.body)
-        yield _code(f"check-{name}", f'lesson.check("{name}")')
-        advice = _("Stuck? Remove the # from a line below and run this cell. Each run gives one more hint.")
-        yield _code(f"help-{name}", f'# {advice}\n# lesson.hint("{name}")\n# lesson.solution("{name}")')
-
-
-def _setup(source: LessonSource, language: str) -> Json:
-    lines = [
-        "# " + _("Run this cell first: click it, then press Shift+Enter."),
-        "%load_ext deferlab",
-        f"from {Lesson.__module__} import Lesson",
-        "",
-        f'lesson = Lesson("{source.number}", language="{language}")',
-    ]
-    return _code("setup", "\n".join(lines))
-
-
-def _navigation(source: LessonSource) -> str:
-    # Numbers and not titles, so that no notebook depends on another lesson's text.
-    names = outline()
-    if source.name not in names:
-        raise SourceError(f"The index must link to {source.name}.ipynb")
-    place = names.index(source.name)
-
-    def label(name: str) -> str:
-        return _("Lesson {number}", number=name[:2])
-
-    return " · ".join(
-        [
-            *(f"[← {label(name)}]({name}.ipynb)" for name in names[:place][-1:]),
-            "[{}](index.ipynb)".format(_("Course index")),
-            *(f"[{label(name)} →]({name}.ipynb)" for name in names[place + 1 :][:1]),
-        ]
-    )
-
-
-def _markdown(cell_id: str, text: str) -> Json:
-    return {"cell_type": "markdown", "id": cell_id, "metadata": {}, "source": text}
-
-
-def _code(cell_id: str, code: str, *, hidden: bool = False) -> Json:
-    return {
-        "cell_type": "code",
-        "execution_count": None,
-        "id": cell_id,
-        "metadata": {"jupyter": {"source_hidden": True}} if hidden else {},
-        "outputs": [],
-        "source": code,
-    }
-
-
-def _execute(notebook: Any) -> None:
+def _execute(notebook: Any, course: Course, language: str) -> None:
     metadata = dict(notebook.metadata)
-    with TemporaryDirectory() as folder:  # some lessons write files
+    with TemporaryDirectory() as scratch:  # some lessons write files
+        course.copy_source(Path(scratch))
+        Path(scratch, language).mkdir()
         NotebookClient(
             notebook,
             timeout=_CELL_SECONDS,
             record_timing=False,
             store_widget_state=False,
-            resources={"metadata": {"path": folder}},
+            resources={"metadata": {"path": str(Path(scratch, language))}},
         ).execute()
     notebook.metadata = metadata
     for cell in notebook.cells:

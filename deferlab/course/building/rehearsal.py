@@ -1,42 +1,50 @@
 """Test a lesson: run its cells, assert its facts, and check that each sample answer gets its verdict."""
 
+import subprocess
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import chdir
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from deferlab.analysis.checker.check import check
 from deferlab.course import feedback
-from deferlab.course.exercises import exercises_of
 from deferlab.course.judging import Verdict
 from deferlab.course.lesson import Lesson
+from deferlab.course.sections import Section
 from deferlab.course.session import Session
-from deferlab.course.source import LessonSource, Section, lesson_named
+from deferlab.course.source import LessonSource
 
-_LEAST = {"hint": 2, "solution": 1, "right": 1, "wrong": 2}
 _STATUS = {"exercise": "untouched", "wrong": "wrong", "right": "passed", "solution": "passed"}
+_NO_CAUSE = "(no cause)"  # ends the expected words of a mistake whose verdict must name none
+
+
+def rehearse(source: LessonSource) -> str:
+    """The problems of one lesson, or nothing. It takes over ``__main__``, so it gets its own process."""
+    command = [sys.executable, "-P", "-X", "utf8", "-m", __name__, str(source.folder)]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8")
+    return (result.stdout + result.stderr or "Its process ended early.") if result.returncode else ""
 
 
 class _Rehearsal:
     def __init__(self, source: LessonSource) -> None:
         self.source = source
-        self.sections = source.edition("en")
+        self.sections = source.edition(source.course.language)
         self.session = Session()
-        self.lesson = Lesson(source.number)
+        self.lesson = Lesson(source.number, language=source.course.language, course=source.course.folder)
         self.session.namespace["lesson"] = self.lesson
 
     def problems(self) -> Iterator[str]:
-        if set(exercises_of(self.source.number)) != set(self.lesson.exercises):
-            yield f"lesson{self.source.number}.py must check exactly these: {self.lesson.exercises}"
-            return
+        for stray in {answer.name for answer in self.source.answers} - set(self.lesson.exercises):
+            yield f"answers.md: there is no exercise {stray}"
         yield from self._with_nothing_solved()
         yield from self._solving_each()
         self.session.run("%unload_ext deferlab")
 
     def _with_nothing_solved(self) -> Iterator[str]:
         for section in self.sections:
-            if section.kind in ("code", "fact", "exercise"):
+            if section.kind in ("code", "predict", "fact", "exercise"):
                 yield from self._run(section)
             if section.kind == "exercise":
                 yield from _unexpected_verdict(section, self._verdict(section.name))
@@ -52,26 +60,21 @@ class _Rehearsal:
                 yield f"{name}: the solution does not pass at the end of the lesson; is a name reused?"
 
     def _try_answers(self, name: str) -> Iterator[str]:
-        for kind, least in _LEAST.items():
-            if len(self._parts(kind, name)) < least:
-                yield f"{name}: give at least {least} <!-- {kind}: {name} -->"
-        causes = set()
         for answer in (part for kind in ("wrong", "right", "solution") for part in self._parts(kind, name)):
-            yield from self._run(answer)
+            raised = list(self._run(answer))
             verdict = self._verdict(name)
+            if not (answer.kind == "wrong" and verdict.cell_failed):
+                yield from raised
             yield from _unexpected_verdict(answer, verdict)
-            if verdict.miss:
-                causes.add(verdict.miss.cause)
-            elif answer.kind == "solution":
+            if answer.kind == "solution" and verdict.status == "passed":
                 yield from _findings(verdict)
-        if len(causes) < _LEAST["wrong"]:
-            yield f"{name}: two mistakes must each get a likely cause of their own"
 
     def _parts(self, kind: str, name: str) -> list[Section]:
         return [s for s in (*self.sections, *self.source.answers) if (s.kind, s.name) == (kind, name)]
 
     def _run(self, section: Section) -> Iterator[str]:
-        if error := self.session.run(section.body):
+        code = f"lesson.predict({section.name!r})" if section.kind == "predict" else section.body
+        if error := self.session.run(code):
             yield f"<!-- {section.key} --> raised:\n{''.join(traceback.format_exception(error, limit=-2))}"
 
     def _verdict(self, name: str) -> Verdict:
@@ -80,7 +83,9 @@ class _Rehearsal:
 
 def _unexpected_verdict(answer: Section, verdict: Verdict) -> Iterator[str]:
     told = feedback.as_text(verdict)
-    if verdict.status != _STATUS[answer.kind] or answer.detail not in told:
+    words = answer.detail.removesuffix(_NO_CAUSE).strip()
+    has_false_cause = answer.detail.endswith(_NO_CAUSE) and verdict.miss and verdict.miss.cause
+    if verdict.status != _STATUS[answer.kind] or words not in told or has_false_cause:
         yield f"<!-- {answer.key} {answer.detail} --> should be {_STATUS[answer.kind]}, and got:\n{told}"
 
 
@@ -92,9 +97,9 @@ def _findings(verdict: Verdict) -> Iterator[str]:
             yield f"{verdict.exercise.name}: check finds {finding.rule} in the solution: {finding.message}"
 
 
-def main(name: str) -> int:
-    """Print the problems of one lesson, and return the exit status. It needs a process of its own."""
-    source = lesson_named(name)
+def main(lesson_folder: str) -> int:
+    """Print the problems of one lesson, and return the exit status."""
+    source = LessonSource(Path(lesson_folder).resolve())
     with TemporaryDirectory() as folder, chdir(folder):
         sys.path.insert(0, "")  # as in a kernel
         sys.dont_write_bytecode = True  # a cached copy would hide a rewrite made within the same second

@@ -11,9 +11,11 @@ from types import CodeType
 
 from deferlab.course.grader.job import Finding, Job
 from deferlab.course.grader.watch import Watch, cap_memory
+from deferlab.course.history import HISTORY
 from deferlab.course.lesson import Lesson
 from deferlab.course.session import Session
 
+_PREDICTION_CELL = re.compile(r"""\s*lesson\.predict\(["'][\w-]+["']\)\s*""")
 _CHECK_CELL = re.compile(r"""\s*lesson\.check\(["'](\w+)["']\)\s*""")
 
 
@@ -21,7 +23,7 @@ class _Examiner:
     def __init__(self, job: Job, results: Path) -> None:
         self._job = job
         self._results = os.open(results, os.O_WRONLY | os.O_APPEND)
-        self._lesson = Lesson(job.lesson, language=job.language)
+        self._lesson = Lesson(job.lesson, language=job.language, course=job.course)
         self._session = Session()
         self._settled = set(job.settled)
         self._spare_seconds = job.spare_seconds
@@ -35,7 +37,7 @@ class _Examiner:
         for number, code in enumerate(self._job.cells, 1):
             if check := _CHECK_CELL.fullmatch(code):
                 self._judge(check[1])
-            else:
+            elif not _PREDICTION_CELL.fullmatch(code):
                 self._run(number, code)
         for name in self._lesson.exercises:  # the answer may have come after its check, or the check be gone
             self._judge(name)
@@ -72,7 +74,9 @@ class _Examiner:
         self._begin(Finding("began", number))
         started = monotonic()
         with self._watch.limit(self._job.cell_seconds + self._spare_seconds):
-            error = self._session.run(code, admit)
+            error = self._session.run(code, admit, self._job.ids[number - 1] or None)
+        if error and self._watch.has_interrupted:  # with more time, the cell may have come to its end
+            HISTORY[-1:] = [run._replace(error=None) for run in HISTORY[-1:]]
         overtime = max(0, monotonic() - started - self._job.cell_seconds)
         self._spare_seconds = max(0, self._spare_seconds - overtime)
         if isinstance(error, MemoryError):

@@ -8,9 +8,11 @@ from pathlib import Path
 from threading import Event
 
 from deferlab.course.grader.gradebook import Gradebook, Learner
-from deferlab.course.grader.marking import WORST_TO_BEST, Outcome, exercise_names, mark
+from deferlab.course.grader.marking import WORST_TO_BEST, Outcome, mark
 from deferlab.course.grader.submissions import Submission, submissions
 from deferlab.course.grader.unpacking import ARCHIVE
+from deferlab.course.hidden_code import exercises_of
+from deferlab.course.source import Course
 from deferlab.durations import Duration, seconds
 from deferlab.messages import DeferlabError, Message
 
@@ -21,6 +23,7 @@ def grade(
     folder: str | os.PathLike[str],
     *,
     timeout: Duration = "2m",
+    course: str | os.PathLike[str] | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> Gradebook:
     """Run the notebooks that learners handed in, and report who passed which exercise.
@@ -31,6 +34,7 @@ def grade(
     :param folder: holds a folder, an archive or a notebook for each learner. It may be a course platform's
         export, packed or not.
     :param timeout: the real time that each notebook may take, in seconds or as text such as "2m".
+    :param course: the folder of an instructor's own lessons. By default, the built-in course.
     :param progress: called after each notebook, with the number done and the total.
     :raises DeferlabError: if `folder` is not a folder or holds no notebooks, or `timeout` is zero.
 
@@ -50,24 +54,33 @@ def grade(
         )
     if not (path.is_dir() or (path.is_file() and ARCHIVE.search(path.name))):
         raise DeferlabError(Message("{path} is not a folder.", path=path))
-    everything = submissions(path)
+    taught = Course.at(course)
+    everything = submissions(path, taught)
     if not (found := [submission for submission in everything if submission.learner]):
         raise DeferlabError(Message("There are no notebooks in {path}.", path=path))
+    numbers = sorted({submission.lesson for submission in found if submission.lesson})
+    exercises = {number: exercises_of(taught.lesson_named(number)) for number in numbers}
     outcomes = []
     stop = Event()
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE)) as pool:
         try:
-            for outcome in pool.map(lambda submission: mark(submission, limit, stop), found):
+            marked = pool.map(
+                lambda one: mark(one, taught, exercises.get(one.lesson, {}), limit, stop), found
+            )
+            for outcome in marked:
                 outcomes.append(outcome)
                 if progress:
                     progress(len(outcomes), len(found))
         finally:
             stop.set()
-    return _gradebook(found, outcomes, [other.file for other in everything if not other.learner])
+    return Gradebook(
+        {number: list(names) for number, names in exercises.items()},
+        _learners(found, outcomes),
+        [other.file for other in everything if not other.learner],
+    )
 
 
-def _gradebook(found: list[Submission], outcomes: list[Outcome], ignored: list[str]) -> Gradebook:
-    numbers = sorted({submission.lesson for submission in found if submission.lesson})
+def _learners(found: list[Submission], outcomes: list[Outcome]) -> list[Learner]:
     learners = {name: Learner(name, {}, []) for name in sorted({submission.learner for submission in found})}
     edited: Counter[tuple[str, str]] = Counter()
     for submission, (statuses, problems) in zip(found, outcomes, strict=True):
@@ -83,4 +96,4 @@ def _gradebook(found: list[Submission], outcomes: list[Outcome], ignored: list[s
                     Message("There are several notebooks of this lesson; the best answers count.")
                 )
         learner.problems.extend((submission.file, problem) for problem in problems)
-    return Gradebook({number: exercise_names(number) for number in numbers}, list(learners.values()), ignored)
+    return list(learners.values())

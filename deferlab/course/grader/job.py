@@ -6,9 +6,11 @@ from typing import Literal, NamedTuple
 class Job(NamedTuple):
     """One notebook to run."""
 
+    course: str  # its folder
     lesson: str
     language: str
     cells: list[str]
+    ids: list[str]  # of the cells
     files: list[str]  # the answers that were handed in as modules
     cell_seconds: float  # for each cell
     spare_seconds: float  # shared by the cells that need more

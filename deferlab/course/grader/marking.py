@@ -5,20 +5,19 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 from time import monotonic
 
-from deferlab.course.exercises import exercises_of
+from deferlab.course.exercises import Exercise
 from deferlab.course.grader.job import Finding, Job
 from deferlab.course.grader.submissions import Submission
 from deferlab.course.judging import Status
-from deferlab.course.source import lesson_named
+from deferlab.course.source import Course
 from deferlab.durations import format_duration
-from deferlab.locales import edition_for
 from deferlab.messages import Message
 
 WORST_TO_BEST: tuple[Status, ...] = ("missing", "untouched", "wrong", "passed")
@@ -33,18 +32,15 @@ _FATAL = ("slow", "memory", "died")
 Outcome = tuple[dict[str, Status], list[Message]]
 
 
-def exercise_names(lesson: str) -> list[str]:
-    """A lesson's exercises, in its order."""
-    return [section.name for section in lesson_named(lesson).sections if section.kind == "exercise"]
-
-
-def mark(submission: Submission, limit: float, stop: Event) -> Outcome:
+def mark(
+    submission: Submission, course: Course, exercises: Mapping[str, Exercise], limit: float, stop: Event
+) -> Outcome:
     """Each exercise's status, and what went wrong. It takes at most `limit` seconds, or ends at `stop`."""
     notebook = submission.notebook
     if notebook is None:
         return {}, [submission.problem] if submission.problem else []
     # A learner may have edited a module in place of the cell that writes it.
-    answers = {name for exercise in exercises_of(submission.lesson).values() for name in exercise.needs}
+    answers = {name for exercise in exercises.values() for name in exercise.needs}
     modules = {
         name: content
         for name, content in submission.modules.items()
@@ -52,11 +48,14 @@ def mark(submission: Submission, limit: float, stop: Event) -> Outcome:
     }
     files = sorted(answers & modules.keys())
     if notebook.is_unedited and not files:
-        return dict.fromkeys(exercise_names(submission.lesson), "untouched"), []
+        return dict.fromkeys(exercises, "untouched"), []
+    language = notebook.stamp.language if notebook.stamp else ""
     job = Job(
+        course=str(course.folder),
         lesson=submission.lesson,
-        language=(notebook.stamp and edition_for(notebook.stamp.language)) or "en",
+        language=language if language in course.languages else course.language,
         cells=notebook.code,
+        ids=notebook.ids,
         files=files,
         cell_seconds=max(1, limit * _SHARE_OF_EACH_CELL),
         spare_seconds=limit * _SHARE_OF_SLOW_CELLS,
@@ -104,6 +103,7 @@ def _attempt(job: Job, modules: dict[str, bytes], deadline: float, stop: Event) 
     with TemporaryDirectory(ignore_cleanup_errors=True) as name:
         scratch = Path(name)
         (scratch / "work").mkdir()
+        Course(Path(job.course)).copy_source(scratch)  # where the notebook's first cell looks for it
         for module, content in modules.items():
             with suppress(OSError):  # a name that this system cannot store
                 (scratch / "work" / Path(module).name).write_bytes(content)

@@ -6,8 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from deferlab.course.grader.unpacking import ARCHIVE, OTHER_ARCHIVE, Entry
-from deferlab.course.source import lessons
-from deferlab.locales import LANGUAGES
+from deferlab.course.source import Course
 
 _PLATFORMS = [
     # Moodle, as a folder or as the start of a file's name.
@@ -72,7 +71,7 @@ def copy_mark(entry: Entry) -> str:
 def label(entry: Entry) -> str:
     """The name, less its extension, its lesson and its `copy_mark`. That often leaves a person."""
     name = _COPY.sub("", _stem(entry)).removeprefix("deferlab-")
-    name = _lesson_names().sub(" ", name).strip()
+    name = _lesson_names(entry.course).sub(" ", name).strip()
     return "" if entry.lessons == {name} else name
 
 
@@ -90,7 +89,7 @@ def is_anonymous(entry: Entry) -> bool:
 
 def is_edition(entry: Entry) -> bool:
     """Whether it is named as a language's folder in a learner's copy of the course is."""
-    return entry.children is not None and entry.name in LANGUAGES
+    return entry.children is not None and entry.name in entry.course.languages
 
 
 def suggests_class(entry: Entry) -> bool:
@@ -100,12 +99,12 @@ def suggests_class(entry: Entry) -> bool:
 
 def names_lesson(entry: Entry) -> bool:
     """Whether a lesson's name is part of its name."""
-    return bool(_lesson_names().search(entry.name))
+    return bool(_lesson_names(entry.course).search(entry.name))
 
 
 @cache
-def _lesson_names() -> re.Pattern[str]:
-    names = "|".join(source.name.replace("-", "[-_ ]") for source in lessons() if source.number != "index")
+def _lesson_names(course: Course) -> re.Pattern[str]:
+    names = "|".join(source.name.replace("-", "[-_ ]") for source in course.lessons())
     return re.compile(rf"[ _-]*({names})[ _-]*", re.IGNORECASE)  # Colab writes "_" for "-"
 
 

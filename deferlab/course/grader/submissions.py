@@ -11,6 +11,7 @@ from pathlib import Path
 
 from deferlab.course.grader import SPREADSHEET, naming
 from deferlab.course.grader.unpacking import Entry, read_tree
+from deferlab.course.source import BUILT_IN, Course
 from deferlab.course.stamp import Notebook
 from deferlab.messages import DeferlabError, Message
 
@@ -43,9 +44,9 @@ class _Row:
     doubt: Message | None = None
 
 
-def submissions(path: Path) -> list[Submission]:
+def submissions(path: Path, course: Course = BUILT_IN) -> list[Submission]:
     """Everything in a folder or archive of a class's work, each with the name of its learner."""
-    root = read_tree(path.resolve())
+    root = read_tree(path.resolve(), course)
     if root.problem:
         raise DeferlabError(Message("{path} cannot be opened.", path=path))
     root.children = [entry for entry in root.children or () if entry.name != SPREADSHEET]

@@ -4,7 +4,7 @@ import io
 import re
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 from unicodedata import normalize
 
-from deferlab.course.source import lessons
+from deferlab.course.source import BUILT_IN, Course
 from deferlab.course.stamp import FORMAT, Notebook, read_notebook
 from deferlab.locales import language
 from deferlab.messages import Message
@@ -41,6 +41,7 @@ class Entry:
     notebook: Notebook | None = None
     lesson: str = ""  # its number, if this is a lesson's notebook that can be graded
     content: bytes = field(default=b"", repr=False)  # of a Python file
+    course: Course = field(default=BUILT_IN, repr=False)  # that it is graded against
 
     def walk(self) -> "Iterator[Entry]":
         """This entry, and all that is in it."""
@@ -54,8 +55,16 @@ class Entry:
         return {entry.lesson for entry in self.walk() if entry.lesson}
 
 
-def read_tree(path: Path) -> Entry:
+def read_tree(path: Path, course: Course = BUILT_IN) -> Entry:
     """Archives are read and never extracted, so their members' names cannot lead anywhere."""
+    root = _read(path)
+    numbers = {source.number: source.is_lesson for source in course.sources()}
+    for entry in root.walk():
+        _identify(entry, course, numbers)
+    return root
+
+
+def _read(path: Path) -> Entry:
     name = _readable(path.name)
     with suppress(OSError):
         if absent := _IN_ICLOUD.fullmatch(name):
@@ -64,7 +73,7 @@ def read_tree(path: Path) -> Entry:
             return _file(name, partial(io.FileIO, path), 0)
         elif path.resolve() not in map(Path.resolve, path.parents):  # a link may lead back up
             inside = [p for p in sorted(path.iterdir()) if _is_wanted(p.name) or _IN_ICLOUD.fullmatch(p.name)]
-            return Entry(name, [read_tree(child) for child in inside])
+            return Entry(name, [_read(child) for child in inside])
     return _unopened(name)
 
 
@@ -163,17 +172,24 @@ def _notebook(name: str, notebook: Notebook | None) -> Entry:
         return _unopened(name) if ".ipynb" in name.lower() else Entry(name)
     if notebook.stamp and notebook.stamp.format > FORMAT:
         return Entry(name, problem=Message("It needs a newer release of deferlab."))
-    lesson = _lesson_of(notebook)
-    if lesson == "index":
-        return Entry(name, notebook=notebook)
-    if lesson not in {source.number for source in lessons()}:
-        return Entry(name, problem=Message("It is not a lesson of this course."))
-    return Entry(name, notebook=notebook, lesson=lesson)
+    return Entry(name, notebook=notebook)
 
 
-def _lesson_of(notebook: Notebook) -> str:
+def _identify(entry: Entry, course: Course, numbers: Mapping[str, bool]) -> None:
+    """Say which lesson a notebook is. `numbers` tells of each of the course's whether it is a lesson."""
+    entry.course = course
+    if entry.notebook:
+        number = _number_of(entry.notebook, course)
+        if number not in numbers:
+            entry.notebook = None
+            entry.problem = Message("It is not a lesson of this course.")
+        elif numbers[number]:
+            entry.lesson = number
+
+
+def _number_of(notebook: Notebook, course: Course) -> str:
     """Some editors drop a notebook's metadata, but its first cell names the lesson too."""
     if notebook.stamp:
-        return notebook.stamp.lesson
-    named = re.search(r"""\bLesson\(["'](\d\d)""", "\n".join(notebook.code))
-    return named[1] if named else ""
+        return notebook.stamp.lesson if notebook.stamp.course == course.name else ""
+    named = re.search(r"""\bLesson\(["'](\w+)(.*)""", "\n".join(notebook.code))
+    return named[1] if named and ("course=" not in named[2]) == course.is_built_in else ""

@@ -1,17 +1,25 @@
 """Inside BaseSensorOperator.execute."""
 
+from itertools import pairwise
 from typing import Any
 
-from deferlab.course.exercises import Trial, exercise, require, with_arguments
-from deferlab.durations import format_duration
-from deferlab.locales import _
-from deferlab.sdk.dag import DAG
+from deferlab.course.checks import (
+    DAG,
+    Trial,
+    World,
+    _,
+    exercise,
+    expect_answer,
+    first_cause,
+    format_duration,
+    with_arguments,
+)
 from deferlab.standard.files import FileSensor
-from deferlab.world.world import World
 
 _PRICES = "/data/prices.csv"
 _REPORT = "/out/report.csv"
 _SLACK = 15  # seconds, for the scheduler and for the calls themselves
+_SCHEDULING = 4  # seconds by which a rescheduled poke may be late
 
 
 def _arrival(minutes: float | None) -> str:
@@ -29,79 +37,72 @@ def _world(path: str, minutes: float | None, on: str | None = None) -> World:
 @exercise("predict", "pokes_made", "fails_at_minute", "state_if_late")
 def last_poke(pokes: object, minute: object, state: object) -> None:
     """Predict the pokes of a sensor whose timeout falls between two of them."""
-    require(
-        isinstance(pokes, int | float) and isinstance(minute, int | float) and isinstance(state, str),
-        happened=_("An answer is missing, or is of the wrong type."),
-        wanted=_("Two numbers, and the name of a state in quotes."),
-        cause=_("Replace each `...` with your answer."),
-    )
     with DAG("last_poke") as dag:
         FileSensor(task_id="wait", filepath=_PRICES, poke_interval=5 * 60, timeout=12 * 60)
+    never = Trial(_arrival(None), dag)["wait"]
+    late = Trial(_arrival(14), dag, world=_world(_PRICES, 14))["wait"]
 
-    never = Trial(_arrival(None), dag)
-    never.expect(
-        minute == round(never["wait"].pokes[-1] / 60),
-        happened=_("The sensor did not fail at minute {minute}.", minute=minute),
-        wanted=_("`fails_at_minute` is the minute at which the task fails."),
-        cause=_("Nothing wakes a sleeping sensor. It looks at the clock only after a poke."),
-    )
-    never.expect(
-        pokes == len(never["wait"].pokes),
-        happened=_("The number of pokes was not {count}.", count=pokes),
-        wanted=_("`pokes_made` counts every poke."),
-        cause=_("Count the poke at minute 0, and the one that comes after the timeout."),
-    )
-    late = Trial(_arrival(14), dag, world=_world(_PRICES, 14))
-    late.expect(
-        str(state).strip().lower() == late["wait"].state,
-        wanted=_("`state_if_late` is the state in which the task ends."),
-        cause=_("A true answer ends the loop before the timeout is looked at."),
-    )
+    asleep = _("Nothing wakes a sleeping sensor. It looks at the clock only after a poke.")
+    miscounted = _("Count the poke at minute 0, and the one that comes after the timeout.")
+    found = _("A true answer ends the loop before the timeout is looked at.")
+    expect_answer("fails_at_minute", minute, round(never.pokes[-1] / 60), {12: asleep})
+    expect_answer("pokes_made", pokes, len(never.pokes), {2: miscounted, 3: miscounted})
+    expect_answer("state_if_late", state, late.state, {"failed": found})
 
 
 @exercise("repair", "prices_dag")
 def optional_prices(dag: DAG) -> None:
     """The sensor must notice the file within 2 minutes, and skip after 30 without it."""
-    for minutes in (3.2, 17.6, 29):
+    for minutes in (3.2, 29.9):
         trial = Trial(_arrival(minutes), dag, world=_world(_PRICES, minutes))
         wait = trial["wait"]
         load = trial["load"]
+        sensor = vars(dag.get_task("wait"))
+        keep = _("Keep the sensor on the same file, with `load` downstream of it.")
         trial.expect(
             wait.state == "success",
             wanted=_("The sensor waits up to 30 minutes for the file."),
-            cause=_("`timeout` is too short. A plain number means seconds, not minutes."),
+            cause=first_cause(
+                (sensor.get("filepath") != _PRICES, keep),
+                (
+                    sensor.get("timeout", 1800) < 1800,
+                    _("`timeout` is too short. A plain number means seconds, not minutes."),
+                ),
+            ),
         )
         trial.expect(
             load.state == "success" and (load.ended_at or 0) >= minutes * 60,
             wanted=_("`load` runs once the file has arrived."),
-            cause=_("Keep the sensor on the same file, with `load` downstream of it."),
-        )
-        lateness = (wait.ended_at or 0) - minutes * 60
-        trial.expect(
-            lateness <= 120 + _SLACK,
-            happened=_(
-                "The sensor noticed the file {time} after it arrived.", time=format_duration(lateness)
-            ),
-            wanted=_("It notices within 2 minutes."),
-            cause=_(
-                "A file that arrives during the sleep is seen only at the next poke. Lower `poke_interval`."
-            ),
+            cause=first_cause((sensor.get("filepath") != _PRICES or wait.index not in load.upstream, keep)),
         )
 
-    trial = Trial(_arrival(None), dag)
+    trial = Trial(_arrival(None), dag, until="2h")
     wait = trial["wait"]
+    # The worst case is a file that arrives just after a poke, so the longest gap decides.
+    gaps = [later - earlier for earlier, later in pairwise(wait.pokes)] or [0]
+    asleep = _("A file that arrives during the sleep is seen only at the next poke. Lower `poke_interval`.")
+    trial.expect(
+        max(gaps) <= 120 + _SCHEDULING,
+        happened=_("The sensor slept for {time} between two pokes.", time=format_duration(max(gaps))),
+        wanted=_("It notices within 2 minutes."),
+        cause=first_cause((sensor.get("poke_interval", 0) > 120, asleep)),
+    )
     trial.expect(
         wait.ended_at and wait.ended_at <= 32 * 60 + _SLACK,
         wanted=_("The sensor gives up after about 30 minutes."),
-        cause=_("`timeout` is too long. If you leave it out, it is 7 days."),
+        cause=first_cause(
+            (sensor.get("timeout", 0) > 1800, _("`timeout` is too long. If you leave it out, it is 7 days."))
+        ),
     )
     trial.expect(
         wait.state == trial["load"].state == "skipped",
         wanted=_("With no file, both tasks are skipped and nothing fails."),
-        cause=_("A timeout fails the task unless the sensor has `soft_fail=True`."),
+        cause=first_cause(
+            (wait.state == "failed", _("A timeout fails the task unless the sensor has `soft_fail=True`."))
+        ),
     )
     trial.expect(
-        len(wait.pokes) <= 65,
+        round(min(gaps)) >= 30,
         happened=_("The sensor poked {count} times.", count=len(wait.pokes)),
         wanted=_("It pokes at most twice a minute."),
         cause=_("`poke_interval` is too short. It is in seconds too."),

@@ -109,7 +109,7 @@ def test_many_tasks_from_one_line_give_one_finding(checked):
 
 
 def test_findings_name_lessons_that_exist():
-    assert list(LESSONS) == [lesson.name for lesson in lessons() if lesson.name != "index"]
+    assert set(LESSONS) <= {lesson.name for lesson in lessons()}
 
 
 def test_the_manual_lists_every_rule(request):

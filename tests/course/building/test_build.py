@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from deferlab.course import codetext
-from deferlab.course.building.build import assemble, build
-from deferlab.course.source import LessonSource, SourceError
+from deferlab.course.building.build import build_course
+from deferlab.course.building.cells import assemble
+from deferlab.course.sections import SourceError
+from deferlab.course.source import LessonSource
 
 ENGLISH = """\
 <!-- intro -->
@@ -38,9 +40,18 @@ JAPANESE = '<!-- intro -->\n# 題\n\n<!-- code: hello -->\n- "やあ"\n- 挨拶\
 def write(tmp_path, **files):
     folder = tmp_path / "notebooks/source/00-start"
     folder.mkdir(parents=True, exist_ok=True)
+    (folder.parent / "course.toml").write_text('name = "small"')
+    (folder.parent / "index").mkdir(exist_ok=True)
+    for language in ("en", "ja"):
+        index = "<!-- all -->\n[a](00-start.ipynb) [b](p1-extra.ipynb) [c](01-operators.ipynb)"
+        (folder.parent / f"index/{language}.md").write_text(index)
     for language, text in files.items():
         (folder / f"{language}.md").write_text(text, encoding="utf-8")
     return LessonSource(folder)
+
+
+def build(source, language):
+    list(build_course(source.course, [source.name], [language]))
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +65,11 @@ def test_comments_and_marked_strings_are_translated_and_nothing_else():
     code = '%%writefile a.py\nx = _("One "\n      "two")  # 三\ny = "# no"; _ = 1'
     assert codetext.phrases(code) == ["One two", "三"]
     assert codetext.reworded(code, ['a"b', "c"]) == '%%writefile a.py\nx = "a\\"b"  # c\ny = "# no"; _ = 1'
+
+
+def test_a_marked_string_with_values_keeps_its_call():
+    code = '_("After {n} (min)", n=f(1))  # why'
+    assert codetext.reworded(code, ["{n} 分後"], comments=False) == '_("{n} 分後", n=f(1))  # why'
 
 
 def test_an_edition_has_its_own_words_and_generated_cells(tmp_path):
@@ -106,6 +122,7 @@ def test_nbval_really_compares_and_leaves_no_files(built, tmp_path, pytestconfig
     for name in ("conftest.py", "pyproject.toml"):
         shutil.copy(pytestconfig.rootpath / name, tmp_path)
     notebook = json.loads(built.notebook_path("ja").read_bytes())
+    notebook["cells"][2]["source"] = "%load_ext deferlab"  # the course's source is not beside the kernel
     printed, drawn = (cell["outputs"][0] for cell in notebook["cells"][3:5])
     printed["text"] = "something else\n"
     drawn["data"]["text/html"] = "<p>another picture</p>"

@@ -1,0 +1,43 @@
+"""Name the typing slip behind a Python error, where the error and its line leave no doubt."""
+
+import re
+from unicodedata import normalize
+
+from deferlab.course.history import parsed
+from deferlab.locales import _
+
+_STRING_OR_COMMENT = re.compile(r"""".*?"|'.*?'|#.*""")
+_LOOKALIKES = str.maketrans("“”‘’、。−", "\"\"'',.-")
+
+
+def slip_behind(error: str, message: str, line: str) -> str | None:
+    """The cause of an error of that class and message in that line, or None if it is not certain."""
+    if error in ("IndentationError", "TabError"):
+        return _("The lines of one block must all begin with the same number of spaces.")
+    if error != "SyntaxError":
+        return None
+    if code_point := re.search(r"character .*U\+([0-9A-F]{4,6})", message):
+        return _wrong_character(chr(int(code_point[1], 16)))
+    for number in re.findall(r"(?<![\w.])\d[\d.]*[^\W\d]\w*", _STRING_OR_COMMENT.sub("", line)):
+        if parsed(number) is None:
+            return _(
+                "`{text}` is not a number. Leave the unit out: a time is a number of seconds,"
+                " or a `timedelta`.",
+                text=number,
+            )
+    return None
+
+
+def _wrong_character(typed: str) -> str | None:
+    meant = normalize("NFKC", typed).translate(_LOOKALIKES)
+    if meant == " ":
+        return _("The line has a full-width or non-breaking space. Type an ordinary space in its place.")
+    if meant.isascii():
+        return _("`{typed}` only looks like `{meant}`. Type it as plain ASCII.", typed=typed, meant=meant)
+    return None
+
+
+def undefined_name(error: str, message: str) -> str | None:
+    """The name that a NameError is about."""
+    found = re.match(r"name '(\w+)' is not defined", message)
+    return found[1] if found and error == "NameError" else None
