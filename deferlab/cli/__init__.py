@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from deferlab.cli import build, check, compare, grade, lab, run
+from deferlab.machine.garbage import collect_rarely_until_exit
 from deferlab.messages import DeferlabError
 
 app = typer.Typer(
@@ -43,6 +44,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a terminal that cannot show Japanese
+    collect_rarely_until_exit()
     try:
         app()
     except (DeferlabError, OSError) as error:

@@ -1,8 +1,28 @@
 """Keep the garbage collector out of work that makes no garbage."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_ALLOCATIONS_PER_COLLECTION = 100_000
+
+
+def collect_rarely_until_exit() -> None:
+    """`rarely_collected`, for the whole life of a command."""
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # as it exits, Python would search the whole heap for cycles several times
+
+
+@contextmanager
+def rarely_collected() -> Iterator[None]:
+    """For imports, parsing and simulations: nearly all that they allocate lives to their end."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Patch Python for as long as one simulation lasts."""
 
-import gc
 import py_compile
 import random
 import sys
@@ -9,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from os.path import exists
 
 from deferlab.machine.disk import Disk
+from deferlab.machine.garbage import rarely_collected
 from deferlab.machine.http.clients import answered_by
 from deferlab.machine.http.exchange import Server
 from deferlab.machine.libraries.entry_points import libraries_guarded
@@ -23,8 +23,6 @@ from deferlab.machine.patches.threads import RealThreads
 from deferlab.machine.patches.tools import without_bytecode
 from deferlab.machine.patches.waits import virtual_waits
 from deferlab.machine.usercode import is_user_file
-
-_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 @contextmanager
@@ -50,9 +48,7 @@ def patched_python(disk: Disk, guard: Guard | None, seed: int, http: Server | No
             stack.enter_context(unaudited_calls_guarded())
             stack.enter_context(libraries_guarded(guard))
         stack.enter_context(threads.tracked())
-        # Nearly all that a simulation allocates lives to its end, so frequent collections find nothing.
-        stack.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        stack.enter_context(rarely_collected())
         stack.callback(random.setstate, random.getstate())
         random.seed(seed)
         yield threads
