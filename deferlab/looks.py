@@ -2,14 +2,18 @@
 
 import sys
 import traceback
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from deferlab.events import Kind
 from deferlab.machine import disk, loop
+from deferlab.machine.isolation.plaindata import is_users
 from deferlab.machine.owner import OWNER
 from deferlab.machine.patches import files as file_patches
 from deferlab.machine.usercode import is_user_file
 from deferlab.sdk import runtime
+from deferlab.sdk.dag import DAG
+from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.standard import files as file_sensors
 from deferlab.world.deployment import WorldDeployment
 
@@ -47,6 +51,13 @@ class DiskWatch:
         if (self._repeats or key not in self._seen) and _asked_by_user():
             self._seen.add(key)
             runtime.record(LOOK, Look(path, found, function == "glob"))
+
+
+def watch_for_own_sensors(dags: Iterable[DAG]) -> list[DiskWatch]:
+    """A watch, if a sensor runs the user's code. A stock one tells what it seeks, and is faster unwatched."""
+    sensors = (task for dag in dags for task in dag.tasks if isinstance(task, BaseSensorOperator))
+    has_own = any("python_callable" in vars(task) or is_users(type(task)) for task in sensors)
+    return [DiskWatch(repeats=False)] if has_own else []
 
 
 def _asked_by_user() -> bool:

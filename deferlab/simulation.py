@@ -16,6 +16,7 @@ from deferlab.engine.settings import Settings
 from deferlab.harness import Plugin, deploy, run_to_record
 from deferlab.loading.files import PathLike, read_dags
 from deferlab.loading.imports import imports_for, old_imports_used_by
+from deferlab.looks import watch_for_own_sensors
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options, settings_from
 from deferlab.run import Run
@@ -67,7 +68,8 @@ def simulate(*dags: Source, world: World | None = None, **options: Unpack[Option
         run = simulate(dag, world=World().file_arrives("/in.csv", at="2h"))
         run["wait"].state, run["wait"].launches  # ('success', 2)
     """
-    run = simulate_quietly(*prepare(dags, options), world=world, trial=False)
+    loaded, settings = prepare(dags, options)
+    run = simulate_quietly(loaded, settings, world=world, plugins=watch_for_own_sensors(loaded), trial=False)
     if run.stop_note:
         print(run.stop_note.message, file=sys.stderr)
     return run

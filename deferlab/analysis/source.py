@@ -3,15 +3,17 @@
 import ast
 import inspect
 import linecache
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from types import FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.machine.usercode import Location, is_user_file
+from deferlab.messages import Message
 
 Node = TypeVar("Node", bound=ast.AST)
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -19,6 +21,15 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 UNKNOWN: Any = object()
 _DEEPEST = 8  # names followed from one to the next
+_SHOWS = re.compile(r"print|.*\b_?log(ger|ging)?\.\w+", re.IGNORECASE)
+
+
+class Fault(NamedTuple):
+    """A mistake that the source shows."""
+
+    is_certain: bool
+    location: Location
+    problem: Message
 
 
 def tree_of(file: str) -> ast.Module:
@@ -71,6 +82,11 @@ def last_name(node: ast.AST) -> str:
 def keyword(call: ast.Call, name: str) -> ast.expr | None:
     """The expression given for a keyword argument, or None."""
     return next((given.value for given in call.keywords if given.arg == name), None)
+
+
+def only_shows(call: ast.Call) -> bool:
+    """Whether it is a call of ``print`` or of a logger."""
+    return bool(_SHOWS.fullmatch(ast.unparse(call.func)))
 
 
 class Function:

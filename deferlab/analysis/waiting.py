@@ -1,6 +1,7 @@
 """Which tasks wait, and in which mode their author wrote them."""
 
 import inspect
+import re
 from functools import lru_cache
 from types import CodeType
 
@@ -9,6 +10,7 @@ from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.standard.dag_runs import TriggerDagRunOperator
 from deferlab.standard.stand_ins import StandInOperator
+from deferlab.standard.temporal import DateTimeSensor
 
 POKE = "poke"
 RESCHEDULE = "reschedule"
@@ -16,6 +18,8 @@ DEFERRED = "deferred"
 MODES = (POKE, RESCHEDULE, DEFERRED)
 SHORT_WAIT = 60  # seconds; below this, starting a worker again costs about what it saves
 _DEFERRING = {"defer", "TaskDeferred"}
+_NOW_IN_TEMPLATE = re.compile(r"\{\{.*\b(now|utcnow)\(")
+_WHOLE_DAY = re.compile(r"hour *=|\.(start_of|end_of|date|at)\(|%d(?!.*%[HMT])")
 
 
 def names_in(code: CodeType) -> set[str]:
@@ -82,3 +86,9 @@ def written_mode(task: BaseOperator) -> str:
     if task.start_from_trigger or defers or (defers is None and calls_defer(task)):
         return DEFERRED
     return RESCHEDULE if isinstance(task, BaseSensorOperator) and task.reschedule else POKE
+
+
+def renders_the_present(task: BaseOperator) -> bool:
+    """Whether its target is a template that moves with the clock. "Today at six" stays where it is."""
+    target = str(task.target_time) if isinstance(task, DateTimeSensor) else ""
+    return bool(_NOW_IN_TEMPLATE.search(target)) and not _WHOLE_DAY.search(target)

@@ -37,7 +37,7 @@ class Simulator:
 
     def may_run(self, task: BaseOperator) -> bool:
         """Whether the task's code has not run away, and runaways have not used up their share of time."""
-        return self._has_time and _code_of(task) not in self._runaway_code
+        return self._has_time and code_of(task) not in self._runaway_code
 
     @property
     def _has_time(self) -> bool:
@@ -61,7 +61,7 @@ class Simulator:
             self.stop_notes.append(note)
             culprit = None if note.task is None else run.tasks[note.task]
             if culprit and (original := self._originals.get((culprit.dag_id, culprit.task_id))):
-                self._runaway_code.add(_code_of(original))
+                self._runaway_code.add(code_of(original))
         return run, budget
 
     def call_in_task(self, function: Callable[[], Result], settings: Settings) -> Result | None:
@@ -79,7 +79,7 @@ class Simulator:
         return results[0] if results else None
 
 
-def _code_of(task: BaseOperator) -> object:
+def code_of(task: BaseOperator) -> tuple[object, ...]:
     """A key that is equal for tasks which run the same code."""
     function = getattr(task, "python_callable", None)
     return type(task), getattr(function, "__code__", None), str(getattr(task, "bash_command", ""))

@@ -17,6 +17,7 @@ from deferlab.analysis.checker.rules import (
     crashes_and_untried,
     defer_and_resume,
     deferrable_switch,
+    dropped_results,
     external_dag_runs,
     job_cancellation,
     lost_state,
@@ -46,6 +47,7 @@ RULE_MODULES = (
     defer_and_resume,
     lost_state,
     wrong_outcomes,
+    dropped_results,
     wait_conditions,
     triggerer_restarts,
     job_cancellation,
@@ -114,4 +116,4 @@ def check_loaded(
             results += [note.message for note in settings.config_notes]
             results += crashes_and_untried.check(project, Findings.of(results))
             findings = (ignored or Ignored(RULE_NAMES)).applied_to(Findings.of(results), project.files)
-            return findings.without(project.secrets)
+            return replace(findings, tried_nothing=not project.was_exercised).without(project.secrets)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from deferlab.analysis.facts import listed
 from deferlab.machine.usercode import Location
 from deferlab.masking import Secrets
 from deferlab.messages import Message
@@ -98,6 +99,7 @@ class Findings:
     unexercised: tuple[Message, ...]
     remarks: tuple[Message, ...]
     was_stopped: bool = False  # by a limit, so that finding nothing says little
+    tried_nothing: bool = False  # of the code that waits, so that finding nothing says little
     ignored: int = 0  # how many findings the user chose not to see
 
     @classmethod
@@ -115,8 +117,8 @@ class Findings:
         ]
         return cls(
             tuple(sorted(merged, key=lambda f: (f.severity, f.file or "", f.line or 0, f.rule))),
-            tuple({str(r.message): r.message for r in given if isinstance(r, Unexercised)}.values()),
-            tuple({str(result): result for result in given if isinstance(result, Message)}.values()),
+            _said_once(result.message for result in given if isinstance(result, Unexercised)),
+            _said_once(result for result in given if isinstance(result, Message)),
             any(isinstance(result, Unexercised) and result.by_limit for result in given),
         )
 
@@ -154,6 +156,7 @@ class Findings:
             "unexercised": list(map(str, self.unexercised)),
             "remarks": list(map(str, self.remarks)),
             "ignored": self.ignored,
+            "exercised": not self.tried_nothing,
         }
 
     def __repr__(self) -> str:
@@ -165,3 +168,22 @@ class Findings:
         from deferlab.views.reports.findings import as_html
 
         return as_html(self)
+
+
+def _said_once(messages: Iterable[Message]) -> tuple[Message, ...]:
+    """Join the messages that differ only in the tasks that they begin with."""
+    alike: dict[str, list[Message]] = {}
+    for message in messages:
+        alike.setdefault(str(_about(message, "")), []).append(message)
+    return tuple(_about(group[0], listed(map(_subject, group))) for group in alike.values())
+
+
+def _subject(message: Message) -> object:
+    return message.values.get("tasks", message.values.get("task"))
+
+
+def _about(message: Message, subject: str) -> Message:
+    if not message.template.startswith(("{tasks}:", "{task}:")):
+        return message
+    key = "tasks" if "tasks" in message.values else "task"
+    return Message(message.template, **message.values | {key: subject})

@@ -1,17 +1,21 @@
 """The DAGs under check, and what the rules may ask about them."""
 
+import ast
 import inspect
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
 
+from deferlab.analysis import facts
 from deferlab.analysis.checker.assumed_events import AssumedEvents
-from deferlab.analysis.checker.bounded import Simulator
+from deferlab.analysis.checker.bounded import Simulator, code_of
 from deferlab.analysis.checker.deferrals import DeferCall, defer_calls_of
 from deferlab.analysis.checker.task_tester import TaskTester
+from deferlab.analysis.pokes import poke_of
 from deferlab.analysis.source import Function, method, read
 from deferlab.analysis.variants import only
 from deferlab.analysis.waiting import waits, written_mode
@@ -19,6 +23,7 @@ from deferlab.engine.schedules.on_assets import asset_schedule_of
 from deferlab.engine.settings import Pool, Settings
 from deferlab.loading.imports import modules_of
 from deferlab.machine.isolation.plaindata import ATOMS, is_users
+from deferlab.machine.owner import Note
 from deferlab.masking import Secrets
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
@@ -33,17 +38,10 @@ Base = TypeVar("Base")
 
 MOST_TESTERS = 30
 _MOST_PER_LINE = 3  # a loop may make a thousand tasks, each with its own arguments
-_IDENTITY = ("task_id", "defined_at", "downstream_task_ids", "task_group")
+_IDENTITY = ("task_id", "defined_at", "downstream_task_ids", "task_group", "_dag")
 _STEPS = 4000
 _STEPS_PER_TASK = 20
 _BACKLOG_SECONDS = 6 * 3600
-
-
-def poke_of(task: BaseOperator) -> Function | None:
-    """The user's code that a sensor calls for each poke. None if there is none."""
-    if not isinstance(task, BaseSensorOperator):
-        return None
-    return method(type(task), "poke") or read(getattr(task, "python_callable", None))
 
 
 class Project:
@@ -69,28 +67,44 @@ class Project:
         for task in self.tasks:
             function = getattr(task, "python_callable", None)
             if waits(task) and (is_users(type(task)) or function or self._own_start_trigger(task)):
-                line = (type(task), task.defined_at, written_mode(task), getattr(function, "__code__", None))
-                key: object = (type(task), task.dag_id, _arguments(task))
+                line = (*code_of(task), task.defined_at, written_mode(task))
+                key: object = (type(task), str(task.dag.schedule), _arguments(task))
                 if key not in groups:
                     per_line[line] += 1
                     key = key if per_line[line] < _MOST_PER_LINE else line
                 groups.setdefault(key, []).append(task)
-        rank: dict[type, int] = {}
+        turns: Counter[object] = Counter()
         ranked = []
-        for group in groups.values():  # every class gets its turn before any gets a second
-            rank[type(group[0])] = rank.get(type(group[0]), 0) + 1
-            ranked.append((rank[type(group[0])], group))
+        for group in groups.values():  # all code gets its turn before any gets a second
+            turns[_kind_of_wait(group[0])] += 1
+            ranked.append((turns[_kind_of_wait(group[0])], group))
         return [group for _, group in sorted(ranked, key=lambda pair: pair[0])]
 
     @cached_property
+    def tested_count(self) -> int:
+        """How many groups are run: one for each piece of code and mode, and others up to `MOST_TESTERS`."""
+        return max(MOST_TESTERS, len({_kind_of_wait(group[0]) for group in self.groups}))
+
+    @cached_property
     def testers(self) -> list[TaskTester]:
-        """A tester for the first task of each group, up to `MOST_TESTERS`, unless its code has run away."""
+        """A tester for the first task of each group that is run, unless its code has run away."""
         testers = []
-        for group in self.groups[:MOST_TESTERS]:
+        for group in self.groups[: self.tested_count]:
             tester = TaskTester(group[0], [task.task_id for task in group], self.settings, self.simulator)
             if tester.may_run and tester.plain_trials:  # run now, so that the next one knows of a runaway
                 testers.append(tester)
         return testers
+
+    @cached_property
+    def pokes(self) -> list[tuple[Function, list[str]]]:
+        """Each poke that the user wrote, with the ids of the tasks that call it. There may be none."""
+        unused = [method(kind, "poke") for kind in self.operators if issubclass(kind, BaseSensorOperator)]
+        unused += filter(_is_decorated_sensor, map(read, self._globals()))
+        found: dict[object, tuple[Function, list[str]]] = {}
+        for poke, tasks in (*((poke_of(g[0]), g) for g in self.groups), *((poke, []) for poke in unused)):
+            if poke:
+                found.setdefault((poke.node, poke.owner), (poke, []))[1].extend(t.task_id for t in tasks)
+        return list(found.values())
 
     @cached_property
     def _all_watchers(self) -> dict[AssetWatcher, DAG]:
@@ -153,11 +167,13 @@ class Project:
         given = [kind for kind in (*used, *named) if kind and issubclass(kind, BaseTrigger)]
         return _users_classes(given, self._defined(BaseTrigger))
 
+    def _globals(self) -> Iterator[Any]:
+        return (value for module in modules_of(self.dags).values() for value in list(vars(module).values()))
+
     def _defined(self, base: type) -> Iterator[Any]:
-        for module in modules_of(self.dags).values():
-            for value in vars(module).values():
-                if isinstance(value, type) and issubclass(value, base) and not type.__subclasses__(value):
-                    yield value
+        for value in self._globals():
+            if isinstance(value, type) and issubclass(value, base) and not type.__subclasses__(value):
+                yield value
 
     @property
     def files(self) -> list[str]:
@@ -193,6 +209,19 @@ class Project:
         return self.simulate(dags, replace(run.settings, until=_BACKLOG_SECONDS, backlog=True), None)
 
     @property
+    def was_exercised(self) -> bool:
+        """Whether the user's waiting code ran as far as an answer; with none, whether any task ran."""
+        if self.groups or self.triggers or self.pokes:
+            return bool(self.watchers) or any(tester.never_ready.has_waited for tester in self.testers)
+        waiting = {(task.dag_id, task.task_id) for task in self.tasks if waits(task)}
+        tasks = [task for task in self.run if not waiting or (task.dag_id, task.task_id) in waiting]
+        has_code = [
+            task for task in tasks if not facts.operator_of(self.run, task).inherits_from_empty_operator
+        ]
+        made_up = [task for task in has_code if any(map(_replaces_the_code, task.notes))]
+        return not has_code or len(made_up) < len(has_code)
+
+    @property
     def secrets(self) -> Secrets:
         """The secrets that were met in parsing, in the whole run and in the trials of single tasks."""
         found = known_secrets(self.release, self.settings.variables, self.dags)
@@ -208,15 +237,30 @@ class Project:
         return self.simulator.simulate(dags, settings, world, steps, *plugins)[0]
 
 
+def _kind_of_wait(task: BaseOperator) -> object:
+    return code_of(task), written_mode(task)
+
+
+def _is_decorated_sensor(function: Function | None) -> bool:
+    return bool(function and any("task.sensor" in ast.unparse(node) for node in function.node.decorator_list))
+
+
 def _arguments(task: BaseOperator) -> tuple[object, ...]:
-    """A key that is equal only for tasks that are certain to behave alike."""
-    given = [
-        (name, value or None) if type(value) in (set, dict) else (name, value)
-        for name, value in vars(task).items()
-    ]
-    return tuple(
-        (name, value if type(value) in ATOMS else id(value)) for name, value in given if name not in _IDENTITY
-    )
+    """A key that is equal only for tasks that are certain to behave alike, in whichever DAG."""
+    return tuple((name, _by_value(value)) for name, value in vars(task).items() if name not in _IDENTITY)
+
+
+def _by_value(value: Any, depth: int = 3) -> object:
+    if type(value) in ATOMS or isinstance(value, date):
+        return type(value), value
+    if depth and type(value) in (list, tuple, set, dict):
+        items = value.items() if isinstance(value, dict) else value
+        return type(value), *(_by_value(item, depth - 1) for item in items)
+    return id(value)
+
+
+def _replaces_the_code(note: Note) -> bool:
+    return note.kind == "assumed" and note.code in ("stand-in",)
 
 
 def _has_backlog(dag: DAG, settings: Settings) -> bool:

@@ -87,6 +87,13 @@ class Trial:
         return self.trigger_failure or self.task.failure
 
     @property
+    def has_waited(self) -> bool:
+        """Whether the task's code gave an answer, or its trigger ran, before anything had to stop it."""
+        has_answered = any(poke.value is not None for poke in self.task.events_of(events.POKE))
+        has_ended = self.task.state == "success" or bool(self.phases("start"))
+        return has_answered or (has_ended and not self.forbidden_error and not self.trigger_failure)
+
+    @property
     def stalled_at(self) -> Location | None:
         """The line at which the watchdog stopped code that ran without waiting, or None."""
         note = self.run.stop_note

@@ -7,9 +7,11 @@ from fnmatch import fnmatchcase
 from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.readiness import awaited_arrivals, logged_target
+from deferlab.analysis.why.causes import causes
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.analysis.why.other_dag import other_dag
 from deferlab.durations import format_duration
+from deferlab.looks import LOOK
 from deferlab.messages import Message
 from deferlab.standard.files import FileSensor
 from deferlab.standard.temporal import TimeDeltaSensor
@@ -20,6 +22,10 @@ _FILE_LINE = "Poking for file "
 def condition(now: Moment) -> Reasons:
     """Say what the task waits for: another DAG, a file, a time, a service or a job."""
     calls = [event.value for event in now.events_of_try(events.CALL)]
+    pokes = now.events_of_try(events.POKE)
+    is_refused = bool(pokes) and not pokes[-1].value and now.span.state != "deferred"
+    mistakes = list(causes(now)) if is_refused else []
+    yield from mistakes
     if seeks := now.events(events.SEEKS):
         yield from other_dag(now, seeks[-1].value)
     elif path := _path(now):
@@ -38,7 +44,7 @@ def condition(now: Moment) -> Reasons:
         yield Reason("service-down", Message("The service {service} is down.", service=calls[-1].service))
     elif calls and calls[-1].action == "status":
         yield from _job(now, calls[-1].detail)
-    elif (pokes := now.events_of_try(events.POKE)) and not pokes[-1].value and now.span.state != "deferred":
+    elif is_refused and not mistakes:
         message = Message(
             "No poke has answered true (pokes: {count}; the last at {time}). Files and jobs exist here"
             " only if"
@@ -58,8 +64,14 @@ def _path(now: Moment) -> str | None:
     # Templates are rendered on the worker, so only the log has the value that was used.
     path = facts.last_logged(now.task, _FILE_LINE, now.at) if isinstance(now.operator, FileSensor) else None
     to_come = (arrival.name for arrival in awaited_arrivals(now.run, now.task) if arrival.at > now.at)
-    given = path or _deferred_with(now, "filepath") or next(to_come, None)
+    given = path or _deferred_with(now, "filepath") or next(to_come, None) or _missed(now)
     return given if isinstance(given, str) else None
+
+
+def _missed(now: Moment) -> str | None:
+    """The file that its own code last sought in vain, unless it was waiting for one that is there to go."""
+    looks = {event.value.path: event.value for event in now.events_of_try(LOOK)}
+    return next((look.path for look in list(looks.values())[-1:] if not look.found), None)
 
 
 def _target(now: Moment) -> datetime | None:

@@ -2,12 +2,21 @@
 
 from deferlab import events
 from deferlab.analysis import facts
+from deferlab.analysis.waiting import RESCHEDULE, written_mode
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.durations import duration_code
 from deferlab.events import Event
 from deferlab.messages import Message
 from deferlab.sdk.sensor import BaseSensorOperator
-from deferlab.sdk.states import AWAITING_INPUT, DEFERRED, FAILED, RUNNING, SKIPPED, UP_FOR_RESCHEDULE
+from deferlab.sdk.states import (
+    AWAITING_INPUT,
+    DEFERRED,
+    FAILED,
+    RUNNING,
+    SKIPPED,
+    UP_FOR_RESCHEDULE,
+    UP_FOR_RETRY,
+)
 
 
 def pending(now: Moment) -> Reasons:
@@ -66,7 +75,23 @@ def fired(now: Moment, expiry: Event[events.TimeoutName]) -> Reasons:
     if now.span.state is SKIPPED and name != "dagrun_timeout":
         flag = "soft_fail" if getattr(operator, "soft_fail", False) else "never_fail"
         yield Reason("soft-fail", Message("{flag}=True turned that into a skip.", flag=flag))
-    if now.span.state is FAILED and now.task.try_number <= operator.retries:
+    if name == "timeout" and operator.execution_timeout and written_mode(operator) == RESCHEDULE:
+        message = Message(
+            "{limit} did not end the wait: in reschedule mode it starts again at each poke.",
+            limit=_as_argument("execution_timeout", operator.execution_timeout.total_seconds()),
+        )
+        yield Reason("execution-timeout-idle", message)
+    tries = sum(event.value == "defer" for event in now.events(events.EXPIRED))
+    is_retried = now.span.state is UP_FOR_RETRY or tries > 1
+    if name == "defer" and is_retried and isinstance(operator, BaseSensorOperator):
+        if not now.run.settings.release.has_deferral_timeout_error:
+            message = Message(
+                "In this release a deferral's timeout raises TaskDeferralError, which is retried, unlike a"
+                " poking sensor's AirflowSensorTimeout. With retries={retries}, each try waits again.",
+                retries=operator.retries,
+            )
+            yield Reason("timeout-retried", message)
+    elif now.span.state is FAILED and now.task.try_number <= operator.retries:
         message = Message(
             "A sensor's timeout is final, so retries={retries} is not used.", retries=operator.retries
         )

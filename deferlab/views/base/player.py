@@ -8,11 +8,12 @@ from markupsafe import Markup
 from deferlab import events
 from deferlab.durations import unit_templates
 from deferlab.locales import _
+from deferlab.looks import LOOK
 from deferlab.run import Run
 from deferlab.views.svg.markup import decoration, el, number
 
 _MOST_STOPS = 2000
-_NO_STOP_AT = frozenset({events.LOG, events.CALL})
+_NO_STOP_AT = frozenset({events.LOG, events.CALL, LOOK})
 _SIGNS = {
     "start": "M3 3h2v10H3zM13 3v10L6 8z",
     "back": "M10.5 2.5l1.4 1.4L7.8 8l4.1 4.1-1.4 1.4L5 8z",

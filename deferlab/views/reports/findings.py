@@ -48,6 +48,10 @@ def summary(findings: Findings) -> str:
 def _verdict(findings: Findings) -> str:
     if not findings and findings.was_stopped:
         return _("The check is incomplete: a limit stopped some of the code. Nothing was found in the rest.")
+    if not findings and findings.tried_nothing:
+        return _(
+            "Nothing was found by reading, but none of your waiting code could be run. That proves little."
+        )
     if not findings:
         return _("No waiting mistakes were found.")
     errors = len(findings.errors)
@@ -70,7 +74,9 @@ def as_html(findings: Findings) -> str:
     """The same as `as_text`, as a card with the totals first."""
     return card.card(
         "findings",
-        card.aside(card.NEUTRAL if findings else card.GOOD, el("strong", summary(findings))),
+        card.aside(
+            card.NEUTRAL if findings or findings.tried_nothing else card.GOOD, el("strong", summary(findings))
+        ),
         map(_html_finding, findings),
         [card.aside(card.NEUTRAL, heading, card.bullets(items)) for heading, items in sections(findings)],
     )

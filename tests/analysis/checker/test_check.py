@@ -72,6 +72,7 @@ def test_it_says_what_it_could_not_exercise(checked):
     assert not findings
     assert [str(text).split()[0] for text in findings.unexercised] == ["acme_sdk", "job:", "JobEnd:"]
     assert "acme_sdk" not in sys.modules
+    assert str(findings).endswith("That proves little.")
 
 
 def test_a_task_that_cannot_start_is_still_fed_bad_events(expect):
@@ -106,6 +107,22 @@ def test_many_tasks_from_one_line_give_one_finding(checked):
     }
     (finding,) = checked("FILE", edits)
     assert len(finding.tasks) == 200
+
+
+def test_tasks_that_are_alike_are_tried_once_in_whichever_dag(checked, monkeypatch):
+    def count(dags):
+        runs = []
+        monkeypatch.setattr(
+            bounded, "simulate_quietly", lambda *a, **k: runs.append(1) or simulate_quietly(*a, **k)
+        )
+        lines = [
+            f'with DAG("d{n}"): PythonSensor(task_id="w", python_callable=f, op_args=[[1]])'
+            for n in range(dags)
+        ]
+        checked("\n".join(["def f(items): return bool(items)", *lines]))
+        return len(runs)
+
+    assert count(1) == count(8)
 
 
 def test_findings_name_lessons_that_exist():

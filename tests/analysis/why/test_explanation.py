@@ -165,3 +165,29 @@ def test_display(run_of):
     assert "&lt;b&gt;" in explanation._repr_html_()
     with speaking("ja"):
         assert "失敗しました" in str(explanation)
+
+
+@pytest.mark.parametrize(
+    ("poke", "arguments", "codes"),
+    [
+        (
+            "ti.xcom_push('n', (n := ti.xcom_pull(key='n') or 0) + 1); return n > 2",
+            "",
+            ["lost-state", "new-process"],
+        ),
+        ("SEEN.append(1); return len(SEEN) > 2", "", ["lost-state", "new-process"]),
+        ("print('ready')", "", ["poke-answer"]),
+        ("return Path('/in/_SUCCESS').exists()", "", ["file-missing"]),
+        ("return False", "execution_timeout=timedelta(minutes=1)", ["execution-timeout-idle", "pokes"]),
+    ],
+)
+def test_a_stuck_sensor_gets_the_cause_that_check_gives(run_of, poke, arguments, codes):
+    line = f'PythonSensor(task_id="wait", python_callable=poke, mode="reschedule", timeout=300, {arguments})'
+    run = run_of(line, before=f"SEEN = []\ndef poke(ti):\n    {poke}")
+    assert run.why("wait").codes == ["timed-out", *codes]
+
+
+def test_says_that_airflow_2_retries_a_deferrals_timeout(run_of):
+    line = FILE.format("deferrable=True, timeout=60, retries=1")
+    assert run_of(line, airflow="2.11").why("wait").codes[:2] == ["timed-out", "timeout-retried"]
+    assert run_of(line).why("wait").codes[:2] == ["timed-out", "no-retry"]

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from deferlab import events
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.project import Project, poke_of
+from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.task_tester import Trial
-from deferlab.analysis.source import Function, methods, methods_with_helpers
+from deferlab.analysis.source import Function, last_name, methods, methods_with_helpers
 from deferlab.engine.triggerer import RunningTrigger
 from deferlab.machine import loop
 from deferlab.machine.patches.guard import IOBlocked
@@ -70,6 +70,14 @@ _BLOCKS = re.compile(
     )
 )
 _HOOK_CALL = re.compile(r".*\b(?!\w*Async)\w+Hook(\(\)\.(get_conn\(\)\.)?(?!\w*async)\w+|\.get_connection)")
+_DOES_IO = re.compile(
+    r"(?!get_conn)(run|get|check|list|read|load|fetch|describe|query|execute|insert|poll|wait|download|upload"
+    r"|copy|create|delete|submit|cancel|start|stop|send|head|select|retrieve|store|test|call|invoke|is_?|has"
+    r"|(\w+_)?(exists?|status|state)$)"
+)
+_ONLY_COMPUTES = re.compile(
+    r"(parse|build|format|validate|make|to)_\w+|get_(uri|\w+_url|\w+_name)|info|debug"
+)
 _ASKS_A_SERVICE = re.compile(
     r"(?!aio|.*[Aa]sync)[\w.]+(\(\))?(\.\w+)*\."
     r"(get|fetch|list|describe|status|query|check|exists|poll|head|request|wait|download|execute|connect)\w*"
@@ -87,7 +95,7 @@ def check(project: Project) -> Results:
         for f in methods_with_helpers(trigger, "__init__", "run", "cleanup", "on_kill")
     ]
     on_workers = [f for operator in project.operators for f in methods(operator)]
-    on_workers += filter(None, (poke_of(group[0]) for group in project.groups))
+    on_workers += dict(project.pokes)
     unawaited = [finding for function in (*on_the_loop, *on_workers) for finding in _never_awaited(function)]
     yield from unawaited
     for function in on_the_loop:
@@ -121,27 +129,39 @@ def _is_awaited(function: Function, call: ast.Call) -> bool:
 def _known_calls(function: Function, missing_libraries: list[str]) -> Iterator[Finding]:
     for call in function.calls:
         origin = function.origin(call.func)
+        shown = f"{ast.unparse(call.func)}()"
         if _BLOCKS.fullmatch(origin) and not any(ast.unparse(given) == "0" for given in call.args[:1]):
             yield BLOCKING_CALL.error(function.at(call), BLOCKED_LINE)
         elif (
-            _is_suspect(origin, missing_libraries)
-            and not _handed_to_await(function, call)
-            and not function.callee(call)
+            not _is_suspect(origin, missing_libraries)
+            or function.callee(call)
+            or _handed_to_await(function, call)
         ):
-            problem = Message(
-                "{call} looks like a synchronous call to a service.", call=f"{ast.unparse(call.func)}()"
-            )
+            continue
+        elif _HOOK_CALL.fullmatch(origin) and _DOES_IO.match(last_name(call.func)):
+            problem = Message("{call} belongs to a synchronous hook, and blocks the event loop.", call=shown)
+            yield BLOCKING_CALL.error(function.at(call), problem)
+        else:
+            problem = Message("{call} looks like a synchronous call to a service.", call=shown)
             yield BLOCKING_CALL.warning(function.at(call), problem)
 
 
 def _is_suspect(origin: str, missing_libraries: list[str]) -> bool:
     """Whether it is a hook's method, or looks like a request through a library that is not installed."""
+    if _ONLY_COMPUTES.fullmatch(origin.rpartition(".")[2]):
+        return False
     unknown = origin.startswith(tuple(f"{name}." for name in missing_libraries))
     return bool(_HOOK_CALL.fullmatch(origin) or (unknown and _ASKS_A_SERVICE.fullmatch(origin)))
 
 
 def _handed_to_await(function: Function, call: ast.Call) -> bool:
     """Awaited, or reached through something that is, such as a client from ``async with``."""
+    parent = function.parents[call]
+    if isinstance(parent, ast.Call) and call in parent.args:
+        if last_name(parent.func) in ("to_thread", "run_in_executor", "sync_to_async", "run_sync"):
+            return False  # its result goes to the thread, but the call is made here
+        if function.origin(parent.func).startswith("asyncio."):
+            return True
     awaited = any(isinstance(node, ast.Await) for node in function.around(call))
     awaited |= any(function.expanded(node)[1] is call for node in function.all(ast.Await))
     return (

@@ -6,7 +6,8 @@ from deferlab.analysis.checker.assumed_events import may_come_from_missing_event
 from deferlab.analysis.checker.findings import Finding, Findings, Results, Rule, Unexercised
 from deferlab.analysis.checker.project import MOST_TESTERS, Project
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.source import method
+from deferlab.analysis.checker.undefined_names import undefined_attributes, undefined_globals
+from deferlab.analysis.source import method, methods
 from deferlab.machine.usercode import Failure, Location
 from deferlab.messages import Message
 
@@ -31,6 +32,7 @@ def check(project: Project, found: Findings) -> Results:
     never_true: list[str] = []
     for tester in project.testers:
         yield from _of_tester(tester, found, never_true)
+    yield from _undefined_names(project)
     if never_true:
         yield Unexercised(
             Message(
@@ -54,7 +56,7 @@ def check(project: Project, found: Findings) -> Results:
                     trigger=trigger.__name__,
                 )
             )
-    if left := [group[0].task_id for group in project.groups[MOST_TESTERS:]]:
+    if left := [group[0].task_id for group in project.groups[project.tested_count :]]:
         yield Unexercised(
             Message(
                 "{tasks}: not run, to keep the check quick. Check fewer files at a time.",
@@ -84,11 +86,21 @@ def check(project: Project, found: Findings) -> Results:
     yield from _runaways(project)
 
 
+def _undefined_names(project: Project) -> Results:
+    waiting = {type(group[0]) for group in project.groups} | {site.operator for site in project.defer_calls}
+    classes = [*project.triggers, *(kind for kind in project.operators if kind in waiting)]
+    functions = [*(function for kind in classes for function in methods(kind)), *dict(project.pokes)]
+    for function in functions:
+        yield from (CRASH.finding(*fault) for fault in undefined_globals(function))
+    for kind in classes:
+        yield from (CRASH.finding(*fault) for fault in undefined_attributes(kind, project.tasks_of(kind)))
+
+
 def _runaways(project: Project) -> Results:
     """Say where code was stopped, and which tasks were left out because of it."""
     yield from (Unexercised(note.message, by_limit=True) for note in project.simulator.stop_notes)
     tried = {task_id for tester in project.testers for task_id in tester.task_ids}
-    waiting = {task.task_id for group in project.groups[:MOST_TESTERS] for task in group}
+    waiting = {task.task_id for group in project.groups[: project.tested_count] for task in group}
     left = [
         task.task_id
         for task in project.tasks

@@ -15,6 +15,7 @@ from deferlab.analysis.source import (
     methods,
     methods_with_helpers,
     names_used,
+    only_shows,
 )
 from deferlab.analysis.waiting import DEFERRED, written_mode
 from deferlab.messages import Message
@@ -35,6 +36,7 @@ WRONG_CANCELLATION = Rule(
 _CANCELS = re.compile(
     r"(^|_)(cancel|kill|terminate|abort)(_|$)|(^|_)(stop|delete)_?(job|query|run|cluster|pod)"
 )
+_ENDS = re.compile(r"(^|[\W_])(delete|stop|cancel|kill|terminate|abort)([\W_]|$)", re.IGNORECASE)
 _ASKS_WHY = re.compile(r"task_instance|task_state|safe_to|should_cancel|\bti\b")
 _SPAWNS = re.compile(r"create_task|ensure_future|call_later|run_in_executor")
 _SOON = 10  # virtual seconds into the wait
@@ -64,7 +66,8 @@ def _from_source(project: Project, trigger: type) -> Iterator[Finding]:
         for site in (site for site in project.defer_calls if site.trigger is trigger):
             operators = method(site.operator, "on_kill")
             defers = any(written_mode(task) == DEFERRED for task in project.tasks_of(site.operator))
-            if operators and defers and _cancel_calls(operators, operators.node):
+            has_no_task = not project.tasks_of(site.operator)
+            if operators and (defers or has_no_task) and _cancel_calls(operators, operators.node):
                 yield WRONG_CANCELLATION.warning(operators.at(), never_called)
 
 
@@ -136,8 +139,16 @@ def _cancel_calls(function: Function, part: ast.AST) -> list[ast.Call]:
             for node in ast.walk(call)
             if isinstance(node, ast.Constant) and isinstance(node.value, str) and "/" in node.value
         ]
-        return any(map(_CANCELS.search, names)) and not function.origin(call.func).startswith(
-            ("asyncio.", "anyio.")
+        words = [n.value for n in ast.walk(call) if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+        # In on_kill, these ordinary words can mean only one thing.
+        ends_it = function.node.name == "on_kill" and any(map(_ENDS.search, [*names, *words]))
+        is_asyncios = function.origin(call.func).startswith(("asyncio.", "anyio."))
+        is_handed_on = is_asyncios and last_name(call.func) in ("to_thread", "run_sync")
+        return (
+            (ends_it or any(map(_CANCELS.search, names)))
+            and (is_handed_on or not is_asyncios)
+            and not only_shows(call)
+            and not ast.unparse(call.func).startswith("super()")
         )
 
     return [

@@ -10,7 +10,7 @@ from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercis
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.source import methods, names_used
 from deferlab.analysis.variants import without_limits
-from deferlab.analysis.waiting import DEFERRED, waits, written_mode
+from deferlab.analysis.waiting import DEFERRED, POKE, waits, written_mode
 from deferlab.engine.slots import Limit
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
@@ -53,8 +53,11 @@ _REMOTE_WORK = re.compile(r"submit|job|query|cluster|batch|launch|start_", re.IG
 
 def check(project: Project) -> Results:
     """Report sensors that fill a limit, deferrals that escape one, small pools and a missing triggerer."""
-    for run in filter(None, (project.run, project.backlog_run)):
-        yield from _starvation(project, run)
+    runs = filter(None, (project.run, project.backlog_run))
+    seen_to_starve = [finding for run in runs for finding in _starvation(project, run)]
+    yield from seen_to_starve
+    blamed = {name for finding in seen_to_starve for name in finding.tasks}
+    yield from (finding for finding in _crowds(project.run) if blamed.isdisjoint(finding.tasks))
     yield from _escapes(project.run)
     deferred = {(task.dag_id, task.task_id) for task in project.run if task.events_of(events.DEFER)}
     for task in project.tasks:
@@ -117,6 +120,37 @@ def _starvation(project: Project, run: Run) -> Iterator[Finding]:
                     _is_deadlock(project, run, sensors), sensors[0].location, problem, *names
                 )
                 return
+
+
+def _crowds(run: Run) -> Iterator[Finding]:
+    """Sensors in poke mode that start together and would fill a limit, on a night when they have to wait."""
+    crowds: dict[tuple[Limit, str, str, frozenset[int]], list[tuple[TaskRun, int]]] = {}
+    for task in run.tasks:
+        # One that found its file at once has only poked, though it would have deferred.
+        pokes = task.mode == POKE and written_mode(facts.operator_of(run, task)) == POKE
+        for limit, weight in task.claims if pokes else ():
+            key = (limit, task.dag_id, task.run_id, frozenset(task.upstream))
+            crowds.setdefault(key, []).append((task, weight))
+    for (limit, *_), crowd in crowds.items():
+        sensors = [task for task, _ in crowd]
+        if len(crowd) < 2 or sum(weight for _, weight in crowd) < limit.size:
+            continue
+        operators = [facts.operator_of(run, task) for task in sensors]
+        related = operators[0].get_flat_relative_ids(upstream=True)
+        followers = [operator.get_flat_relative_ids() for operator in operators]
+        # With no sensor to spare, a task that follows any of them finds that one's slot free.
+        related |= set.union(*followers) if len(crowd) <= limit.size else set.intersection(*followers)
+        for task in facts.dag_run_of(run, sensors[0]).tasks.values():
+            does_work = task.mode is None and not facts.operator_of(run, task).inherits_from_empty_operator
+            if does_work and task.task_id not in related and limit in dict(task.claims):
+                problem = Message(
+                    "{count} sensors in poke mode can fill {limit}, and {task} then waits for a slot.",
+                    count=len(sensors),
+                    limit=facts.setting(limit),
+                    task=task.name,
+                )
+                yield SLOT_STARVATION.warning(sensors[0].location, problem, *(s.task_id for s in sensors))
+                break
 
 
 def _is_deadlock(project: Project, run: Run, sensors: list[TaskRun]) -> bool:

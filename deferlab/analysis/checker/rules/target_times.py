@@ -1,7 +1,6 @@
 """A wait for a time that counts from the wrong moment."""
 
 import ast
-import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -9,11 +8,11 @@ from deferlab.analysis.checker.deferrals import reads_clock
 from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.source import attributes_read, method, methods_with_helpers, self_attribute
-from deferlab.analysis.waiting import RESCHEDULE, written_mode
+from deferlab.analysis.waiting import RESCHEDULE, renders_the_present, written_mode
 from deferlab.engine.schedules.timetable import Timetable
 from deferlab.messages import Message
 from deferlab.sdk.operator import BaseOperator
-from deferlab.standard.temporal import DateTimeSensor, TimeDeltaSensor, TimeSensor
+from deferlab.standard.temporal import TimeDeltaSensor, TimeSensor
 
 WRONG_MOMENT = Rule(
     "wrong-moment",
@@ -33,7 +32,6 @@ MOVING_TARGET = Rule(
     Message("Derive the target from the run, such as data_interval_end, or use WaitSensor for a pause."),
 )
 
-_NOW_IN_TEMPLATE = re.compile(r"\{\{.*\b(now|utcnow|today)\(")
 _FROM_THE_CLOCK = Message("This target is worked out from the present time.")
 
 
@@ -50,19 +48,27 @@ def check(project: Project) -> Results:
                 yield WRONG_MOMENT.warning(sensor.defined_at, problem, sensor.task_id)
         elif isinstance(sensor, TimeSensor):
             yield from _time_of_day(sensor, project)
-        elif isinstance(sensor, DateTimeSensor) and _NOW_IN_TEMPLATE.search(str(sensor.target_time)):
-            yield _moving(sensor)
+        elif renders_the_present(sensor):
+            yield from _moving(sensor, project)
     moving = {note.location for dag in project.dags for note in dag.notes if note.code == "moving-target"}
-    yield from (_moving(task) for task in project.tasks if task.defined_at in moving)
+    for task in project.tasks:
+        if task.defined_at in moving:
+            yield from _moving(task, project)
     for group in project.groups:
         if written_mode(group[0]) == RESCHEDULE and group[0].defined_at not in moving:
             yield from _clock_in_constructor(type(group[0]))
 
 
-def _moving(sensor: BaseOperator) -> Finding:
-    return MOVING_TARGET.finding(
-        written_mode(sensor) == RESCHEDULE, sensor.defined_at, _FROM_THE_CLOCK, sensor.task_id
+def _moving(task: BaseOperator, project: Project) -> Iterator[Finding]:
+    """A wait in one execution, or in one deferral, works its target out only once."""
+    defers_again = any(
+        site.function.node.name == site.method_name
+        for site in project.defer_calls
+        if site.operator is type(task)
     )
+    reschedules = written_mode(task) == RESCHEDULE
+    if reschedules or defers_again:
+        yield MOVING_TARGET.finding(reschedules, task.defined_at, _FROM_THE_CLOCK, task.task_id)
 
 
 def _time_of_day(sensor: TimeSensor, project: Project) -> Iterator[Finding]:

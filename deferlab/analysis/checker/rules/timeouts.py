@@ -1,5 +1,6 @@
 """A timeout that does not bound what its author meant it to."""
 
+import ast
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -9,7 +10,7 @@ from deferlab.analysis.checker.findings import Finding, Results, Rule
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.source import method
-from deferlab.analysis.waiting import DEFERRED, RESCHEDULE, written_mode
+from deferlab.analysis.waiting import DEFERRED, POKE, RESCHEDULE, written_mode
 from deferlab.durations import format_duration
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message
@@ -18,6 +19,7 @@ from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.states import TaskInstanceState
 from deferlab.standard.external import ExternalTaskSensor
+from deferlab.standard.files import FileSensor
 from deferlab.standard.temporal import (
     DateTimeSensor,
     DateTimeTrigger,
@@ -54,19 +56,23 @@ def check(project: Project) -> Results:
     """Report timeouts that are ignored or mean something else, and deferrals that have none."""
     recorded = {(task.dag_id, task.task_id): task for task in reversed(project.run.tasks)}
     for sensor in project.sensors:
-        yield from _arguments(sensor)
+        yield from _arguments(sensor, project)
         if _ignores_timeout(sensor, project):
             yield _ignored(sensor, recorded.get((sensor.dag_id, sensor.task_id)))
     for tester in project.testers:
         if written_mode(tester.task) == DEFERRED or tester.never_ready.deferrings:
             yield from _deferrals(tester, project)
+    for site in project.defer_calls:
+        is_endless = site.trigger and polls(site.trigger) and not may_give_up(site.trigger)
+        if is_endless and not site.passes_timeout and not project.tasks_of(site.operator):
+            yield UNBOUNDED_DEFERRAL.warning(site.location, Message("This deferral has no timeout."))
 
 
 def _own_timeout(task: BaseOperator) -> float | None:
     return task.timeout if isinstance(task, BaseSensorOperator) and task.timeout != _DEFAULT_TIMEOUT else None
 
 
-def _arguments(sensor: BaseSensorOperator) -> Iterator[Finding]:
+def _arguments(sensor: BaseSensorOperator, project: Project) -> Iterator[Finding]:
     timeout = _own_timeout(sensor)
     defaults = {**sensor.dag.default_args, **getattr(sensor.task_group, "default_args", {})}
     if written_mode(sensor) == RESCHEDULE and sensor.execution_timeout and timeout is None:
@@ -74,6 +80,28 @@ def _arguments(sensor: BaseSensorOperator) -> Iterator[Finding]:
             "In reschedule mode execution_timeout covers one poke, so this sensor may wait 7 days."
         )
         yield WRONG_TIMEOUT.warning(sensor.defined_at, problem, sensor.task_id)
+    limit = sensor.execution_timeout
+    if written_mode(sensor) == POKE and timeout and limit and limit.total_seconds() < timeout:
+        problem = Message(
+            "execution_timeout={limit} ends each try first, so timeout={time} is never reached.",
+            limit=format_duration(limit.total_seconds()),
+            time=format_duration(timeout),
+        )
+        # With retries, that is a way to restart a poke that hangs.
+        if not sensor.retries:
+            yield WRONG_TIMEOUT.warning(sensor.defined_at, problem, sensor.task_id)
+    if written_mode(sensor) == DEFERRED and not project.release.has_deferral_timeout_error:
+        if timeout and sensor.retries and not sensor.soft_fail and _passes_timeout(sensor, project):
+            problem = Message(
+                "In this release a deferral's timeout is retried, so with retries={retries}, timeout={time}"
+                " waits {total} in all.",
+                retries=sensor.retries,
+                time=format_duration(timeout),
+                total=format_duration(timeout * (sensor.retries + 1)),
+            )
+            fix = Message("Set retries=0 on this sensor, or divide the timeout among its tries.")
+            yield WRONG_TIMEOUT.warning(sensor.defined_at, problem, sensor.task_id)._replace(fix=fix)
+        return
     # Retries are right for a poke that may raise. Many of them, or a short timeout, suggest another purpose.
     own_retries = (
         sensor.retries and sensor.retries != defaults.get("retries") and not sensor.execution_timeout
@@ -85,6 +113,15 @@ def _arguments(sensor: BaseSensorOperator) -> Iterator[Finding]:
             time=format_duration(timeout),
         )
         yield WRONG_TIMEOUT.warning(sensor.defined_at, problem, sensor.task_id)
+
+
+def _passes_timeout(sensor: BaseSensorOperator, project: Project) -> bool:
+    """As far as is known: what a provider's class does is not."""
+    if sites := [site for site in project.defer_calls if site.operator is type(sensor)]:
+        return any(
+            "self.timeout" in ast.unparse(site.function.node) and site.passes_timeout for site in sites
+        )
+    return isinstance(sensor, FileSensor)
 
 
 def _ignores_timeout(sensor: BaseSensorOperator, project: Project) -> bool:

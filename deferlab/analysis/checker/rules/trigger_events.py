@@ -107,6 +107,7 @@ def _goes_on(run: Function, node: ast.Yield) -> str | None:
     """Follow the statements after a yield: "surely" or "maybe" if they lead round a loop or to another."""
     broke = False
     changed = set[str]()
+    guards = [outer.test for outer in run.around(node) if isinstance(outer, ast.If)]
     for statement in run.around(node):
         if not isinstance(statement, ast.stmt) or statement is run.node:
             continue
@@ -125,13 +126,37 @@ def _goes_on(run: Function, node: ast.Yield) -> str | None:
                 return "surely"
             if isinstance(later, ast.While) and _has_yield(later):
                 return "maybe"
-            if any(isinstance(inner, (*_LEAVES, ast.Break)) for inner in ast.walk(later)):
+            if _may_leave(later) and not _is_another_case(later, guards):
                 return None  # it may well leave there; only a run can tell
         if isinstance(parent, ast.While | ast.For) and block is parent.body:
             if not broke:
                 return _loops_again(parent, changed)
             broke = False
     return None
+
+
+def _may_leave(statement: ast.stmt) -> bool:
+    return any(isinstance(inner, (*_LEAVES, ast.Break)) for inner in ast.walk(statement))
+
+
+def _is_another_case(later: ast.stmt, guards: list[ast.expr]) -> bool:
+    """Whether a later exit cannot be the yield's own: it sends a second event, or tests another value."""
+    if not isinstance(later, ast.If):
+        return False
+    branches = [later.body, *([later.orelse] if later.orelse else [])]
+    if all(any(map(_has_yield, branch)) for branch in branches if any(map(_may_leave, branch))):
+        return True
+    match later.test:
+        case ast.Compare(left=left, ops=[ast.Eq()], comparators=[ast.Constant()]) if not later.orelse:
+            return any(
+                isinstance(guard, ast.Compare)
+                and isinstance(guard.ops[0], ast.Eq)
+                and isinstance(guard.comparators[0], ast.Constant)
+                and ast.unparse(guard.left) == ast.unparse(left)
+                and ast.unparse(guard) != ast.unparse(later.test)
+                for guard in guards
+            )
+    return False
 
 
 def _loops_again(loop: ast.While | ast.For, changed: set[str]) -> str | None:

@@ -14,7 +14,7 @@ from deferlab.analysis.checker.deferrals import events_built
 from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercised
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.source import attributes_read, location_of, method, methods
+from deferlab.analysis.source import attributes_read, location_of, method, methods, methods_with_helpers
 from deferlab.engine.execution import serialization
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.machine.usercode import Location
@@ -84,7 +84,7 @@ def check(project: Project) -> Results:
                     trigger=trigger.__name__,
                 )
             )
-        yield from found or ()
+        yield from _from_source(trigger) if found is None else found
         yield from _placement(trigger, project)
         for function, call in events_built(trigger):
             if any(map(_is_bytes, ast.walk(call))) and not re.search(
@@ -93,6 +93,28 @@ def check(project: Project) -> Results:
                 yield LOSSY.warning(function.at(call), Message("This event seems to hold bytes."))
     for tester in project.testers:
         yield from _refused_values(tester, project.first_trigger(tester))
+
+
+def _from_source(trigger: type[BaseTrigger]) -> Iterator[Finding]:
+    """What a `serialize` that is written out shows, when the trigger cannot be built."""
+    function = method(trigger, "serialize")
+    match [node.value for node in function.all(ast.Return)] if function else []:
+        case [ast.Tuple(elts=[path, ast.Dict(keys=keys)])] if function:
+            at = _serialize_line(trigger)
+            text = function.value_of(path)
+            if isinstance(text, str) and not any(text.endswith(f".{b.__name__}") for b in trigger.__mro__):
+                problem = Message(
+                    "serialize() gives the path {path}, which cannot be imported here.", path=text
+                )
+                yield NOT_IMPORTABLE.warning(at, problem)
+            names = [function.value_of(key) if key else None for key in keys]
+            used = attributes_read(methods_with_helpers(trigger, "run", "cleanup", "on_kill"))
+            lost = [name for name in _parameters(trigger) if name in used and name not in names]
+            if lost and all(isinstance(name, str) for name in names):
+                problem = Message(
+                    "These arguments do not survive serialize(): {names}.", names=", ".join(lost)
+                )
+                yield LOSSY.warning(at, problem)
 
 
 def _is_bytes(node: ast.AST) -> bool:

@@ -1,19 +1,19 @@
 """A wait must go on while its condition is false, and end when it is true."""
 
 import ast
-import inspect
 import re
 from collections.abc import Iterator
 from datetime import datetime
 
 from deferlab import events
-from deferlab.analysis.checker.deferrals import polls
+from deferlab.analysis.checker.deferrals import polls, reads_clock
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.project import Project, poke_of
+from deferlab.analysis.checker.fixed_conditions import fixed_conditions
+from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.rules.wrong_outcomes import FALSE_SUCCESS, deciding_line
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.source import Function, method, names_used
-from deferlab.analysis.waiting import names_in
+from deferlab.analysis.pokes import is_always_true, poke_of, wrong_answers
+from deferlab.analysis.source import method, methods_with_helpers
 from deferlab.looks import LOOK
 from deferlab.messages import Message
 from deferlab.sdk.states import FINISHED, SUCCESS
@@ -36,6 +36,8 @@ POKE_ANSWER = Rule(
 _WAITS_FOR_ABSENCE = re.compile(
     r"delet|remov|lock|gone|absen|disappear|clear|empty|busy|pause|stop|progress", re.IGNORECASE
 )
+# A first draw may be the lucky one, and the checker does not control the machine or the Variables.
+_MAY_HOLD_AT_ONCE = re.compile(r"(?i:random)|\b(secrets|uuid|Variable|environ|getenv|psutil|shutil)\b")
 _FEW_LOOKS = 2
 _AT_ONCE = 0.5  # seconds
 _EARLIEST_TIMESTAMP = 1e9
@@ -43,34 +45,18 @@ _EARLIEST_TIMESTAMP = 1e9
 
 def check(project: Project) -> Results:
     """Report a `poke` that cannot answer, and a task that succeeds although its condition never held."""
-    for group in project.groups:
-        if poke := poke_of(group[0]):
-            yield from (
-                finding._replace(tasks=tuple(task.task_id for task in group)) for finding in _poke(poke)
-            )
+    for poke, names in project.pokes:
+        yield from (POKE_ANSWER.finding(*fault, *names) for fault in wrong_answers(poke))
+        yield from (NEVER_WAITS.finding(*fault, *names) for fault in fixed_conditions(poke))
+        if is_always_true(poke):
+            problem = Message("Every path through this poke returns a true value.")
+            yield NEVER_WAITS.warning(poke.at(), problem, *names)
+    for trigger in project.triggers:
+        for function in methods_with_helpers(trigger, "run"):
+            yield from (NEVER_WAITS.finding(*fault) for fault in fixed_conditions(function))
     for tester in project.testers:
         if tester.never_ready.task.state is SUCCESS:
             yield from _succeeded_too_soon(tester, project.first_trigger(tester))
-
-
-def _poke(poke: Function) -> Iterator[Finding]:
-    if poke.is_async or poke.all(ast.Yield):
-        yield POKE_ANSWER.error(
-            poke.at(), Message("Calling this poke only creates an object, which always counts as true.")
-        )
-    elif not any(node.value for node in poke.all(ast.Return)) and not _may_leave_otherwise(poke):
-        yield POKE_ANSWER.error(
-            poke.at(), Message("This poke returns nothing, which always counts as false.")
-        )
-    for call in poke.calls:
-        if poke.origin(call.func) == "time.sleep" and any(
-            isinstance(node, ast.While) for node in poke.around(call)
-        ):
-            yield POKE_ANSWER.warning(poke.at(call), Message("This poke waits in a loop of its own."))
-
-
-def _may_leave_otherwise(poke: Function) -> bool:
-    return isinstance(poke.node.body[-1], ast.Raise) or "defer" in names_used(poke.with_helpers()).lower()
 
 
 def _succeeded_too_soon(tester: TaskTester, trigger: type | None) -> Iterator[Finding]:
@@ -105,21 +91,14 @@ def _succeeded_too_soon(tester: TaskTester, trigger: type | None) -> Iterator[Fi
             and not _WAITS_FOR_ABSENCE.search(names)
         ):
             yield rule.warning(at, problem, *tester.task_ids)
-    elif (
-        trigger
-        and polls(trigger)
-        and (trial.first_wait or 0) < _AT_ONCE
-        and not (_time_has_passed(tester) or _uses_random_numbers(trigger))
-    ):
-        yield NEVER_WAITS.warning(
-            at, Message("The trigger fired at once, without going round its loop."), *tester.task_ids
-        )
-
-
-def _uses_random_numbers(trigger: type) -> bool:
-    """Demonstrations often wait for a random number, and the first may well be the one."""
-    codes = [member.__code__ for member in vars(trigger).values() if inspect.isfunction(member)]
-    return any(names_in(code) & {"random", "choice", "randint"} for code in codes)
+    elif trigger and polls(trigger) and (trial.first_wait or 0) < _AT_ONCE:
+        running = methods_with_helpers(trigger, "run")
+        origins = [function.origin(node) for function in running for node in function.all(ast.Attribute)]
+        origins += [function.origin(call.func) for function in running for call in function.calls]
+        is_timed = any(reads_clock(function, function.node) for function in running)
+        if not any(map(_MAY_HOLD_AT_ONCE.search, origins)) and not (is_timed and _time_has_passed(tester)):
+            problem = Message("The trigger fired at once, without going round its loop.")
+            yield NEVER_WAITS.warning(at, problem, *tester.task_ids)
 
 
 def _time_has_passed(tester: TaskTester) -> bool:

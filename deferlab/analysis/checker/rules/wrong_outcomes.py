@@ -9,9 +9,10 @@ from typing import Any
 from deferlab.analysis import facts
 from deferlab.analysis.checker.deferrals import DeferCall, events_built
 from deferlab.analysis.checker.findings import Finding, Results, Rule
-from deferlab.analysis.checker.project import Project, poke_of
+from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.task_tester import TaskTester
-from deferlab.analysis.source import UNKNOWN, Function, keyword, method, methods_with_helpers
+from deferlab.analysis.pokes import poke_of
+from deferlab.analysis.source import UNKNOWN, Function, keyword, method, methods_with_helpers, only_shows
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 from deferlab.sdk.sensor import BaseSensorOperator
@@ -63,8 +64,16 @@ def check(project: Project) -> Results:
                     tester, site, site.trigger or project.first_trigger(tester)
                 )
         yield from _crash_becomes_skip(tester, project)
+    for site in project.defer_calls:
+        yield from _ignores_bad_events(site)
+    remarks: dict[Location | None, Message] = {}
     for sensor in project.sensors:
-        yield from _skip_spreads(sensor)
+        for result in _skip_spreads(sensor):
+            if isinstance(result, Message):
+                remarks.setdefault(sensor.defined_at, result)
+            else:
+                yield result
+    yield from remarks.values()
 
 
 def deciding_line(tester: TaskTester) -> Location | None:
@@ -117,6 +126,24 @@ def _resumed_with_bad_events(tester: TaskTester, site: DeferCall, trigger: type 
                 )
                 yield FALSE_SUCCESS.finding(certain, resume.at(), problem, *tester.task_ids)
                 return
+
+
+def _ignores_bad_events(site: DeferCall) -> Iterator[Finding]:
+    """From the source alone, for a method that no trial can take to its end."""
+    resume = method(site.operator, site.method_name or "")
+    if resume is None or site.trigger is None:
+        return
+    code = resume.with_helpers()
+    has_exit = any(f.all(ast.Raise) or f.all(ast.Assert) or f.all(ast.If) or f.all(ast.Match) for f in code)
+    is_handed_on = any(
+        not only_shows(call) and re.search(r"\b(event|kwargs)\b|^super\(|defer", ast.unparse(call))
+        for call in resume.calls
+        if not any(isinstance(outer, ast.Call) and only_shows(outer) for outer in resume.around(call))
+    )
+    sent = [payload for payload, certain in _bad_events(site.trigger, resume, False) if certain]
+    if sent and not has_exit and not is_handed_on:
+        problem = Message("The trigger can send {event!r}, and this method never tests it.", event=sent[0])
+        yield FALSE_SUCCESS.warning(resume.at(), problem)
 
 
 def _bad_events(trigger: type, resume: Function, statuses_were_tried: bool) -> Iterator[tuple[Any, bool]]:

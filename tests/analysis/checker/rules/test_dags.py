@@ -16,6 +16,11 @@ def sensor(arguments):
     return f'PythonSensor(task_id="wait", {NEVER}, {arguments})'
 
 
+def soon(kind, arguments=""):
+    target = "{{ macros.datetime.utcnow() + macros.timedelta(hours=1) }}"
+    return f'{kind}(task_id="t", target_time="{target}", {arguments})'
+
+
 def two_dags(own, other, arguments=""):
     watcher = f'ExternalTaskSensor(task_id="wait", external_dag_id="up", mode="reschedule", {arguments})'
     upstream = f'with DAG("up", schedule={other!r}, {START}):\n    EmptyOperator(task_id="end")\n'
@@ -104,11 +109,30 @@ CASES = {
         "moving-target error datetime.now",
     ),
     "target from now in a template": (
+        dag(soon("DateTimeSensor", 'mode="reschedule"')),
+        "moving-target error utcnow",
+    ),
+    "target that a poking sensor renders once": (dag(soon("DateTimeSensor")),),
+    "target that a trigger stores": (dag(soon("DateTimeSensorAsync")),),
+    "target that a poking sensor parses once": (
+        dag(f'DateTimeSensor(task_id="t", target_time=datetime.now(timezone.utc) + {HOUR})'),
+    ),
+    "execution_timeout before timeout": (
+        dag(sensor(f"timeout=7200, execution_timeout={HOUR}")),
+        "wrong-timeout warning execution_timeout",
+    ),
+    "sensors that fill a limit only on a late night": (
+        dag('for n in range(16): PythonSensor(task_id=f"w{n}", python_callable=lambda: True)', WORK),
+        "slot-starvation warning PythonSensor",
+    ),
+    "sensors that would defer on a late night": (
         dag(
-            'DateTimeSensor(task_id="t",'
-            ' target_time="{{ macros.datetime.utcnow() + macros.timedelta(hours=1) }}")'
+            'for n in range(16): FileSensor(task_id=f"w{n}", filepath="/", fs_conn_id="d", deferrable=True)',
+            WORK,
         ),
-        "moving-target warning utcnow",
+    ),
+    "sensors that only their own work follows": (
+        dag(f'[PythonSensor(task_id=f"w{{n}}", python_callable=lambda: True) for n in range(20)] >> {WORK}'),
     ),
     "target from the run": (
         dag('DateTimeSensor(task_id="t", target_time="{{ data_interval_end.add(hours=1) }}")'),

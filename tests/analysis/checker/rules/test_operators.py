@@ -8,6 +8,10 @@ DEFER = 'self.defer(trigger=JobEnd(job_id), method_name="done", timeout=timedelt
 EVENT = 'yield TriggerEvent({"path": self.path})'
 POKE = "return os.path.exists(self.path)"
 RESCHEDULING = {"timeout=3600": 'timeout=3600, deferrable=False, mode="reschedule"'}
+WITH_VALUE = {
+    POKE: "return PokeReturnValue(os.path.exists(self.path), xcom_value=7)",
+    "class Wait": "from airflow.sdk import PokeReturnValue\nclass Wait",
+}
 GIVES_UP = {
     "while not os.path.exists(self.path):": "while not os.path.exists(self.path):\n"
     '            if os.path.exists("/data/abort"):\n'
@@ -140,6 +144,29 @@ CASES = {
         RESCHEDULING | {POKE: "os.path.exists(self.path)"},
         "poke-answer error def poke",
     ),
+    "poke that is true either way": (
+        "FILE",
+        RESCHEDULING | {POKE: "if self.path:\n            return True\n        return False, 'not yet'"},
+        "never-waits warning def poke",
+    ),
+    "poke that is never true": (
+        "FILE",
+        RESCHEDULING | {POKE: "if not os.path.exists(self.path):\n            return False"},
+        "poke-answer warning def poke",
+    ),
+    "value that execute returns": ("FILE", RESCHEDULING | WITH_VALUE),
+    "value that execute drops": (
+        "FILE",
+        RESCHEDULING
+        | WITH_VALUE
+        | {"return super().execute(context)": "super().execute(context)\n            return"},
+        "dropped-xcom warning PokeReturnValue",
+    ),
+    "event ignored by a method that cannot be run": (
+        "FILE",
+        GIVES_UP | {'return event["path"]': "return os.environ['NO_SUCH_KEY']"},
+        "false-success warning def done",
+    ),
     "loop in poke": (
         "FILE",
         RESCHEDULING
@@ -189,3 +216,21 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_findings(expect, case):
     expect(*CASES[case])
+
+
+def test_the_stock_file_sensor_drops_a_value(expect):
+    source = """
+from airflow.sdk import PokeReturnValue
+class Counting(FileSensor):
+    def poke(self, context):
+        return PokeReturnValue(is_done=super().poke(context), xcom_value=3)
+with DAG("d"):
+    Counting(task_id="wait", filepath="/x", fs_conn_id="disk", timeout=600)
+"""
+    expect(source, {}, "dropped-xcom warning xcom_value")
+
+
+def test_only_airflow_2_retries_a_deferrals_timeout(checked):
+    edits = {"timeout=3600": "timeout=3600, retries=2"}
+    assert "waits 3h in all" in checked("FILE", edits, airflow="2.11")[0].message
+    assert not checked("FILE", edits)

@@ -4,6 +4,7 @@ import pytest
 
 SLEEP = "await asyncio.sleep(self.interval)"
 LOOK = "while not os.path.exists(self.path):"
+HOOK = "from airflow.providers.amazon.aws.hooks.s3 import S3Hook\n"
 RUN = "    async def run(self):\n"
 EVENT = 'yield TriggerEvent({"path": self.path})'
 BODY = f"{LOOK}\n            {SLEEP}\n        {EVENT}"
@@ -90,7 +91,82 @@ CASES = {
             CLASS: f"from airflow.providers.amazon.aws.hooks.s3 import S3Hook\n{CLASS}",
             LOOK: "hook = S3Hook()\n        while not hook.check_for_key(self.path):",
         },
-        "blocking-call warning check_for_key",
+        "blocking-call error check_for_key",
+    ),
+    "hook whose result goes to a thread": (
+        "FILE",
+        {CLASS: f"{HOOK}{CLASS}", LOOK: "while not await asyncio.to_thread(S3Hook().check_for_key('k')):"},
+        "blocking-call error check_for_key",
+    ),
+    "hook in a thread": (
+        "FILE",
+        {CLASS: f"{HOOK}{CLASS}", LOOK: "while not await asyncio.to_thread(S3Hook().check_for_key, 'k'):"},
+    ),
+    "hook that only computes": (
+        "FILE",
+        {CLASS: f"{HOOK}{CLASS}"}
+        | before_run("    async def on_kill(self):\n        S3Hook().parse_s3_url('k')"),
+    ),
+    "a lucky draw in a wrapped helper": (
+        "FILE",
+        {LOOK: "while await self.draw() > 0.999:", CLASS: f"from asgiref.sync import sync_to_async\n{CLASS}"}
+        | before_run(
+            "    @sync_to_async\n    def draw(self):\n        import random\n        return random.random()"
+        ),
+    ),
+    "flag that starts true": (
+        "FILE",
+        {
+            LOOK: "ready = True\n        while not ready:",
+            "/data/in.csv": "{{ ds }}",
+            "sleep(self.interval)": "sleep(self.every)",
+        },
+        "never-waits error while not ready",
+        "crash warning self.every",
+    ),
+    "status on self that starts wrong": (
+        "FILE",
+        {
+            LOOK: "while self.state == 'running':",
+            "self.path = path\n": "self.path = path\n        self.state = None\n",
+        },
+        "never-waits error while self.state",
+    ),
+    "flag that starts false": (
+        "FILE",
+        {LOOK: "ready = False\n        while not ready:\n            ready = os.path.exists(self.path)"},
+    ),
+    "an argument that reads as a past date": (
+        "FILE",
+        {LOOK: "while not self.path:", "/data/in.csv": "2020-01-01"},
+        "never-waits warning while not",
+    ),
+    "or with a constant": (
+        "JOB",
+        {'status != "running"': 'status == "success" or "failed"'},
+        "never-waits error if status",
+    ),
+    "unknown name on a line that no trial reaches": (
+        "FILE",
+        {SLEEP: f"{SLEEP}\n            if not self.path:\n                raise MyError"},
+        "crash error MyError",
+    ),
+    "error event before other cases": (
+        "JOB",
+        {
+            'if status != "running":': "if status is None:\n"
+            '                yield TriggerEvent({"status": "error"})\n'
+            '            if status != "running":'
+        },
+        'yield-without-return error "error"',
+    ),
+    "trigger that cannot be built": (
+        "FILE",
+        {
+            "self.path = path\n": "self.path = path\n        os.environ['NO_SUCH_KEY']\n",
+            ', "interval": self.interval': "",
+        },
+        "lossy-serialization warning return",
     ),
     "loop that never awaits": ("FILE", {SLEEP: "pass"}, "blocking-call error while not"),
     "sleep in a thread": ("FILE", {SLEEP: "await asyncio.to_thread(time.sleep, 30)"}),
@@ -248,7 +324,7 @@ CASES = {
     ),
     "cancel in cleanup, read only": (
         "FILE",
-        before_run("    async def cleanup(self):\n        await self.api.cancel_job()"),
+        before_run("    async def cleanup(self):\n        await self.path.cancel_job()"),
         "wrong-cancellation warning cancel_job",
     ),
     "cancels its own asyncio task": (
