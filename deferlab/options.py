@@ -48,6 +48,7 @@ class Options(TypedDict, total=False):
     conf: Mapping[str, Any] | str  # the runs' conf, which also sets their params; text is read as JSON
     seed: int
     allow_io: bool
+    assume: bool
     limits: Limits
 
 
@@ -93,6 +94,7 @@ def settings_from(options: Options, dag_paths: Sequence[Path] = ()) -> Settings:
         conf=_conf(options.get("conf", {})),
         seed=_count(options, "seed", least=0),
         allow_io=options.get("allow_io", False),
+        assume=options.get("assume", False),
         limits=options.get("limits", Limits()),
     )
 
@@ -109,6 +111,11 @@ def _instant(given: datetime | str) -> datetime:
             value=given,
         )
     )
+
+
+def assuming(options: Options) -> Options:
+    """The options with `assume` on unless they say otherwise, as everything but `simulate` has it."""
+    return {"assume": True, **options}
 
 
 def _count(options: Mapping[str, Any], name: str, least: int, most: int = 10**9) -> int:

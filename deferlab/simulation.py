@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Unpack
@@ -14,8 +15,9 @@ from deferlab.durations import format_duration
 from deferlab.engine.schedules.start import start_for
 from deferlab.engine.settings import Settings
 from deferlab.harness import Plugin, deploy, run_to_record
-from deferlab.loading.files import PathLike, read_dags
+from deferlab.loading.files import Loaded, PathLike, absolute, read_dags
 from deferlab.loading.imports import imports_for, old_imports_used_by
+from deferlab.loading.pinned_release import pinned_release
 from deferlab.looks import watch_for_own_sensors
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options, settings_from
@@ -23,7 +25,9 @@ from deferlab.run import Run
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.copies import under_config
 from deferlab.sdk.definitions.setup_teardown import check_tasks_after_setups
-from deferlab.world.world import World
+from deferlab.sdk.releases import DEFAULT_RELEASE
+from deferlab.standard.assumptions import Assumptions, check_durations
+from deferlab.world.world import World, names_with_durations
 
 Source = DAG | PathLike | Iterable[DAG | PathLike]
 _QUIET_SECONDS = 3  # real seconds before a simulation starts to report its progress
@@ -37,7 +41,8 @@ def simulate(*dags: Source, world: World | None = None, **options: Unpack[Option
 
     :param dags: DAG objects, paths of DAG files or of folders, or lists of these.
     :param world: what happens outside Airflow, such as when files arrive. See `World`.
-    :param airflow: the release to simulate: "3.4", the default, or "2.11".
+    :param airflow: the release to simulate: "3.4" or "2.11". The default is "3.4", unless the requirements or
+        the Dockerfile of the files' project install Airflow 2.
     :param config: the deployment's settings, as ``{"operators.default_deferrable": True}``, or the path of an
         airflow.cfg. ``AIRFLOW__SECTION__KEY`` variables come after such a dict, and before any file.
     :param pools: each pool's size, as a number or a `Pool`. "default_pool" has 128 slots unless it is given.
@@ -56,8 +61,11 @@ def simulate(*dags: Source, world: World | None = None, **options: Unpack[Option
     :param conf: the conf of the runs, which also overrides their params: a dict, or JSON text.
     :param seed: seeds random numbers, and the jitter of backoff in poke mode.
     :param allow_io: let task code do real I/O, which is otherwise refused.
+    :param assume: let a task that reaches something unscripted, such as the network, a missing library or an
+        unset Variable, go on as a stand-in and be marked as assumed. By default it fails.
     :param limits: when to stop a simulation that does not end. See `Limits`.
-    :raises DeferlabError: if a DAG, a file or an option cannot be used.
+    :raises DeferlabError: if a DAG or an option cannot be used, or no file can. Other files that cannot are
+        listed in `Run.unloaded`.
 
     Example::
 
@@ -70,6 +78,7 @@ def simulate(*dags: Source, world: World | None = None, **options: Unpack[Option
     """
     loaded, settings = prepare(dags, options)
     run = simulate_quietly(loaded, settings, world=world, plugins=watch_for_own_sensors(loaded), trial=False)
+    check_durations(run, loaded, world)
     if run.stop_note:
         print(run.stop_note.message, file=sys.stderr)
     return run
@@ -80,7 +89,8 @@ def load(*paths: PathLike, **options: Unpack[Options]) -> list[DAG]:
 
     :param paths: DAG files, or folders of them.
     :param options: those of `simulate`. A file may depend on `airflow`, `variables` and `start`.
-    :raises DeferlabError: if a file cannot be read, or an option cannot be used.
+    :raises DeferlabError: if no file can be read, or an option cannot be used. If only some cannot, they
+        are named on standard error.
 
     Example::
 
@@ -92,30 +102,45 @@ def load(*paths: PathLike, **options: Unpack[Options]) -> list[DAG]:
         path.write_text("from airflow.sdk import DAG; dag = DAG('nightly')")
         load(path)  # [<DAG: nightly>]
     """
-    return prepare(paths, options)[0]
+    dags, settings = prepare(paths, options)
+    for left_out in settings.unloaded:
+        print(left_out.described(), file=sys.stderr)
+    return dags
 
 
-def prepare(sources: Iterable[Source], options: Options) -> tuple[list[DAG], Settings]:
+def prepare(
+    sources: Iterable[Source], options: Options, *, or_classes: bool = False
+) -> tuple[list[DAG], Settings]:
     """Check the options, read any files, and give the DAGs with the settings to run them under.
 
     The start is moved forward if the DAGs' `start_date`s need it.
+
+    :param or_classes: accept files that hold triggers or operators, and no DAG.
     """
     items = [item for source in sources for item in _items(source)]
     if not items:
         raise DeferlabError(Message("Give a DAG, or the path of a DAG file."))
-    paths = [i for i in items if not isinstance(i, DAG)]
+    paths = absolute(i for i in items if not isinstance(i, DAG))
     given = dict.fromkeys(i for i in items if isinstance(i, DAG))
-    files = [*paths, *(dag.fileloc for dag in given if dag.origin)]
-    settings = settings_from(options, [Path(os.path.abspath(os.path.expanduser(file))) for file in files])
+    files = [*paths, *(Path(dag.fileloc) for dag in given if dag.origin)]
+    pin = None if "airflow" in options else pinned_release(files)
+    settings = settings_from({**options, "airflow": pin.release.name} if pin else options, files)
+    if pin and pin.release is not DEFAULT_RELEASE:
+        settings = replace(settings, config_notes=(pin.note(), *settings.config_notes))
     built = [under_config(dag, settings.config) for dag in given]
     for dag in built:
         check_tasks_after_setups(dag)
-    read = read_dags(paths, settings) if paths else []
-    start = start_for([*built, *read], settings.start, is_given=options.get("start") is not None)
+
+    def read() -> Loaded:
+        validate = partial(deploy, settings=settings)
+        return read_dags(paths, settings, validate, or_classes=or_classes) if paths else Loaded([], ())
+
+    loaded = read()
+    start = start_for([*built, *loaded.dags], settings.start, is_given=options.get("start") is not None)
     if start > settings.start:
         settings = replace(settings, start=start)
-        read = read_dags(paths, settings) if paths else []  # again: a file may read the clock
-    return list(dict.fromkeys([*built, *read])), settings
+        loaded = read()  # again: a file may read the clock
+    return list(dict.fromkeys([*built, *loaded.dags])), replace(settings, unloaded=loaded.unloaded)
 
 
 def _items(source: Any) -> list[DAG | PathLike]:
@@ -147,9 +172,10 @@ def simulate_quietly(
     deployment = deploy(dags, settings)
     if not settings.release.accepts_old_spellings:
         deployment.notes += dict.fromkeys(note for dag in dags for note in old_imports_used_by(dag))
+    stand_ins = [Assumptions()] if settings.assume or names_with_durations(world) else []
     with imports_for(dags), _progress(not trial and _is_watched()) as progress:
         record = run_to_record(
-            deployment, [*([world] if world else []), *plugins], progress, keep_files=not trial
+            deployment, [*([world] if world else []), *stand_ins, *plugins], progress, keep_files=not trial
         )
     return Run(record.settings, record.runs, record.notes, record.history, tuple(dags), world)
 

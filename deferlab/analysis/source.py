@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.machine.usercode import Location, is_user_file
 from deferlab.messages import Message
+from deferlab.sdk.definitions.placeholders import Placeholder, name_of
 
 Node = TypeVar("Node", bound=ast.AST)
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -291,8 +292,8 @@ def _member(holder: Any, name: str) -> Any:
 def _described(value: Any) -> str:
     if isinstance(value, ModuleType):
         return value.__name__
-    if isinstance(name := inspect.getattr_static(value, "absent_name", None), str):
-        return name
+    if isinstance(value, Placeholder):
+        return name_of(value)
     if isinstance(value, type) or inspect.isroutine(value):
         return f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', '')}"
     return f"{_described(type(value))}()"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deferlab.cli.options import Json, simulating
+from deferlab.cli.options import Json, exit_status, simulating
 from deferlab.cli.project_file import ProjectFile
 from deferlab.messages import DeferlabError, Message
 
@@ -69,4 +69,4 @@ def check(
         print(json.dumps(findings.to_dict()))
     else:
         print(as_annotations(findings) if output_format == "github" else findings)
-    raise typer.Exit(1 if findings.errors or (strict and findings) else 0)
+    raise exit_status(not (findings.errors or (strict and findings)), findings.unloaded)

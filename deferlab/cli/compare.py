@@ -3,9 +3,7 @@
 import json
 from typing import TYPE_CHECKING
 
-import typer
-
-from deferlab.cli.options import Files, Json, simulating
+from deferlab.cli.options import Files, Json, exit_status, simulating
 
 if TYPE_CHECKING:
     from deferlab.options import Options
@@ -19,4 +17,4 @@ def compare(files: Files, world: "World", options: "Options", as_json: Json = Fa
 
     comparison = compare(files, world=world, **options)
     print(json.dumps(comparison.to_dict()) if as_json else comparison)
-    raise typer.Exit(0 if comparison.succeeded else 1)
+    raise exit_status(comparison.succeeded, comparison.unloaded)

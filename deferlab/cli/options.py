@@ -1,16 +1,17 @@
 """The flags that `run`, `compare` and `check` share."""
 
 import inspect
+import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Context, Exit, Option
 
 from deferlab.cli.project_file import ProjectFile
 from deferlab.locales import set_language
@@ -19,6 +20,7 @@ from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.releases import DEFAULT_RELEASE, RELEASES
 
 if TYPE_CHECKING:
+    from deferlab.engine.settings import Unloaded
     from deferlab.options import Options
     from deferlab.world.world import World
 
@@ -38,8 +40,12 @@ def _pairs_flag(metavar: str, help: str) -> Any:
 
 def _read_flags(
     airflow: Annotated[
-        str, Option(metavar=_RELEASE_NAMES, help="The release to behave as.")
-    ] = DEFAULT_RELEASE.name,
+        str | None,
+        Option(
+            metavar=_RELEASE_NAMES,
+            help=f"The release to behave as. Default: the project's own, or {DEFAULT_RELEASE.name}.",
+        ),
+    ] = None,
     pool: Annotated[list[str] | None, _pairs_flag("NAME=SLOTS[+deferred]", "A pool.")] = None,
     config: Annotated[
         Path | None, Option(metavar="FILE", help="An airflow.cfg. Default: the project's.")
@@ -73,8 +79,12 @@ def _read_flags(
         list[str] | None, _pairs_flag("ASSET=DURATION", "When an asset, by name or URI, gets an event.")
     ] = None,
     takes: Annotated[
-        list[str] | None, _pairs_flag("TASK=DURATION", "How long an assumed task or a remote job takes.")
+        list[str] | None,
+        _pairs_flag("TASK=DURATION", "How long a task takes, in place of its code; or a remote job."),
     ] = None,
+    assume: Annotated[
+        bool, Option(help="Let a task that reaches something unscripted go on as a stand-in, and not fail.")
+    ] = True,
     allow_io: Annotated[
         bool, Option("--allow-io", help="Let the code open connections, start processes and change files.")
     ] = False,
@@ -97,8 +107,10 @@ def _read_flags(
         world.asset_event(asset, at)
     for task, duration in _pairs("--takes", takes):
         world.takes(task, duration).job(task, takes=duration)
+    release: Options = {} if airflow is None else {"airflow": airflow}
     options: Options = {
-        "airflow": airflow,
+        **release,
+        "assume": assume,
         "pools": pool or [],
         "config": config,
         "triggerers": triggerers,
@@ -147,6 +159,19 @@ def _private_stdout() -> Iterator[None]:
             os.dup2(private.fileno(), 1)
 
 
+def _list_unloaded(files: "Sequence[Unloaded]", *, as_json: bool) -> None:
+    """When no file could be used, say what is wrong with each."""
+    if files and as_json:
+        print(json.dumps({"unloaded": [each.to_dict() for each in files]}))
+    for each in files[1:]:  # the error names the first
+        print(each.described(), file=sys.stderr)
+
+
+def exit_status(succeeded: bool, unloaded: "Sequence[Unloaded]") -> Exit:
+    """0, or 1 if the command's own result is bad or Airflow would fail to import a file."""
+    return Exit(0 if succeeded and not any(each.is_import_error for each in unloaded) else 1)
+
+
 def simulating(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the shared flags, in place of its parameters `world` and `options`."""
     flags = inspect.signature(_read_flags).parameters
@@ -162,7 +187,11 @@ def simulating(command: Callable[..., None]) -> Callable[..., None]:
 
         def work() -> None:
             with _private_stdout() if as_json or values.get("output_format") == "github" else nullcontext():
-                command(**values, world=world, options=options)
+                try:
+                    command(**values, world=world, options=options)
+                except DeferlabError as error:
+                    _list_unloaded(getattr(error, "unloaded", ()), as_json=as_json)
+                    raise
 
         from deferlab.cli.supervised import supervised
 

@@ -15,7 +15,7 @@ _KEYS: dict[str, type] = {
     **dict.fromkeys(("airflow", "start", "until", "world", "config", "lang", "format"), str),
     **dict.fromkeys(("parallelism", "triggerers"), int),
     **dict.fromkeys(("pool", "var", "conn", "arrive", "takes", "limit", "ignore"), list),
-    "strict": bool,
+    **dict.fromkeys(("strict", "assume"), bool),
     "paths": list,
     "per-file-ignores": dict,
 }

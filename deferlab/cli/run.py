@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deferlab.cli.options import Files, Json, simulating
+from deferlab.cli.options import Files, Json, exit_status, simulating
 from deferlab.messages import DeferlabError, Message
 
 if TYPE_CHECKING:
@@ -41,4 +41,4 @@ def run(
         from deferlab.views.reports.terminal import print_run
 
         print_run(result, log_of=log)
-    raise typer.Exit(0 if result.state == "success" else 1)
+    raise exit_status(result.state == "success", result.unloaded)

@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 
 from deferlab.engine.assets.manager import AssetManager
 from deferlab.engine.execution.fresh_objects import FreshObjects
+from deferlab.engine.execution.stand_ins import StandIns
 from deferlab.engine.run_queue import RunQueue
 from deferlab.engine.scheduler import Scheduler
 from deferlab.engine.schedules.planner import Planner
@@ -49,7 +50,11 @@ class Deployment:
         self.notes: list[Note] = [*settings.config_notes]  # remarks for the learner that belong to no task
         self.tis: list[TaskInstance] = []  # of all runs
         self.installation = Installation(
-            settings.release, dict(settings.variables), settings.connections, config=settings.config
+            settings.release,
+            dict(settings.variables),
+            settings.connections,
+            config=settings.config,
+            assume=settings.assume,
         )
         self.installation.secrets.update(dag.secrets for dag in dags)
         # The components. Workers are not among them: a process is started for each queued task.
@@ -60,6 +65,7 @@ class Deployment:
         self.planner = Planner(self)
         self.assets = AssetManager(self)
         self.fresh_objects = FreshObjects(dags)
+        self.stand_ins: StandIns | None = None  # set if some task's own code may be replaced
         self._start = settings.start.timestamp()
 
     def record(self, kind: Kind[Value], actor: str, value: Value) -> None:

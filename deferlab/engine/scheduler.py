@@ -145,7 +145,9 @@ class Scheduler:
         """Start a try. Most go to `scheduled`, but two kinds of task need no worker yet."""
         task = ti.task
         ti.begin_try()
-        if task.inherits_from_empty_operator and not _has_side_effects(ti):
+        if self._deployment.stand_ins and self._deployment.stand_ins.replaces(ti):
+            ti.move(SCHEDULED, SCHEDULER)
+        elif task.inherits_from_empty_operator and not _has_side_effects(ti):
             # There is no code to run, so no worker is needed.
             ti.move(SUCCESS if ti.state is NONE else SCHEDULED, SCHEDULER)
         elif task.start_from_trigger and task.start_trigger_args:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from deferlab.machine.limits import Limits
 from deferlab.machine.owner import Note
+from deferlab.messages import Message
 from deferlab.sdk.config import DEFAULT_CONFIG, Config
 from deferlab.sdk.releases import DEFAULT_RELEASE, Release
 
@@ -52,6 +53,31 @@ class Pool(NamedTuple):
     include_deferred: bool = False
 
 
+class Unloaded(NamedTuple):
+    """A file that was left out. `is_import_error` says whether Airflow would fail to import it too."""
+
+    file: str
+    line: int | None
+    message: Message | str
+    is_import_error: bool
+
+    def described(self) -> Message:
+        """A line for the reader."""
+        if self.is_import_error:
+            return Message(
+                "Left out, as Airflow would not import it: {file}. {message}",
+                file=self.file,
+                message=self.message,
+            )
+        return Message(
+            "Left out, though it may work in Airflow: {file}. {message}", file=self.file, message=self.message
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its entry in the JSON of the commands."""
+        return self._asdict() | {"message": str(self.message)}
+
+
 @dataclass(frozen=True)
 class Settings:
     """The options of one simulation, after they have been checked. `simulate` describes them."""
@@ -72,4 +98,6 @@ class Settings:
     checks_params: bool = True  # False: run even if a param is missing or does not fit its schema
     seed: int = 0
     allow_io: bool = False
+    assume: bool = False
+    unloaded: tuple[Unloaded, ...] = ()  # the files that were given, and left out
     limits: Limits = field(default_factory=Limits)

@@ -163,6 +163,12 @@ class RunningTrigger:
                     fired = True
             except NeverAnswered:
                 await asyncio.Event().wait()
+            except notes.Unscripted:
+                stand_ins = self.task_log.deployment.stand_ins
+                if not (stand_ins and await stand_ins.wait_for_trigger(self.task_log)):
+                    raise
+                self._send(TriggerEvent(None))
+                fired = True
             if not fired:
                 raise RuntimeError(Message("The trigger ended without yielding an event."))
         except asyncio.CancelledError:

@@ -66,6 +66,17 @@ _NO_RETRY = (AirflowFailException, AirflowSensorTimeout)
 _POKE_TICKS = round(settings.POKE_COST * TICKS)
 
 
+def _raised_by(code: Callable[[Context], None], context: Context) -> BaseException | None:
+    """Run the code, and give what it raised; None if it returned."""
+    try:
+        code(context)
+    except Shutdown:  # the simulation is over
+        raise
+    except BaseException as raised:
+        return raised
+    return None
+
+
 class Execution:
     """One process on a worker. Making one starts it for a queued task; a moment later it calls `_run`."""
 
@@ -90,13 +101,10 @@ class Execution:
         context = build_context(ti, self.task)
         self.context = context
         self._runtime_ti = context["ti"]
-        ending: BaseException | None = None  # what the task raised; None if it returned
-        try:
-            self._run_task(context)
-        except Shutdown:  # the simulation is over
-            raise
-        except BaseException as raised:
-            ending = raised
+        ending = _raised_by(self._run_task, context)
+        stand_ins = self.deployment.stand_ins
+        if stand_ins and stand_ins.take_over(ti, self.task, ending):  # it reached something unscripted
+            ending = _raised_by(self._run_stand_in, context)
         CONTEXT.set(None)
         ti.worker_log.finish_line()
         # Each poke has moved the clock on. Let whatever fell due meanwhile happen before the state changes.
@@ -135,6 +143,13 @@ class Execution:
         except DagRunTriggerException as request:
             request.trigger_run()
 
+    def _run_stand_in(self, context: Context) -> None:
+        """Go on with the same execution, after the task's own methods have been replaced."""
+        CONTEXT.set(context)
+        if isinstance(self.task, BaseSensorOperator):
+            vars(self.task)["poke"] = self._with_recording(self.task.poke)
+        self._execute(context, None)
+
     def _prepare(self, context: Context, resuming: bool) -> None:
         """What comes before the task's own method. Every execution does all of it again."""
         ti = self.ti
@@ -145,6 +160,8 @@ class Execution:
             ti.try_started_at = self.clock.now
             ti.xcoms.clear()
         self.deployment.fresh_objects.finish_operator(ti, task, context)
+        if self.deployment.stand_ins:
+            self.deployment.stand_ins.prepare(ti, task, resuming=resuming)
         if task.params:
             check_task_params(ti)
         if task.inlets or task.outlets:

@@ -6,11 +6,12 @@ from functools import partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from types import FrameType, ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
-from deferlab.loading import recorded_names
+from deferlab.loading import libraries, recorded_names
 from deferlab.loading.exports import EXPORTS
 from deferlab.loading.fallbacks import has_fallback, is_importing
+from deferlab.loading.imported import Imported
 from deferlab.loading.names import export_of, find
 from deferlab.machine import notes
 from deferlab.machine.owner import Note
@@ -28,9 +29,9 @@ old_imports: dict[tuple[str, str], tuple[Note, object]] = {}
 class AirflowModule(ModuleType):
     """A module under ``airflow`` that has no file. Each name is looked up when it is asked for."""
 
-    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         """In a provider, a function cannot be told from a module until it is called."""
-        notes.refuse(self.__name__)
+        return Imported(self.__name__)(*args, **kwargs)
 
 
 class _Finder(MetaPathFinder, Loader):
@@ -61,7 +62,7 @@ FINDER = _Finder()
 
 
 def _caller_outside_importlib(frame: FrameType) -> FrameType:
-    while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
+    while frame.f_back and frame.f_code.co_filename.startswith(("<frozen importlib", libraries.__file__)):
         frame = frame.f_back
     return frame
 

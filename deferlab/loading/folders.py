@@ -7,23 +7,51 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+_MARKS_A_PROJECT = (".git", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Dockerfile")
+_DEEPEST = 4  # how far above its DAGs a project's root is looked for
 
-def import_roots(path: Path) -> list[Path]:
-    """The folders to add to ``sys.path``: that of `path`, and a project's ``dags``, ``plugins`` and root."""
+
+def _dags_folder(path: Path) -> Path | None:
     folder = path if path.is_dir() else path.parent
     dags = next((parent for parent in (folder, *folder.parents) if parent.name == "dags"), folder / "dags")
-    roots = [dags, folder, dags.parent / "plugins", dags.parent] if dags.is_dir() else [folder]
-    return [root for root in roots if root.is_dir()]
+    return dags if dags.is_dir() else None
 
 
-def dag_files(folder: Path) -> Iterator[Path]:
-    """Like Airflow: the Python files that mention both it and DAGs, less those in ``.airflowignore``."""
-    ignored: dict[Path, list[str]] = {}
+def project_root(path: Path) -> Path:
+    """The nearest folder at or above the DAGs that has a project's files; or else the one that holds them."""
+    dags = _dags_folder(path)
+    start = dags.parent if dags else path if path.is_dir() else path.parent
+    above = (start, *start.parents)[:_DEEPEST]
+    return next((each for each in above if any((each / name).exists() for name in _MARKS_A_PROJECT)), start)
+
+
+def import_roots(path: Path) -> list[Path]:
+    """The folders to add to ``sys.path``: those that Airflow adds, then where projects keep packages."""
+    folder = path if path.is_dir() else path.parent
+    root = project_root(path)
+    roots = [folder]
+    if dags := _dags_folder(path):
+        home = dags.parent
+        roots = [dags, folder, home / "plugins", home, home / "config", home / "src", home / "include"]
+    # A folder inside a package can be imported only from above that package.
+    package = next(each for each in (folder, *folder.parents) if not (each / "__init__.py").exists())
+    roots += [root / "src", root, root / "plugins", root / "include", package]
+    return [each for each in dict.fromkeys(roots) if each.is_dir()]
+
+
+def dag_files(folder: Path, words: tuple[bytes, ...] = (b"dag",)) -> Iterator[Path]:
+    """Like Airflow: the Python files that mention both it and DAGs, less those in ``.airflowignore``.
+
+    In a project's root, only its ``dags`` folder is Airflow's to read.
+    """
+    dags = _dags_folder(folder)
+    if dags and dags.parent == folder and words == (b"dag",):
+        folder = dags
+    ignored = {above: _patterns_in(above) for above in folder.parents if dags and above.is_relative_to(dags)}
     for place, folders, files in os.walk(folder):
         here = Path(place)
         if ".airflowignore" in files:
-            lines = (here / ".airflowignore").read_text(encoding="utf-8-sig", errors="replace").splitlines()
-            ignored[here] = [pattern for line in lines if (pattern := line.partition("#")[0].strip())]
+            ignored[here] = _patterns_in(here)
         folders[:] = sorted(
             name
             for name in folders
@@ -32,8 +60,14 @@ def dag_files(folder: Path) -> Iterator[Path]:
         for file in sorted(here / name for name in files if name.endswith(".py")):
             if _is_wanted(file, ignored) and file.is_file():
                 text = file.read_bytes().lower()
-                if b"dag" in text and (b"airflow" in text or b"deferlab" in text):
+                if any(word in text for word in words) and (b"airflow" in text or b"deferlab" in text):
                     yield file
+
+
+def _patterns_in(folder: Path) -> list[str]:
+    file = folder / ".airflowignore"
+    lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines() if file.is_file() else []
+    return [pattern for line in lines if (pattern := line.partition("#")[0].strip())]
 
 
 def _is_wanted(path: Path, ignored: dict[Path, list[str]]) -> bool:

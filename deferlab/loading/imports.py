@@ -11,6 +11,8 @@ from types import FunctionType, ModuleType
 import deferlab
 from deferlab import machine
 from deferlab.loading.finder import FINDER, ROOTS, AirflowModule, old_imports
+from deferlab.loading.libraries import placeholders_for_libraries
+from deferlab.loading.repairs import RepairedModules
 from deferlab.machine.owner import Note
 from deferlab.machine.patches.tools import import_hook
 from deferlab.machine.usercode import is_user_file
@@ -161,9 +163,31 @@ def _is_users(module: ModuleType) -> bool:
 
 def modules_of(dags: Iterable[DAG]) -> Modules:
     """The user's modules that were imported when these DAGs' files were read."""
-    return {name: module for dag in dags for name, module in dag.modules.items()}
+    shared = {id(dag.modules): dag.modules for dag in dags}  # the DAGs of one folder have the same
+    return {name: module for modules in shared.values() for name, module in modules.items()}
+
+
+@contextmanager
+def project_imports(folders: Iterable[str], modules: Modules | None = None) -> Iterator[Modules]:
+    """`airflow_imports`, with placeholders for what is missing."""
+    with (
+        airflow_imports(folders, modules) as users,
+        placeholders_for_libraries(),
+        import_hook(RepairedModules()),
+    ):
+        yield users
 
 
 def imports_for(dags: Sequence[DAG]) -> AbstractContextManager[Modules]:
     """A block in which tasks can import what these DAGs' files could when they were read."""
-    return airflow_imports([folder for dag in dags for folder in dag.folders], modules_of(dags))
+    return project_imports([folder for dag in dags for folder in dag.folders], modules_of(dags))
+
+
+def take_out_users_modules(names: Iterable[str]) -> Modules:
+    """Make Python forget those of these modules that are the user's, and give them for `put_back`."""
+    return _remove_modules({name for name in names if name in sys.modules and _is_users(sys.modules[name])})
+
+
+def put_back(modules: Modules) -> None:
+    """Undo `take_out_users_modules`."""
+    _add_modules(modules)

@@ -1,16 +1,18 @@
-"""What a name imported from Airflow gives: deferlab's class, a stand-in, or one that is refused when used."""
+"""What a name imported from Airflow gives: deferlab's class, a stand-in, or a placeholder."""
 
 import importlib
 from typing import Any
 
 from deferlab.loading.exports import EXPORTS, Export
+from deferlab.loading.imported import Refused, imported
 from deferlab.loading.recorded_names import ever_existed, is_unrecorded
-from deferlab.loading.unsupported import unsupported
 
 _TASK_MODULES = ("operators", "sensors", "transfers")
 _CORE = ("airflow.sdk", "airflow.providers.standard", "airflow.providers.common.compat", "airflow.decorators")
-# Operators that decide which tasks run. A stand-in only takes time, so these are refused.
-_CONTROL_FLOW = ("Branch", "ShortCircuit", "SubDag")
+# Operators that decide which tasks run. A stand-in only takes time, so these are not the usual ones.
+_CONTROL_FLOW = ("Branch", "ShortCircuit")
+# Names with these words decide when runs and tries happen.
+_REFUSED = ("SubDag", "Timetable", "Schedule", "Partition", "Mapper", "RetryPolicy")
 
 
 def export_of(path: str, name: str) -> Export | None:
@@ -25,8 +27,6 @@ def export_of(path: str, name: str) -> Export | None:
 
 
 def _is_module(path: str, name: str) -> bool:
-    if _holds_notifiers(path):
-        return False
     return name.islower() if is_unrecorded(path) else ever_existed(f"{path}.{name}")
 
 
@@ -40,10 +40,10 @@ def find(path: str, name: str) -> Any:
         from deferlab.loading.substitutes import version
 
         return getattr(version, name)
-    if _holds_notifiers(path):  # making one only names a callback, which is refused if it is ever called
-        return lambda *args, **kwargs: unsupported(path, name)
+    if not is_unrecorded(path) and any(word in name for word in _REFUSED) and not name.endswith("Error"):
+        return Refused(f"{path}.{name}")
     if not _is_providers_task(path, name):
-        return unsupported(path, name)
+        return imported(path, name)
     from deferlab.standard.stand_ins import always_deferring, stand_in
 
     if name.endswith("Async"):
@@ -51,10 +51,6 @@ def find(path: str, name: str) -> Any:
     if name.endswith(("AsyncSensor", "AsyncOperator")):
         return always_deferring(find(path, name.replace("Async", "")))
     return stand_in(name, is_sensor="Sensor" in name or ".sensors." in path)
-
-
-def _holds_notifiers(path: str) -> bool:
-    return is_unrecorded(path) and ".notifications." in path
 
 
 def _is_providers_task(path: str, name: str) -> bool:

@@ -18,6 +18,7 @@ from weakref import WeakKeyDictionary
 
 from deferlab.engine.execution.task_log import running_ti
 from deferlab.loading.parsing import Parser
+from deferlab.loading.repairs import Repairs
 from deferlab.machine import notes
 from deferlab.machine.clock import Clock, current_process
 from deferlab.machine.isolation.memory import Snapshot
@@ -107,9 +108,12 @@ class Reparser:
     :param can_parse: False if the file sleeps as it is parsed. Its tasks are then only marked.
     """
 
-    def __init__(self, dag: DAG, later: DAG, file: Path, cost: int, *, can_parse: bool) -> None:
+    def __init__(
+        self, dag: DAG, later: DAG, file: Path, repairs: Repairs, cost: int, *, can_parse: bool
+    ) -> None:
         self._dag = dag
         self._file = file
+        self._repairs = repairs
         self._cost = cost + _COST_OF_A_PARSE if can_parse else _BUDGET + 1
         self.varying: dict[str, _Varying] = {}  # by task id
         reaches: dict[tuple[int, ...], Any] = {}
@@ -173,7 +177,7 @@ class Reparser:
             installation.connections,
             config=installation.config,
         )
-        parser = Parser()
+        parser = Parser(self._repairs)
         context = Context()
         context.run(OWNER.set, parser)
         modules = {name: sys.modules.pop(name) for name in self._dag.modules if name in sys.modules}

@@ -8,6 +8,15 @@ from deferlab.machine.usercode import Location, innermost
 from deferlab.messages import Message, Unsupported
 
 
+class Unscripted(BaseException):
+    """Code reached something that the simulation does not have. It passes through ``except Exception``."""
+
+    @property
+    def what(self) -> object:
+        """What it reached, in a few words."""
+        raise NotImplementedError
+
+
 def add(note: Note) -> None:
     """Attach a note to the running task, if there is one."""
     if owner := OWNER.get():

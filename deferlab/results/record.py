@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, overload
 
 from deferlab.durations import format_duration
 from deferlab.engine.execution import serialization
-from deferlab.engine.settings import Settings
+from deferlab.engine.settings import Settings, Unloaded
 from deferlab.engine.slots import Limit
 from deferlab.engine.task_instance import instance_name, split_name
 from deferlab.engine.transitions import WORKER
@@ -300,6 +300,11 @@ class Record:
         return self.settings.release.name
 
     @property
+    def unloaded(self) -> tuple[Unloaded, ...]:
+        """The files that were left out, each with its `file`, `line` and `message`."""
+        return self.settings.unloaded
+
+    @property
     def duration(self) -> float:
         """How many virtual seconds the record covers."""
         return self.history.duration
@@ -372,4 +377,5 @@ class Record:
             "start": self.settings.start.isoformat(),
             "runs": [run.to_dict() for run in self.runs],
             "notes": notes,
+            "unloaded": [each.to_dict() for each in self.unloaded],
         }

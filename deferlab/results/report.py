@@ -53,8 +53,8 @@ def report(deployment: "Deployment") -> Record:
     )
     stop_note = _stop_note(deployment, overrun, unfinished) if overrun else None
     notes = [stop_note] if stop_note else []
-    for dag in deployment.dags.values():
-        notes += [note for note in dag.notes if note_applies(note, settings.release)]
+    of_dags = {id(note): note for dag in deployment.dags.values() for note in dag.notes}  # DAGs share some
+    notes += [note for note in of_dags.values() if note_applies(note, settings.release)]
     notes += [] if overrun else deployment.assets.notes()
     notes += [*deployment.notes, *(note for ti in deployment.tis for note in ti.notes.values())]
     return without_secrets(Record(settings, runs, tuple(notes), history), deployment.installation.secrets)

@@ -22,7 +22,7 @@ from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.config import DEFAULT_CONFIG
 from deferlab.sdk.definitions import timezone
-from deferlab.sdk.definitions.arguments import check_id, old_spelling, set_dag_options
+from deferlab.sdk.definitions.arguments import check_id, old_spelling, set_dag_options, without_unknown
 from deferlab.sdk.definitions.configured import configure_dag, given_to_dag, set_dates
 from deferlab.sdk.definitions.origin import Origin
 from deferlab.sdk.definitions.params import param_values
@@ -101,7 +101,9 @@ class DAG(WithBlock, Shared):
     ) -> None:
         check_id("dag_id", dag_id)
         self.dag_id = dag_id
-        self.default_args = dict(default_args or {})
+        options = without_unknown({"default_args": default_args, "params": params, **options})
+        self.default_args = dict(without_unknown(options.pop("default_args", None) or {}))
+        params = options.pop("params", None)
         self._declared_params = {**(params or {}), **self.default_args.pop("params", {})}
         self.params = param_values(self._declared_params)
         self.task_dict: dict[str, BaseOperator] = {}

@@ -30,6 +30,7 @@ from deferlab.sdk.definitions.arguments import (
     checked_option,
     old_spelling,
     set_task_options,
+    without_unknown,
 )
 from deferlab.sdk.definitions.configured import follows_default_deferrable
 from deferlab.sdk.definitions.dependencies import Node
@@ -65,6 +66,7 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
     """
     parameters = dict(list(inspect.signature(init).parameters.items())[1:])  # all but `self`
     asks_config = follows_default_deferrable(init, parameters.get("deferrable"))
+    required = {name for name, each in parameters.items() if each.default is each.empty}
     takes_airflows_arguments = "default_args" in parameters or takes_any_keyword(init)
 
     @wraps(init)
@@ -76,6 +78,7 @@ def _with_default_args(init: Callable[..., None], *, takes_options: bool = False
         options = OPTION_DEFAULTS if takes_options else ()
         dag, group = enclosing_dag_and_group(kwargs.get("dag"), kwargs.get("task_group"))
         # The nearest source wins: an argument, then the task's own defaults, its group's and its DAG's.
+        kwargs = without_unknown(kwargs, required)
         for defaults in (kwargs.get("default_args"), group and group.default_args, dag and dag.default_args):
             if defaults:
                 accepted = {
@@ -156,6 +159,7 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
     start_trigger_args: StartTriggerArgs | None = None
     # With this the scheduler marks the task as a success, without a worker.
     inherits_from_empty_operator = False
+    _is_stand_in = False  # it only takes time, whatever its arguments are
     recomputed_attributes: tuple[str, ...] = ()  # taken from the clock when it is built, and again as it runs
 
     # The attributes that hold Jinja templates, and the file endings that name a template file.

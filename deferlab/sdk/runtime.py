@@ -36,6 +36,7 @@ class Installation:
     renderers: "dict[DAG, Renderer]" = field(default_factory=dict)  # each DAG's compiled templates
     config: Config = field(default=DEFAULT_CONFIG, kw_only=True)
     secrets: Secrets = field(init=False)
+    assume: bool = field(default=False, kw_only=True)  # whether what is not set becomes a placeholder
 
     def __post_init__(self) -> None:
         self.secrets = known_secrets(self.release, self.variables)
@@ -47,6 +48,7 @@ class Parsing(Installation):
     """The Airflow that a DAG file is parsed under, with the DAGs that the file has made so far."""
 
     dags: "list[DAG]" = field(default_factory=list)
+    assume: bool = field(default=True, kw_only=True)
 
 
 class TaskOwner(Owner):

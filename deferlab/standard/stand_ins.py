@@ -14,6 +14,7 @@ from deferlab.engine.execution.task_log import running_ti
 from deferlab.machine import notes
 from deferlab.machine.usercode import asks_outright
 from deferlab.messages import Message
+from deferlab.sdk.definitions.placeholders import Placeholder
 from deferlab.sdk.definitions.xcom_arg import references
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
@@ -112,6 +113,7 @@ def wait_out(task: BaseOperator, seconds: float, interval: float, *, deferrable:
 class ProviderOperator(BaseOperator):
     """Keeps the provider's own arguments, such as connection ids, without acting on them."""
 
+    _is_stand_in = True
     _provider_arguments: dict[str, Any] = {}
 
     def __init__(self, **kwargs: Any) -> None:
@@ -128,7 +130,7 @@ class ProviderOperator(BaseOperator):
             """A subclass reaches for a part of the real operator, such as its hook."""
             if name.startswith("__") or not asks_outright(sys._getframe(1)):
                 raise AttributeError(name)
-            notes.refuse(f"{self.task_type}.{name}")
+            return Placeholder(f"{self.task_type}.{name}")
 
 
 class StandInOperator(ProviderOperator):

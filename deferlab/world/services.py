@@ -58,6 +58,11 @@ def _latest_match(table: dict[str, _Entry], *names: str) -> _Entry | None:
     )
 
 
+def names_of(task: BaseOperator) -> tuple[str, ...]:
+    """The names by which a task can be given a duration."""
+    return task.task_id, f"{task.dag_id}.{task.task_id}", task.task_type
+
+
 class Services:
     """The files and jobs of every service. These methods take no time: the clients add the latency."""
 
@@ -126,9 +131,7 @@ class Services:
 
     def duration_of(self, task: BaseOperator, default: float) -> float:
         """How long the user said that a task takes, when deferlab cannot run it."""
-        given = _latest_match(
-            self.script.durations, task.task_id, f"{task.dag_id}.{task.task_id}", task.task_type
-        )
+        given = _latest_match(self.script.durations, *names_of(task)) if self.script.durations else None
         return default if given is None else float(given)
 
     def has_waited(self, task: BaseOperator, default: float) -> bool:

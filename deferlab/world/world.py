@@ -215,9 +215,10 @@ class World(Shared):
         return self._add_window(service, at, until, None)
 
     def takes(self, task: str, duration: Duration) -> Self:
-        """Give a duration to a task that deferlab cannot run: a stand-in, or an unknown Bash command.
+        """Give a duration to any task. Its own code is then not run, and it is marked as assumed.
 
         :param task: a task id, ``dag_id.task_id``, or the name of an operator. ``*`` matches any text.
+            A simulation in which it matches nothing raises `DeferlabError`.
         :param duration: how long it works. For a sensor, how long after its run began the condition holds.
 
         Example::
@@ -492,3 +493,8 @@ def _task_id_in(dag: DAG, name: str) -> str | None:
 
 def _record_arrival(deployment: WorldDeployment, what: str) -> None:
     deployment.record(events.ARRIVAL, "world", what)
+
+
+def names_with_durations(world: World | None) -> dict[str, bool]:
+    """The names given to `World.takes`, each with whether it was also given to `World.job`."""
+    return {name: name in world._script.jobs for name in world._script.durations} if world else {}

@@ -123,7 +123,9 @@ with DAG("d", schedule="@daily", start_date=datetime(2025, 12, 29)) as dag:
     WaitSensor(task_id="wait", time_to_wait=HOUR)
 """)
     scheduler = {"catchup_by_default": True, "create_cron_data_intervals": True}
-    run = simulate(source, until="12h", config={"scheduler": scheduler, "core.max_active_runs_per_dag": 1})
+    run = simulate(
+        source, until="12h", backlog=True, config={"scheduler": scheduler, "core.max_active_runs_per_dag": 1}
+    )
     assert [(each.logical_date.day, each.ended_at // 3600) for each in run.runs] == [
         (29, 1),
         (30, 2),

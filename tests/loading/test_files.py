@@ -35,7 +35,7 @@ def test_how_a_file_was_saved_makes_no_difference(source, write):
     ("source", "name", "message"),
     [
         ("x = 1\ndef f(:\n", "a.py", "a.py:2: SyntaxError"),
-        ("import no_such_library", "a.py", "a.py:1: .*there is no module no_such_library"),
+        ("import datetme", "a.py", "a.py:1: .*there is no module datetme"),
         ("from airflow.sdk import BaseTrigger", "a.py", "a.py:1: .*Import it from airflow.triggers.base"),
         ("from airflow.sdk import Dag", "a.py", "a.py:1: .*cannot import name 'Dag'"),
         ("import airflow.operator.dummy", "a.py", "a.py:1: .*Airflow has no module airflow.operator"),

@@ -79,12 +79,12 @@ def test_a_subclass_keeps_its_arguments_and_the_mark(base, arguments):
     assert (done.stdout, done.assumed) == (["eu"], True)
 
 
-def test_a_subclass_that_needs_the_real_operator_is_refused():
+def test_a_subclass_that_needs_the_real_operator_is_stopped():
     class Own(S3KeySensor):
         def poke(self, context):
             return self.hook.check_for_key("k")
 
-    assert "does not simulate Own.hook" in run_one(Own)["t"].failure.message
+    assert "needs Own.hook" in run_one(Own)["t"].failure.message
 
 
 def test_a_result_given_to_a_stand_in_is_waited_for():

@@ -8,7 +8,6 @@ from typing import Unpack
 
 from deferlab.analysis.checker.findings import Findings, Rule
 from deferlab.analysis.checker.ignoring import BAD_IGNORE, Ignored
-from deferlab.analysis.checker.missing_libraries import placeholders_for_missing_libraries
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.rules import (
     airflow_compatibility,
@@ -33,9 +32,10 @@ from deferlab.analysis.checker.rules import (
 )
 from deferlab.engine.settings import Settings
 from deferlab.loading.imports import imports_for
-from deferlab.options import Options
+from deferlab.options import Options, assuming
 from deferlab.sdk.dag import DAG
 from deferlab.simulation import Source, prepare
+from deferlab.standard.assumptions import check_durations
 from deferlab.world.world import World
 
 # Each has a function `check(project)`. Where two report one rule at one line, the earlier wording is kept.
@@ -98,7 +98,7 @@ def check_ignoring(
     ignored: Ignored, sources: Iterable[Source], world: World | None, options: Options
 ) -> Findings:
     """Like `check`, with all that the command line can leave out."""
-    return check_loaded(lambda: prepare(sources, options), world, ignored)
+    return check_loaded(lambda: prepare(sources, assuming(options), or_classes=True), world, ignored)
 
 
 def check_loaded(
@@ -106,14 +106,16 @@ def check_loaded(
 ) -> Findings:
     """Like `check`, for the DAGs and settings that `load` gives."""
     linecache.checkcache()  # a file may have been edited since it was last read
-    with placeholders_for_missing_libraries() as missing, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "coroutine .* was never awaited")  # a finding says so
-        dags, settings = missing.load(load)
+        dags, settings = load()
         settings = replace(settings, checks_params=False)  # a param with no value must not hide other faults
         with imports_for(dags):
-            project = Project(dags, settings, world, missing.names)
+            project = Project(dags, settings, world)
+            check_durations(project.run, dags, world)
             results = [result for module in RULE_MODULES for result in module.check(project)]
             results += [note.message for note in settings.config_notes]
             results += crashes_and_untried.check(project, Findings.of(results))
             findings = (ignored or Ignored(RULE_NAMES)).applied_to(Findings.of(results), project.files)
-            return replace(findings, tried_nothing=not project.was_exercised).without(project.secrets)
+            findings = replace(findings, tried_nothing=not project.was_exercised, unloaded=settings.unloaded)
+            return findings.without(project.secrets)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from deferlab.analysis.facts import listed
+from deferlab.engine.settings import Unloaded
 from deferlab.machine.usercode import Location
 from deferlab.masking import Secrets
 from deferlab.messages import Message
@@ -101,6 +102,7 @@ class Findings:
     was_stopped: bool = False  # by a limit, so that finding nothing says little
     tried_nothing: bool = False  # of the code that waits, so that finding nothing says little
     ignored: int = 0  # how many findings the user chose not to see
+    unloaded: tuple[Unloaded, ...] = ()  # the files that were left out
 
     @classmethod
     def of(cls, results: Iterable[Finding | Unexercised | Message]) -> "Findings":
@@ -157,6 +159,7 @@ class Findings:
             "remarks": list(map(str, self.remarks)),
             "ignored": self.ignored,
             "exercised": not self.tried_nothing,
+            "unloaded": [each.to_dict() for each in self.unloaded],
         }
 
     def __repr__(self) -> str:

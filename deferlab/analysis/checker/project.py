@@ -22,6 +22,7 @@ from deferlab.analysis.waiting import waits, written_mode
 from deferlab.engine.schedules.on_assets import asset_schedule_of
 from deferlab.engine.settings import Pool, Settings
 from deferlab.loading.imports import modules_of
+from deferlab.loading.libraries import missing_libraries
 from deferlab.machine.isolation.plaindata import ATOMS, is_users
 from deferlab.machine.owner import Note
 from deferlab.masking import Secrets
@@ -47,10 +48,8 @@ _BACKLOG_SECONDS = 6 * 3600
 class Project:
     """What every rule is given. Each simulation behind a property runs once, when first needed."""
 
-    def __init__(
-        self, dags: Sequence[DAG], settings: Settings, world: World | None, missing_libraries: list[str]
-    ) -> None:
-        self.missing_libraries = missing_libraries  # the files import these, but they are not installed
+    def __init__(self, dags: Sequence[DAG], settings: Settings, world: World | None) -> None:
+        self.missing_libraries = missing_libraries(dags)  # the files import these, but they are not installed
         self.dags = dags
         self.settings = settings
         self.world = world

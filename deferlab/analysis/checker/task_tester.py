@@ -121,7 +121,9 @@ class TaskTester:
         included = [other for other in ancestors if not waits(other) and not isinstance(other, SkipMixin)]
         self._omits_upstream_tasks = len(included[-_MOST_UPSTREAM_TASKS:]) < len(ancestors)
         dag = only(task.dag, [*included[-_MOST_UPSTREAM_TASKS:], task], in_a_row=True)
-        self._dags, self._settings = without_limits([dag], replace(settings, until=None, triggerers=1))
+        self._dags, self._settings = without_limits(
+            [dag], replace(settings, until=None, triggerers=1, assume=False)
+        )
         self._probed = type(
             self.operator.__name__, (Probe, self.operator), {"__module__": self.operator.__module__}
         )

@@ -10,17 +10,19 @@ from deferlab.analysis.comparison.differences import difference, grouped
 from deferlab.analysis.comparison.modes import form_of, in_mode
 from deferlab.analysis.comparison.remarks import remarks_on
 from deferlab.analysis.comparison.result import Comparison, ModeResult
+from deferlab.analysis.merged_notes import left_out, on_loading
 from deferlab.analysis.readiness import Lateness, lateness, ready_at
 from deferlab.analysis.variants import without_limits
 from deferlab.analysis.waiting import DEFERRED, MODES, POKE, waits
 from deferlab.engine.settings import Settings
 from deferlab.looks import DiskWatch
 from deferlab.messages import DeferlabError, Message
-from deferlab.options import Options
+from deferlab.options import Options, assuming
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
 from deferlab.simulation import Source, prepare, simulate_quietly
+from deferlab.standard.assumptions import check_durations
 from deferlab.world.world import World
 
 
@@ -46,7 +48,7 @@ def compare(*sources: Source, world: World | None = None, **options: Unpack[Opti
         print(comparison.recommended)  # deferred
         print(round(comparison["poke"].slot_hours))  # 2
     """
-    return compare_prepared(*prepare(sources, options), world)
+    return compare_prepared(*prepare(sources, assuming(options)), world)
 
 
 def compare_prepared(dags: Sequence[DAG], settings: Settings, world: World | None = None) -> Comparison:
@@ -63,6 +65,7 @@ def compare_prepared(dags: Sequence[DAG], settings: Settings, world: World | Non
         )
         if facts.overran(runs[name]):
             break
+    check_durations(runs[POKE], dags, world)
     names = {(task.dag_id, task.task_id) for task in tasks}
     waiting = {mode: [t for t in run if (t.dag_id, t.task_id) in names] for mode, run in runs.items()}
     if not any(waiting.values()) and (reason := runs[POKE].why_no_run(tasks[0].dag)):
@@ -83,7 +86,13 @@ def compare_prepared(dags: Sequence[DAG], settings: Settings, world: World | Non
     mode, advice, changes, mistakes = advise(
         results, reference, forms, lambda: _errors(dags, settings, world)
     )
-    remarks = (*mistakes, *remarks_on(results, forms, mode), *dict.fromkeys(stops))
+    remarks = (
+        *mistakes,
+        *remarks_on(results, forms, mode),
+        *dict.fromkeys(stops),
+        *on_loading(dags),
+        *left_out(settings.unloaded),
+    )
     hide = runs[mode or POKE].history.secrets.hide
     return Comparison(tuple(results.values()), mode, advice, hide(changes), hide(remarks))
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from deferlab.analysis.comparison.modes import Form
 from deferlab.analysis.readiness import Lateness
 from deferlab.analysis.waiting import MODES
+from deferlab.engine.settings import Unloaded
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
@@ -117,6 +118,11 @@ class Comparison:
         return MODES[len(self.results) :]
 
     @property
+    def unloaded(self) -> tuple[Unloaded, ...]:
+        """The files that were left out."""
+        return self.results[0].run.unloaded
+
+    @property
     def succeeded(self) -> bool:
         """Whether the DAGs succeeded in all three modes."""
         return all(result.run.state == "success" for result in self.results)
@@ -136,6 +142,7 @@ class Comparison:
             "advice": str(self.advice),
             "changes": changes,
             "remarks": list(map(str, self.remarks)),
+            "unloaded": [each.to_dict() for each in self.unloaded],
         }
 
     def __repr__(self) -> str:

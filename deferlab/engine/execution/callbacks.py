@@ -9,7 +9,8 @@ from deferlab.engine.transitions import SCHEDULER
 from deferlab.events import STATE
 from deferlab.machine.clock import Process, Shutdown
 from deferlab.machine.isolation.memory import Memory, Snapshot
-from deferlab.machine.owner import Owner
+from deferlab.machine.owner import Note, Owner
+from deferlab.messages import Message
 from deferlab.sdk.definitions.arguments import as_list
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.releases import Release
@@ -36,6 +37,9 @@ def run_callbacks(callbacks: Any, context: Context, task_log: Owner) -> None:
             raise
         except BaseException as error:
             task_log.log("ERROR", f"Failed to run task callback: {error!r}")
+        if isinstance(task_log, TaskLog) and (reached := task_log.forgive()):
+            message = Message("A callback was run only as far as this: {name}.", name=reached.what)
+            task_log.add_note(Note("leniency", "unscripted-callback", message))
 
 
 def callbacks_for(task: BaseOperator, state: TaskInstanceState, release: Release) -> list[Any]:

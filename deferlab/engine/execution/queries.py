@@ -12,6 +12,7 @@ from deferlab.machine import notes
 from deferlab.machine.usercode import asks_outright
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions.placeholders import stop_at
 from deferlab.sdk.exceptions import AirflowRuntimeError
 from deferlab.sdk.states import NONE
 
@@ -199,10 +200,10 @@ class ApiQueries:
 def refuse_missing_attribute(owner: str, name: str, *, in_airflow_3: str, in_airflow_2: str) -> NoReturn:
     """Raise for an attribute that a ``__getattr__`` was asked for and deferlab does not have.
 
-    If the real class has it, the error is `Unsupported`, so that the learner does not look for a typing
+    If the real class has it, the error is `NotKnown`, so that the learner does not look for a typing
     mistake. Otherwise it is AttributeError. The last two arguments list the real names, separated by spaces.
     """
     real = in_airflow_2 if runtime.release().tasks_use_database else in_airflow_3
     if name in real.split() and asks_outright(sys._getframe(2)):
-        notes.refuse(f"{owner}.{name}")
+        stop_at(f"{owner}.{name}")
     raise AttributeError(f"{owner!r} object has no attribute {name!r}")

@@ -26,7 +26,7 @@ from deferlab.sdk.definitions.sequences import UNSET
 from deferlab.sdk.definitions.xcom_arg import RETURN_VALUE
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
-from deferlab.sdk.states import FAILED, RUNNING, SKIPPED, SUCCESS, TaskInstanceState
+from deferlab.sdk.states import FAILED, NONE, RUNNING, SKIPPED, SUCCESS, TaskInstanceState
 
 if TYPE_CHECKING:
     from deferlab.engine.execution.runtime_dag_run import RuntimeDagRun
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 # What the real class has in Airflow 3 and in Airflow 2, and this one lacks.
 _ONLY_REAL_3 = """axcom_pull axcom_push bundle_instance dag_version_id get_dag get_task_breadcrumbs id
 render_templates update_dagrun_note"""
-_ONLY_REAL_2 = """are_dependencies_met are_dependents_done clear_xcom_data current_state dag_model error
+_ONLY_REAL_2 = """are_dependencies_met are_dependents_done clear_xcom_data dag_model error
 get_previous_execution_date get_previous_start_date handle_failure is_eligible_to_retry job_id key log
 next_kwargs next_method next_retry_datetime next_try_number note pid prev_attempted_tries
 previous_start_date_success queued_dttm refresh_from_db render_templates run set_state trigger_id unixname"""
@@ -77,6 +77,11 @@ class RuntimeTaskInstance(ApiQueries, Shared):
     def state(self) -> str:
         """The task's state at this moment."""
         return self._ending[0] if self._ending else self._row.state
+
+    def current_state(self, session: object = None) -> str | None:
+        """Airflow 2's way to ask the database for the state."""
+        note_airflow_2_only("ti.current_state()")
+        return None if self._row.state is NONE else self._row.state
 
     def note_ending(self, state: TaskInstanceState) -> None:
         """The try has ended so. Its callbacks see that, although the database may not have it yet."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from deferlab import events
 from deferlab.events import Kind, Value
 from deferlab.machine.limits import Overrun
+from deferlab.machine.notes import Unscripted
 from deferlab.machine.owner import OWNER, Note
 from deferlab.machine.patches.guard import note_on
 from deferlab.machine.usercode import Failure, innermost, raised_through, without_addresses
@@ -75,6 +76,15 @@ class TaskLog(TaskOwner):
         """The task's code did something forbidden: make its try fail, even if it catches `error`."""
         self.ti.forbidden_error = self.ti.forbidden_error or error
         self.add_note(Note("warning", "refused", error.args[0]))  # in a callback, only this note shows it
+
+    def forgive(self) -> Unscripted | None:
+        """With `assume`, forget that the code reached something unscripted, and give that error."""
+        error = self.ti.forbidden_error
+        if not (self.installation.assume and isinstance(error, Unscripted)):
+            return None
+        self.ti.forbidden_error = None
+        self.ti.notes.pop("refused", None)
+        return error
 
     def add_note(self, note: Note) -> None:
         """Attach a remark for the learner to the task. Only the first with each code is kept."""

@@ -6,6 +6,7 @@ from deferlab.engine.execution import serialization
 from deferlab.engine.mapping import on_worker
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.messages import Message
+from deferlab.sdk.definitions.placeholders import Placeholder, name_of, stop_at
 from deferlab.sdk.definitions.xcom_arg import RETURN_VALUE
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.operator import BaseOperator
@@ -24,6 +25,8 @@ def push_result(ti: TaskInstance, task: BaseOperator, context: Context, result: 
     if result is None or not task.do_xcom_push:
         return
     release = ti.deployment.release
+    if isinstance(result, Placeholder):  # any of its keys may be asked for
+        stop_at(name_of(result))
     by_key = task.multiple_outputs
     if by_key and not (isinstance(result, dict) and all(isinstance(key, str) for key in result)):
         kind = TypeError if release.bad_multiple_outputs_is_type_error else AirflowException

@@ -20,6 +20,9 @@ from deferlab.engine.mapping.plan import MappingPlan, mapped_group_of, share_ind
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.engine.transitions import SCHEDULER
 from deferlab.machine.limits import Overrun
+from deferlab.machine.owner import Note
+from deferlab.messages import Message
+from deferlab.sdk.definitions.placeholders import Placeholder
 from deferlab.sdk.definitions.xcom_arg import RETURN_VALUE
 from deferlab.sdk.mapping import inputs
 from deferlab.sdk.operator import BaseOperator
@@ -83,7 +86,11 @@ class Expansion:
             return None
         if ti.task.is_mapped:  # an instance that returned nothing gives no item
             return len(self.stored(task_id, RETURN_VALUE)) if self._has_ended(task_id) else None
-        result: Any = ti.xcoms.get(RETURN_VALUE)
+        result: Any = ti.xcoms[RETURN_VALUE] if RETURN_VALUE in ti.xcoms else None  # noqa: SIM401
+        if isinstance(result, Placeholder):
+            message = Message("Its result is unknown, so the tasks that expand over it get one instance.")
+            ti.worker_log.add_note(Note("assumed", "one-instance", message))
+            return 1
         return len(result) if inputs.is_mappable(result) else None
 
     def count(self, task_id: str) -> int | None:

@@ -9,6 +9,7 @@ from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk.definitions import templating
 from deferlab.sdk.definitions.params import param_values
+from deferlab.sdk.definitions.placeholders import Placeholder
 from deferlab.sdk.definitions.xcom_arg import not_mappable, references
 from deferlab.sdk.exceptions import (
     AirflowRuntimeError,
@@ -53,8 +54,14 @@ def check_mappable(ti: TaskInstance, result: Any) -> None:
     plan = ti.run.series.mapping_plan
     if not plan or ti.task.is_mapped or ti.task.task_id not in plan.dependants:
         return
+    if isinstance(result, Placeholder):
+        return
     if result is None:
-        if any(note.code == "stand-in" for note in ti.notes.values()):
+        if "takes" in ti.notes or "unscripted" in ti.notes:
+            return
+        if "stand-in" in ti.notes:
+            if ti.deployment.settings.assume:
+                return
             notes.refuse(f"mapping over the result of {ti.task.task_type} (expand)")
         raise XComForMappingNotPushed(Message("Other tasks expand over this one's result, but it has none."))
     if not inputs.is_mappable(result):

@@ -1,10 +1,10 @@
-"""``ObjectStoragePath``. Paths can be joined and taken apart; reading or writing one is refused."""
+"""``ObjectStoragePath``. Paths can be joined and taken apart; a task that reads or writes one is stopped."""
 
 import posixpath
 from pathlib import PurePosixPath
 from typing import NoReturn, Self
 
-from deferlab.machine import notes
+from deferlab.sdk.definitions.placeholders import stop_at
 
 _METHODS_THAT_DO_IO = {
     *("open", "read_text", "read_bytes", "read_block", "write_text", "write_bytes", "touch", "mkdir"),
@@ -58,13 +58,13 @@ class ObjectStoragePath:
 
     def __getattr__(self, name: str) -> NoReturn:
         if name == "serialize":
-            notes.refuse("ObjectStoragePath (XCom)")
+            stop_at("ObjectStoragePath (XCom)")
         if name in _METHODS_THAT_DO_IO:
-            notes.refuse(f"ObjectStoragePath.{name}")
+            stop_at(f"ObjectStoragePath.{name}")
         raise AttributeError(name)
 
     def __fspath__(self) -> NoReturn:
-        notes.refuse("os.fspath(ObjectStoragePath)")
+        stop_at("os.fspath(ObjectStoragePath)")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ObjectStoragePath) and str(self) == str(other)

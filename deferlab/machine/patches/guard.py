@@ -54,8 +54,13 @@ _WATCHED = {*_CONNECTS, *_STARTS, *_SIGNALS, *_THREADS, *_CHANGES}
 _UNAUDITED = (("_thread", "start_new_thread"), ("_posixsubprocess", "fork_exec"))
 
 
-class IOBlocked(BaseException):
+class IOBlocked(notes.Unscripted):
     """Real I/O was attempted. Like Airflow's timeout, it passes through ``except Exception``."""
+
+    @property
+    def what(self) -> object:
+        """The act that was stopped."""
+        return self.args[0].values["act"]
 
 
 class Guard:

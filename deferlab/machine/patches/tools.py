@@ -1,8 +1,10 @@
 """The few ways in which Python is patched."""
 
+import builtins
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from importlib.machinery import ModuleSpec
 from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -39,6 +41,11 @@ def import_hook(finder: Any, *, last: bool = False) -> Iterator[None]:
         yield
     finally:
         sys.meta_path.remove(finder)
+
+
+def import_statements(handle: Callable[..., Any]) -> AbstractContextManager[None]:
+    """Inside the block, each ``import`` calls `handle` with the real ``__import__`` and its arguments."""
+    return swapped(builtins, "__import__", partial(handle, builtins.__import__))
 
 
 @contextmanager

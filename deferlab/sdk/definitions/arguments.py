@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import datetime, timedelta
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -12,6 +12,7 @@ from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.configured import configure_options
+from deferlab.sdk.definitions.placeholders import MARK, Placeholder, note_default, unknown_in
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.task_options import HOOK_OPTIONS, OPTION_DEFAULTS, REFUSED_OPTIONS
 
@@ -58,6 +59,38 @@ CHECKED_WHEN_SET = frozenset(
         *("max_active_tis_per_dag", "max_active_tis_per_dagrun"),
     }
 )
+# Without a value for one of these, the default is the best guess. It is noted for those that affect waiting.
+_AFFECT_WAITING = {
+    *("schedule", "schedule_interval", "timetable", "start_date", "end_date", "catchup", "default_args"),
+    *("max_active_tasks", "concurrency", "max_active_runs", "dagrun_timeout", "outlets", "inlets"),
+    *("retries", "retry_delay", "max_retry_delay", "retry_exponential_backoff", "execution_timeout"),
+    *("trigger_rule", "depends_on_past", "wait_for_downstream", "pool", "pool_slots", "priority_weight"),
+    *("weight_rule", "max_active_tis_per_dag", "max_active_tis_per_dagrun", "task_concurrency"),
+    *("poke_interval", "timeout", "mode", "exponential_backoff", "max_wait", "deferrable"),
+    *("soft_fail", "silent_fail", "never_fail", "wait_for_completion", "fail_fast", "fail_stop"),
+    *("max_consecutive_failed_dag_runs", "allowed_states", "failed_states", "skipped_states"),
+}
+_NEED_A_VALUE = {
+    *(_TYPES.keys() - _AFFECT_WAITING),
+    *("template_searchpath", "user_defined_macros", "user_defined_filters", "jinja_environment_kwargs"),
+    *("template_undefined", "render_template_as_native_obj", "auto_register", "tags"),
+}
+
+
+def without_unknown(arguments: dict[str, Any], required: Container[str] = ()) -> dict[str, Any]:
+    """The arguments of a DAG or a task, less those that deferlab acts on and that are placeholders."""
+    left_out = []
+    for name, value in arguments.items():
+        if (type(value) is str and MARK not in value) or name in required:
+            continue
+        if name in _AFFECT_WAITING and (unknown := unknown_in(value, depth=name != "default_args")):
+            note_default(unknown, name)
+            left_out.append(name)
+        elif name in _NEED_A_VALUE and isinstance(value, Placeholder):
+            left_out.append(name)
+    return (
+        {name: value for name, value in arguments.items() if name not in left_out} if left_out else arguments
+    )
 
 
 def old_spelling(spelling: str) -> Note:
@@ -158,7 +191,7 @@ def checked_option(name: str, value: Any) -> Any:
     :raises TypeError: if it has the wrong type.
     :raises ValueError: if it is not valid in another way.
     """
-    if value is None:
+    if value is None or (isinstance(value, Placeholder) and not without_unknown({name: value})):
         return OPTION_DEFAULTS[name]
     _check_type(name, value)
     return _checked(name, value, OPTION_DEFAULTS[name])

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeGuard
 
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import Message
 from deferlab.sdk.definitions import setup_teardown
+from deferlab.sdk.definitions.placeholders import Placeholder, name_of, note_loop
 from deferlab.sdk.exceptions import AirflowException
 
 if TYPE_CHECKING:
@@ -88,10 +89,24 @@ class Label(Node):
 
 
 def _listed(nodes: Any) -> list[Any]:
-    return list(nodes) if isinstance(nodes, Sequence) else [nodes]
+    return list(nodes) if _is_list(nodes) else [nodes]
+
+
+def _is_list(nodes: Any) -> TypeGuard[Sequence[Any]]:
+    return isinstance(nodes, Sequence) and not isinstance(nodes, str)
+
+
+def _as_node(given: Any) -> Any:
+    """A placeholder may stand for any number of tasks. It is taken as none, and passes the arrow on."""
+    if not isinstance(given, Placeholder):
+        return given
+    note_loop(name_of(given), 0)
+    return vars(given).setdefault("_label", Label(given))
 
 
 def _link(upstream: Node, downstream: Node) -> None:
+    upstream = _as_node(upstream)
+    downstream = _as_node(downstream)
     for node in (upstream, downstream):
         if not isinstance(node, Node):
             raise TypeError(
@@ -148,7 +163,7 @@ def chain(*steps: Node | Sequence[Node]) -> None:
         e.upstream_task_ids  # {'c'}
     """
     for before, after in pairwise(steps):
-        if not (isinstance(before, Sequence) and isinstance(after, Sequence)):
+        if not (_is_list(before) and _is_list(after)):
             chain_linear(before, after)
         elif len(before) != len(after):
             raise AirflowException(Message("chain cannot pair two lists of different lengths."))

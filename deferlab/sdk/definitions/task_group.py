@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from deferlab.messages import Message
-from deferlab.sdk.definitions.arguments import check_group_id
+from deferlab.sdk.definitions.arguments import check_group_id, without_unknown
 from deferlab.sdk.definitions.dependencies import Node
 from deferlab.sdk.definitions.setup_teardown import last_work_before
 from deferlab.sdk.exceptions import DuplicateTaskIdFound
@@ -92,7 +92,7 @@ class TaskGroup(WithBlock, Node):
         self.mapped_group: TaskGroup | None = parent.mapped_group if parent else None  # itself, or above it
         self.default_args: dict[str, Any] = {
             **(parent.default_args if parent else {}),
-            **(default_args or {}),
+            **without_unknown(without_unknown({"default_args": default_args}).get("default_args") or {}),
         }
         self.children: list[BaseOperator | TaskGroup] = []
         if parent:

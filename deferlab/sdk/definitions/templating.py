@@ -18,6 +18,7 @@ import pendulum
 
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions import placeholders
 from deferlab.sdk.definitions.arguments import as_list
 from deferlab.sdk.runtime import Context
 
@@ -125,6 +126,10 @@ class Renderer:
         if id(value) in task._already_resolved:
             return value
         if isinstance(value, str):
+            if placeholders.MARK in value:
+                if isinstance(value, placeholders.Placeholder) or task._is_stand_in:
+                    return value
+                placeholders.stop_at(placeholders.name_of(value))
             dag = self._dag
             native = task.render_template_as_native_obj if dag else False
             native = bool(dag and dag.render_template_as_native_obj) if native is None else native

@@ -5,6 +5,7 @@ from typing import Any
 
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions import placeholders
 from deferlab.sdk.exceptions import AirflowRuntimeError, ValidationError
 
 _UNSET: Any = object()
@@ -20,6 +21,14 @@ def _text_of(key: str) -> str | None:
     return stored if text is None else text
 
 
+def placeholder_for(key: object) -> placeholders.Placeholder:
+    """What stands for a Variable that was not given."""
+    message = Message(
+        "Variables that are not set became placeholders: {name}. Give them with --var KEY=VALUE.", name=key
+    )
+    return placeholders.unset(f"Variable {key}", message)
+
+
 def _get(key: str, default: Any, as_json: bool, missing: type[Exception]) -> Any:
     installation = runtime.installation()
     if (text := _text_of(key)) is not None:
@@ -30,6 +39,8 @@ def _get(key: str, default: Any, as_json: bool, missing: type[Exception]) -> Any
             if missing is KeyError:  # Airflow 3 reports it as if the Variable were missing
                 raise
     if default is _UNSET:
+        if installation and text is None and placeholders.may_be_unknown():
+            return placeholder_for(key)
         raise missing(
             Message("There is no Variable {key!r}. Give it with --var, or variables= in Python.", key=key)
         )

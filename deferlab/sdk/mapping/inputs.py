@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 from deferlab.messages import Message
+from deferlab.sdk.definitions.placeholders import Placeholder, name_of, note_loop, stop_at
 from deferlab.sdk.definitions.xcom_arg import LengthOf, Reference, XComArg, check_whole_results, not_mappable
 from deferlab.sdk.runtime import Context
 
@@ -25,12 +26,20 @@ def from_lists(lists: dict[str, Any], fixed: Iterable[str]) -> ExpandInput:
     """The input of ``expand(**lists)``, where the arguments in `fixed` have their values already."""
     if not lists:
         raise TypeError(Message("expand needs at least one argument, such as expand(name=[...])."))
+    lists = {name: _one_if_unknown(value) for name, value in lists.items()}
     for value in lists.values():
         if not isinstance(value, Reference) and not is_mappable(value):
             raise ValueError(not_mappable(value))
     check_distinct(lists, fixed)
     check_whole_results(lists)
     return {name: tuple(value) if type(value) is list else value for name, value in lists.items()}
+
+
+def _one_if_unknown(items: Any) -> Any:
+    """A placeholder is taken to have one item."""
+    if not isinstance(items, Placeholder):
+        return items
+    return [items] * note_loop(name_of(items), 1)
 
 
 def from_dicts(dicts: Any) -> ExpandInput:
@@ -76,9 +85,12 @@ def arguments_of(given: ExpandInput, context: Context) -> tuple[Mapping[str, Any
             name: part.resolve_lazily(context) if isinstance(part, XComArg) else part
             for name, part in given.items()
         }
+        values = {name: [part] if isinstance(part, Placeholder) else part for name, part in values.items()}
         found = combination(values, index)
         return found, [found[name] for name, part in given.items() if isinstance(part, XComArg)]
     dicts = given.resolve_lazily(context) if isinstance(given, XComArg) else given
+    if isinstance(dicts, Placeholder):
+        stop_at(name_of(dicts))
     chosen = dicts[index] if isinstance(dicts, Sequence) else None
     if isinstance(chosen, XComArg):
         chosen = chosen.resolve(context)

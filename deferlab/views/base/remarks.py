@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from deferlab import events
+from deferlab.analysis.merged_notes import note_key, some_of
 from deferlab.locales import _
 from deferlab.machine.usercode import Failure, Location, raised_through
 from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.plain_text import note_key, some_of
 from deferlab.views.svg.markup import el, join
 from deferlab.views.svg.states import ASSUMED_MARK
 

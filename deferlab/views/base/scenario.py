@@ -10,7 +10,7 @@ from deferlab.durations import seconds
 from deferlab.engine.settings import Settings
 from deferlab.harness import Plugin
 from deferlab.messages import DeferlabError, Message
-from deferlab.options import Options, settings_from
+from deferlab.options import Options, assuming, settings_from
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
 from deferlab.simulation import Source, prepare, simulate_quietly
@@ -134,7 +134,7 @@ class Scenario:
                 raise DeferlabError(Message("The function must return a DAG, or a DAG and a World."))
         if isinstance(source, Run):
             return Setup(source.dags, _overridden(source.settings, options), world or source.world)
-        return Setup(*prepare([source], options), world)
+        return Setup(*prepare([source], assuming(options)), world)
 
     def run(self, values: Values | None = None, plugins: Sequence[Plugin] = ()) -> Run:
         """Simulate with these values of the controls. A `Run` given as the source is reused if it can be."""

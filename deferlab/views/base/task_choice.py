@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from deferlab.analysis.merged_notes import some_of
 from deferlab.analysis.waiting import waits
 from deferlab.engine.task_instance import split_name
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
-from deferlab.views.base.plain_text import some_of
 
 TaskName = str | tuple[str, str] | None
 _LONGEST_MENU = 200

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from deferlab.analysis.merged_notes import some_of
 from deferlab.engine.assets.catalog import assets_among
 from deferlab.engine.schedules.on_assets import asset_schedule_of
 from deferlab.locales import _
@@ -18,7 +19,6 @@ from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.states import FINISHED
 from deferlab.views.base.assets import files_beside
 from deferlab.views.base.picture import Picture
-from deferlab.views.base.plain_text import some_of
 from deferlab.views.base.player import player
 from deferlab.views.base.remarks import remarks
 from deferlab.views.dag_graph.groups import Graph, TooLarge, grouped

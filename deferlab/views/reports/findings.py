@@ -4,6 +4,7 @@ from markupsafe import Markup
 
 from deferlab.analysis.checker.findings import ERROR, Finding, Findings
 from deferlab.analysis.facts import listed
+from deferlab.analysis.merged_notes import left_out
 from deferlab.locales import _
 from deferlab.messages import Message, printable
 from deferlab.views.reports import card
@@ -35,14 +36,19 @@ def sentences(finding: Finding) -> list[str]:
 
 def sections(findings: Findings) -> list[tuple[str, tuple[Message, ...]]]:
     """What is said besides the findings, by heading."""
-    parts = [(_("Not exercised:"), findings.unexercised), (_("Remarks:"), findings.remarks)]
+    parts = [
+        (_("Not exercised:"), findings.unexercised),
+        (_("Remarks:"), findings.remarks),
+        (_("Not loaded:"), tuple(left_out(findings.unloaded))),
+    ]
     return [(heading, items) for heading, items in parts if items]
 
 
 def summary(findings: Findings) -> str:
     """The report's last line."""
     ignored = [_("Ignored: {count}.", count=findings.ignored)] if findings.ignored else []
-    return " ".join([_verdict(findings), *ignored])
+    unloaded = [_("Files not loaded: {count}.", count=len(findings.unloaded))] if findings.unloaded else []
+    return " ".join([_verdict(findings), *ignored, *unloaded])
 
 
 def _verdict(findings: Findings) -> str:

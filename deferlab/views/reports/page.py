@@ -2,11 +2,11 @@
 
 from markupsafe import Markup
 
+from deferlab.analysis.merged_notes import some_of
 from deferlab.locales import _, language
 from deferlab.machine.garbage import uncollected
 from deferlab.run import Run
 from deferlab.views.base.assets import files_beside, scripts, styles
-from deferlab.views.base.plain_text import some_of
 from deferlab.views.base.player import event_times, player
 from deferlab.views.base.remarks import remarks
 from deferlab.views.base.timeline.drawing import ASSETS as TIMELINE_ASSETS

@@ -70,7 +70,9 @@ def test_it_says_what_it_could_not_exercise(checked):
     edits = {"class Job(": "import acme_sdk\nclass Job(", 'Client("spark").submit': "acme_sdk.submit"}
     findings = checked("JOB", edits)
     assert not findings
-    assert [str(text).split()[0] for text in findings.unexercised] == ["acme_sdk", "job:", "JobEnd:"]
+    library, *others = map(str, findings.unexercised)
+    assert "became placeholders: acme_sdk." in library
+    assert [text.split()[0] for text in others] == ["job:", "JobEnd:"]
     assert "acme_sdk" not in sys.modules
     assert str(findings).endswith("That proves little.")
 
@@ -84,9 +86,9 @@ def test_a_task_that_cannot_start_is_still_fed_bad_events(expect):
     expect("JOB", edits, "false-success error def done")
 
 
-def test_a_missing_module_that_builds_the_dag_is_bad_input(checked):
-    with pytest.raises(deferlab.DeferlabError, match="my_operators"):
-        checked('from my_operators import Load\nwith DAG("d"):\n    Load(task_id="x")')
+def test_a_missing_module_that_builds_the_dag_is_named(checked):
+    findings = checked('from my_operators import Load\nwith DAG("d"):\n    Load(task_id="x")')
+    assert "my_operators" in str(findings.unexercised[0])
 
 
 def test_execute_may_be_its_own_resume_method(expect):

@@ -76,11 +76,8 @@ def test_a_task_can_look_at_the_run_before(airflow):
     assert run.notes == ()
 
 
-def test_what_only_the_real_class_has_is_refused_and_a_slip_is_not():
-    assert (
-        "does not simulate TaskInstance.set_state"
-        in run_task(lambda ti: ti.set_state, "2.11").failure.message
-    )
+def test_what_only_the_real_class_has_is_unknown_and_a_slip_is_not():
+    assert "needs TaskInstance.set_state" in run_task(lambda ti: ti.set_state, "2.11").failure.message
     assert run_task(lambda ti: ti.set_state, "3.4").error == "AttributeError"
     assert run_task(lambda ti: hasattr(ti, "set_state"), "2.11").return_value is False
 

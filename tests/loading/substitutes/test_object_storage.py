@@ -34,5 +34,5 @@ def test_a_path_is_refused_when_it_would_leave_the_task(module, use, feature, wr
             store(base / "x")
     """)
     task = simulate(path)["store"]
-    assert (list(task.stdout), task.error, task.try_number) == (["s3://bucket/x"], "Unsupported", 1)
+    assert (list(task.stdout), task.error, task.try_number) == (["s3://bucket/x"], "NotKnown", 1)
     assert feature in task.failure.message

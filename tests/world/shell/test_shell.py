@@ -123,8 +123,13 @@ def test_what_it_cannot_know_is_marked(script):
 
 
 def test_known_commands_still_count_beside_unknown_ones():
-    task = bash_task("spark-submit job.py | tee log; sleep 1m; exit 2", World().takes("bash", "1h"))
-    assert (task.state, task.assumed, task.slot_seconds // 60) == ("failed", True, 61)
+    task = bash_task("spark-submit job.py | tee log; sleep 1m; exit 2")
+    assert (task.state, task.assumed, task.slot_seconds // 60) == ("failed", True, 1)
+
+
+def test_a_given_duration_replaces_the_whole_script():
+    task = bash_task("spark-submit job.py; sleep 1m; exit 2", World().takes("bash", "1h"))
+    assert (task.state, task.assumed, task.slot_seconds // 60) == ("success", True, 60)
 
 
 def test_a_relative_file_is_lost_with_the_commands_folder():

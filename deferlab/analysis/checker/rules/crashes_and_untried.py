@@ -7,6 +7,7 @@ from deferlab.analysis.checker.findings import Finding, Findings, Results, Rule,
 from deferlab.analysis.checker.project import MOST_TESTERS, Project
 from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.checker.undefined_names import undefined_attributes, undefined_globals
+from deferlab.analysis.merged_notes import on_loading
 from deferlab.analysis.source import method, methods
 from deferlab.machine.usercode import Failure, Location
 from deferlab.messages import Message
@@ -25,10 +26,7 @@ _CODING_ERRORS_AFTER_DEFERRING = {*_CODING_ERRORS, "AttributeError", "TypeError"
 
 def check(project: Project, found: Findings) -> Results:
     """Runs last: `found` is what the other rules reported, so that no crash is reported twice."""
-    for name in project.missing_libraries:
-        yield Unexercised(
-            Message("{library} is not installed, so code that calls it was read but not run.", library=name)
-        )
+    yield from map(Unexercised, on_loading(project.dags))
     never_true: list[str] = []
     for tester in project.testers:
         yield from _of_tester(tester, found, never_true)
@@ -121,7 +119,11 @@ def _crash(failure: Failure, at: Location | None, names: list[str]) -> Finding:
 
 def _stopped(names: list[str], failure: Failure) -> Unexercised:
     where = f" ({failure.traceback[-1]})" if failure.traceback else ""
-    text = f"{failure.name}: {failure.message[:300]}" if failure.name != "IOBlocked" else failure.message
+    text = (
+        f"{failure.name}: {failure.message[:300]}"
+        if failure.name not in ("IOBlocked", "NotKnown")
+        else failure.message
+    )
     return Unexercised(
         Message(
             "{tasks}: tried only as far as this{where}: {error}",

@@ -1,0 +1,82 @@
+"""Say each kind of note once, however many tasks and files have it."""
+
+from collections.abc import Iterable, Sequence
+
+from deferlab.engine.settings import Unloaded
+from deferlab.machine.owner import Note
+from deferlab.messages import Message
+from deferlab.sdk.dag import DAG
+
+_MOST_VALUES = 6
+_MOST_FILES = 15
+# Of these, each one that differs is worth a line while there are only a few.
+_MOST_APART = 3
+
+
+def some_of(names: Iterable[str], most: int = 3) -> str:
+    """The first few names and a count of the rest: ``a, b, c +2``."""
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" +{len(listed) - most}" if len(listed) > most else "")
+
+
+def note_key(note: Note) -> tuple[str, ...]:
+    """A key for merging notes that differ only in the task that they name."""
+    values = [str(value) for name, value in note.message.values.items() if name != "task"]
+    return note.kind, note.message.template, *values
+
+
+def of_each_kind(notes: Iterable[Note]) -> list[list[Note]]:
+    """The notes in groups, each to be said as one. Only a few of a kind are kept apart for their values."""
+    kinds: dict[object, dict[object, list[Note]]] = {}
+    for note in notes:
+        key = note_key(note)
+        kinds.setdefault(key[:2], {}).setdefault(key, []).append(note)
+    groups: list[list[Note]] = []
+    for kind in kinds.values():
+        first = next(iter(kind.values()))[0]
+        is_list = first.message.values.keys() == {"name"} and ": {name}." in first.message.template
+        together = [[note for same in kind.values() for note in same]]
+        groups += together if is_list or len(kind) > _MOST_APART else kind.values()
+    return groups
+
+
+def merged(notes: Sequence[Note]) -> Message:
+    """The message of a group, with the different values of each field listed. Its example names one task."""
+    values = dict(notes[0].message.values)
+    for name in values.keys() - {"task"}:
+        different = list(dict.fromkeys(str(note.message.values[name]) for note in notes))
+        if len(different) > 1:
+            values[name] = some_of(different, _MOST_VALUES)
+    return Message(notes[0].message.template, **values)
+
+
+def places(notes: Sequence[Note]) -> str:
+    """The first few of their lines."""
+    return some_of(dict.fromkeys(str(note.location) for note in notes if note.location))
+
+
+def on_loading(dags: Iterable[DAG]) -> list[Message]:
+    """What was assumed in reading the DAGs' files."""
+    notes = {id(note): note for dag in dags for note in dag.notes}.values()
+    groups = of_each_kind(note for note in notes if note.kind == "assumed")
+    return [
+        Message("{where}: {text}", where=where, text=merged(group))
+        if (where := places(group))
+        else merged(group)
+        for group in groups
+    ]
+
+
+def left_out(files: Sequence[Unloaded]) -> list[Message]:
+    """A line for each cause for which files were left out, those that Airflow would share first."""
+    by_cause: dict[str, list[Unloaded]] = {}
+    for each in sorted(files, key=lambda each: not each.is_import_error):
+        by_cause.setdefault(str(each.message), []).append(each)
+    groups = list(by_cause.values())
+    lines = [
+        group[0]._replace(file=some_of(each.file for each in group)).described()
+        for group in groups[:_MOST_FILES]
+    ]
+    if rest := sum(map(len, groups[_MOST_FILES:])):
+        lines.append(Message("{count} more files were left out. --json lists them all.", count=rest))
+    return lines

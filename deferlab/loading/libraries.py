@@ -1,0 +1,159 @@
+"""Give the user's code a placeholder for a library that is not installed. A mistyped import stays an error.
+
+The placeholder is handed to that ``import`` statement alone. It never enters ``sys.modules``, where a real
+library that looks for an optional one would find it.
+"""
+
+import os
+import pkgutil
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from types import FrameType, ModuleType
+from typing import Any
+
+from deferlab.loading.fallbacks import has_fallback
+from deferlab.loading.imported import Imported, is_parsing
+from deferlab.machine import notes
+from deferlab.machine.patches.tools import import_statements
+from deferlab.machine.usercode import is_user_file
+from deferlab.messages import Message
+from deferlab.sdk import runtime
+from deferlab.sdk.dag import DAG
+
+_MISSING_LIBRARY = "missing-library"  # the code of the note
+_OURS = ("airflow", "astronomer", "deferlab")
+# Published libraries whose names are one letter from a module of Python's, or are often a project's folder.
+_PUBLISHED = {
+    *(
+        "ujson",
+        "jsons",
+        "json5",
+        "hjson",
+        "ijson",
+        "bson",
+        "httpx",
+        "lxml",
+        "emails",
+        "toml",
+        "tomli",
+        "yaml",
+    ),
+    *("attr", "attrs", "redis", "regex", "mock", "pytz", "mysql", "pika", "ldap", "dask", "gssapi", "rsa"),
+    *("docker", "kubernetes", "dbt", "google", "azure", "snowflake", "databricks", "great_expectations"),
+    *("soda", "mlflow", "slack", "github", "spark", "kafka", "elasticsearch", "requests", "cosmos", "ray"),
+}
+
+
+def placeholders_for_libraries() -> AbstractContextManager[None]:
+    """Inside the block, that applies to a file being parsed, and with `assume` to a task."""
+    return import_statements(_import)
+
+
+def missing_libraries(dags: Iterable[DAG]) -> list[str]:
+    """The modules for which the files of these DAGs got placeholders."""
+    found = (
+        note.message.values["name"] for dag in dags for note in dag.notes if note.code == _MISSING_LIBRARY
+    )
+    return list(map(str, dict.fromkeys(found)))
+
+
+def _import(
+    real: Callable[..., ModuleType],
+    name: str,
+    globals: Any = None,
+    locals: Any = None,
+    fromlist: Sequence[str] | None = (),
+    level: int = 0,
+) -> Any:
+    try:
+        module = real(name, globals, locals, fromlist, level)
+    except ModuleNotFoundError as error:
+        missing = error.name or ""
+        is_own_import = not level and f"{name}.".startswith(f"{missing}.")
+        if not (is_own_import and _may_be_assumed(sys._getframe(1)) and _is_library(missing)):
+            raise
+    else:
+        if level or not _lacks_library(module, fromlist) or not _may_be_assumed(sys._getframe(1)):
+            return module
+        missing = name
+    if is_parsing():
+        message = Message(
+            "Modules that were not found became placeholders: {name}. To run one, install it where deferlab"
+            " is installed, or put it beside the DAG file or on PYTHONPATH.",
+            name=missing,
+        )
+        notes.note("assumed", _MISSING_LIBRARY, message)
+    placeholder = Imported(name if fromlist else name.partition(".")[0])
+    if fromlist and "*" in fromlist:
+        vars(placeholder)["__all__"] = _unbound_names(sys._getframe(1))
+    return placeholder
+
+
+def _may_be_assumed(frame: FrameType) -> bool:
+    installation = runtime.installation()
+    by_user = is_user_file(frame.f_code.co_filename)
+    return bool(installation and installation.assume and by_user and not has_fallback(frame))
+
+
+def _is_library(missing: str) -> bool:
+    """Whether a module that was not found is someone else's, and not a slip in the name of one here."""
+    package, _, last = missing.rpartition(".")
+    if missing.partition(".")[0] in _OURS:
+        return False
+    if package:
+        return _is_empty_namespace(sys.modules.get(package))
+    return last in _PUBLISHED or not any(_is_slip(last, name) for name in _names_at_hand())
+
+
+def _lacks_library(module: ModuleType, fromlist: Sequence[str] | None) -> bool:
+    """Whether the import found only a folder that has the library's name."""
+    if not _is_empty_namespace(module):
+        return False
+    if fromlist:
+        return not all(hasattr(module, name) for name in fromlist)
+    return all(name.startswith("__") for name in vars(module))
+
+
+def _is_empty_namespace(module: object) -> bool:
+    """Whether it is a folder that libraries share, such as ``google``, or one of the user's with no code."""
+    if type(module) is not ModuleType or vars(module).get("__file__") or "__path__" not in vars(module):
+        return False
+    if module.__name__.partition(".")[0] in _PUBLISHED:
+        return True
+    return not any(is_user_file(folder) and any(Path(folder).rglob("*.py")) for folder in module.__path__)
+
+
+def _names_at_hand() -> Iterable[str]:
+    """The modules that an import may have been meant for: Python's, Airflow and the user's own."""
+    folders = [
+        folder for folder in sys.path if is_user_file(os.path.join(folder, "")) and os.path.isdir(folder)
+    ]
+    yield from _OURS
+    yield from (name for name in sys.stdlib_module_names if not name.startswith("_"))
+    yield from (module.name for module in pkgutil.iter_modules(folders))
+    yield from (entry.name for folder in folders for entry in os.scandir(folder) if entry.is_dir())
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    """Whether one letter was added, dropped or changed, or two were swapped. Short names do not count."""
+    if typed == meant or len(meant) < 4 or abs(len(typed) - len(meant)) > 1:
+        return False
+    same = len(os.path.commonprefix([typed, meant]))  # noqa: RUF071 (these are not paths)
+    typed = typed[same:]
+    meant = meant[same:]
+    swapped = typed[1::-1] + typed[2:]
+    return typed[1:] in (meant, meant[1:]) or meant in (meant[:1] + typed, swapped)
+
+
+def _unbound_names(frame: FrameType) -> list[str]:
+    """What ``import *`` is taken to bring: the globals that the file reads and nothing else gives it."""
+    names: set[str] = set()
+    todo = [frame.f_code]
+    while todo:
+        code = todo.pop()
+        names.update(code.co_names)
+        todo += [inner for inner in code.co_consts if isinstance(inner, type(code))]
+    known = frame.f_globals.keys() | frame.f_builtins.keys()
+    return sorted(name for name in names - known if name.isidentifier() and name[0] != "_")
