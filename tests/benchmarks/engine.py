@@ -11,7 +11,8 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import product
 from pathlib import Path
 
 import simpy
@@ -69,10 +70,19 @@ class Ready(BaseSensorOperator):
         return time.time() >= self.at
 
 
-def sensors(mode, count=SENSORS, wait=WAIT):
+class ReadsContext(BaseSensorOperator):
+    def __init__(self, wait, **kwargs):
+        super().__init__(**kwargs)
+        self.wait = timedelta(seconds=wait)
+
+    def poke(self, context):
+        return datetime.now(UTC) >= context["logical_date"] + self.wait
+
+
+def sensors(mode, count=SENSORS, wait=WAIT, kind=Ready):
     with DAG("sensors", max_active_tasks=count) as dag:
         for n in range(count):
-            Ready(task_id=f"s{n}", wait=wait, poke_interval=INTERVAL, mode=mode)
+            kind(task_id=f"s{n}", wait=wait, poke_interval=INTERVAL, mode=mode)
     return dag
 
 
@@ -122,14 +132,13 @@ def succeed(dag, **options):
 
 def against_simpy():
     results = {}
-    for mode in ("poke", "reschedule"):
-        dag = sensors(mode)
+    for kind, mode in product((Ready, ReadsContext), ("poke", "reschedule")):
+        dag = sensors(mode, kind=kind)
         ours, peer = best_of(9, lambda dag=dag: succeed(dag, **ROOM), lambda mode=mode: simpy_model(mode))
-        print(
-            f"128 sensors, {mode}: {ours * 1000:.0f} ms; SimPy {peer * 1000:.0f} ms; {ours / peer:.1f} times"
-        )
-        results[mode] = ours
-    return results["poke"]
+        times = f"{ours * 1000:.0f} ms; SimPy {peer * 1000:.0f} ms; {ours / peer:.1f} times"
+        print(f"128 {kind.__name__} sensors, {mode}: {times}")
+        results[kind, mode] = ours
+    return results[Ready, "poke"]
 
 
 def whole_process(poke_seconds, venv):
