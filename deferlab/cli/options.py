@@ -15,6 +15,7 @@ from typer import Argument, Context, Exit, Option
 
 from deferlab.cli.project_file import ProjectFile
 from deferlab.locales import set_language
+from deferlab.machine.limits import Limits
 from deferlab.machine.patches.tools import hidden_module
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.releases import DEFAULT_RELEASE, RELEASES
@@ -91,13 +92,7 @@ def _read_flags(
     limit: Annotated[list[str] | None, _pairs_flag("NAME=N", "Raise a limit on the simulation.")] = None,
     lang: Language = None,
 ) -> "tuple[World, Options]":
-    if lang:
-        set_language(lang)
-    # time-machine imports pytest if it can, which would take a third of a small run's time.
-    with hidden_module("pytest"):
-        from deferlab.machine import backend  # noqa: F401
     from deferlab.cli.world_file import read_world
-    from deferlab.machine.limits import Limits
     from deferlab.world.world import World
 
     world = read_world(world_file) if world_file else World()
@@ -121,7 +116,7 @@ def _read_flags(
         "connections": _connections(conn),
         "conf": conf,
         "allow_io": allow_io,
-        "limits": Limits.from_text(dict(_pairs("--limit", limit))),
+        "limits": _limits(limit),
     }
     if parallelism is not None:
         options["parallelism"] = parallelism
@@ -135,6 +130,10 @@ def _pairs(
         if "=" not in text[1:]:
             raise DeferlabError(Message("{flag} takes NAME=VALUE, not {text!r}.", flag=flag, text=text))
     return [split(text, "=")[::2] for text in given or ()]
+
+
+def _limits(given: list[str] | None) -> Limits:
+    return Limits.from_text(dict(_pairs("--limit", given)))
 
 
 def _connections(given: list[str] | None) -> dict[str, str]:
@@ -182,20 +181,26 @@ def simulating(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_flags(context: Context, **values: Any) -> None:
         values = ProjectFile.above(values["files"] or []).beneath_flags(context, values)
-        world, options = _read_flags(**{name: values.pop(name) for name in flags})
+        shared = {name: values.pop(name) for name in flags}
+        if shared["lang"]:
+            set_language(shared["lang"])
         as_json = values["as_json"] or values.get("output_format") == "json"
 
         def work() -> None:
             with _private_stdout() if as_json or values.get("output_format") == "github" else nullcontext():
+                world, options = _read_flags(**shared)
                 try:
                     command(**values, world=world, options=options)
                 except DeferlabError as error:
                     _list_unloaded(getattr(error, "unloaded", ()), as_json=as_json)
                     raise
 
-        from deferlab.cli.supervised import supervised
+        # time-machine imports pytest if it can, which would take a third of a small run's time.
+        with hidden_module("pytest"):
+            from deferlab.cli.supervised import supervised
 
-        supervised(work, options["limits"], as_json=as_json)
+        # The child imports the engine: it would have to copy each page that it shared with its parent.
+        supervised(work, _limits(shared["limit"]), as_json=as_json)
 
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {p.name: p.annotation for p in parameters}

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _ALLOCATIONS_PER_COLLECTION = 100_000
+_IN_A_COMMAND = 1_000_000  # about 100 MB of garbage at worst, and more than most commands ever allocate
 
 
 def collect_rarely_until_exit() -> None:
     """`rarely_collected`, for the whole life of a command."""
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    gc.set_threshold(_IN_A_COMMAND)
     atexit.register(gc.freeze)  # as it exits, Python would search the whole heap for cycles several times
 
 
@@ -18,7 +19,7 @@ def collect_rarely_until_exit() -> None:
 def rarely_collected() -> Iterator[None]:
     """For imports, parsing and simulations: nearly all that they allocate lives to their end."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    gc.set_threshold(max(thresholds[0], _ALLOCATIONS_PER_COLLECTION))
     try:
         yield
     finally:

@@ -25,7 +25,8 @@ def add(note: Note) -> None:
 
 def note(kind: str, code: str, message: Message) -> None:
     """Attach a note, at the user's present line, to the running task."""
-    add(Note(kind, code, message, here()))
+    if (owner := OWNER.get()) and not owner.has_note(code):
+        owner.add_note(Note(kind, code, message, here()))
 
 
 def here() -> Location | None:

@@ -39,6 +39,10 @@ class Owner:
         text = f"{self.name}\n{self.location or '?'}"
         return text.encode(errors="replace")[:LABEL_BYTES].ljust(LABEL_BYTES, b"\0")
 
+    def has_note(self, code: str) -> bool:
+        """Whether another note with that code would be dropped."""
+        return False
+
     def add_note(self, note: Note) -> None:
         """Keep a note for the reader of the result."""
 

@@ -173,7 +173,8 @@ class TaskRun:
         """Each state with its start and end, from the first `none`. A final state takes no time."""
         steps = [(event.value, event.at) for event in self.events_of(STATE)]
         end = steps[-1][1] if self.state in FINISHED else self.history.duration
-        return tuple(Span(state, at, until) for (state, at), (_, until) in pairwise([*steps, (NONE, end)]))
+        pairs = pairwise([*steps, (NONE, end)])
+        return tuple([tuple.__new__(Span, (state, at, until)) for (state, at), (_, until) in pairs])
 
     def state_at(self, seconds: float) -> TaskInstanceState:
         """Its state at that many seconds from the start; `none` before its run was created."""

@@ -86,6 +86,10 @@ class TaskLog(TaskOwner):
         self.ti.notes.pop("refused", None)
         return error
 
+    def has_note(self, code: str) -> bool:
+        """Whether the task has a note with that code."""
+        return code in self.ti.notes
+
     def add_note(self, note: Note) -> None:
         """Attach a remark for the learner to the task. Only the first with each code is kept."""
         if not note_applies(note, self.deployment.release):

@@ -10,6 +10,7 @@ import ipywidgets
 import traitlets
 
 from deferlab.locales import _, language, speaking
+from deferlab.machine.garbage import rarely_collected
 from deferlab.views.base.assets import Assets, files_beside, scripts, styles
 from deferlab.views.base.controls import Control, is_scale
 from deferlab.views.base.picture import Picture, still_image
@@ -75,6 +76,7 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
         """The current value of each control, by name."""
         return {name: None if one.value is _NONE else one.value for name, one in self.controls.items()}
 
+    @rarely_collected()  # until the picture is on its way
     def refresh(self) -> None:
         """Draw again, and send the new picture to the browser. An error is shown in its place."""
         self.picture = self._drawn()
