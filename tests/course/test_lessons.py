@@ -27,7 +27,6 @@ NOT_IN_SHORT_STEPS = {
     # slots
     "05",
     # deferring
-    "06",
     # triggers
     "07",
     # timeouts
