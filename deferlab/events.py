@@ -89,6 +89,11 @@ class Call(NamedTuple):
     detail: Any
 
 
+def arrival_name(service: str, path: object) -> str:
+    """What an "arrival" event calls a path on a service. A bucket's URL says its service itself."""
+    return str(path) if service in ("s3", "gcs") and "://" in str(path) else f"{service}:{path}"
+
+
 class HttpCall(NamedTuple):
     """An HTTP request. It has the fields of a `Call`, and a status."""
 
@@ -140,7 +145,7 @@ CALL = Kind[Call | HttpCall]("call")
 
 # Events with no task.
 TRIGGERER = Kind[tuple[TriggererPhase, int]]("triggerer")  # with its number
-ARRIVAL = Kind[str]("arrival")  # a file's path, or "service:path"
+ARRIVAL = Kind[str]("arrival")  # a file's path, or its `arrival_name`
 JOB = Kind[JobChange]("job")
 ASSET = Kind[AssetUpdate]("asset")
 WATCHER = Kind[Watching]("watcher")

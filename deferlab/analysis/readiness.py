@@ -95,7 +95,7 @@ def awaited_arrivals(run: Run, task: TaskRun) -> list[Arrival]:
     first_asked: dict[str, float] = {}
     for call in task.events_of(events.CALL):
         if call.value.action == "exists":
-            first_asked.setdefault(f"{call.value.service}:{call.value.detail}", call.at)
+            first_asked.setdefault(events.arrival_name(call.value.service, call.value.detail), call.at)
     remote = {hide(name): at for name, at in scripted.items()} if first_asked else {}
     asked = (name for name in first_asked if name in remote)
     return found + [Arrival(remote[name], name, first_asked[name] < remote[name]) for name in asked]

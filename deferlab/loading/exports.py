@@ -218,7 +218,28 @@ _export("standard.providers", "BigQueryInsertJobTrigger", f"{_GOOGLE}.triggers.b
 _export("standard.providers", "SFTPToGCSOperator", f"{_GOOGLE}.transfers.sftp_to_gcs")
 _export("standard.providers", "SFTPSensor", "airflow.providers.sftp.sensors.sftp")
 _export("standard.providers", "SFTPTrigger", "airflow.providers.sftp.triggers.sftp")
-_export("standard.providers", "HttpSensor", "airflow.providers.http.sensors.http")
 _export("standard.providers", "SqlSensor", "airflow.providers.common.sql.sensors.sql")
 _export("standard.providers", "EmailOperator", "airflow.providers.smtp.operators.smtp")
 _export("standard.providers", "SQLExecuteQueryOperator", "airflow.providers.common.sql.operators.sql")
+
+_HTTP = "airflow.providers.http"
+_export("standard.http.hook", "HttpHook", f"{_HTTP}.hooks.http")
+_export("standard.http.async_hook", "HttpAsyncHook", f"{_HTTP}.hooks.http")
+_export("standard.http.sensor", "HttpSensor", f"{_HTTP}.sensors.http")
+_export("standard.http.operator", "HttpOperator", f"{_HTTP}.operators.http")
+_export("standard.http.operator", "SimpleHttpOperator")
+_export("standard.http.triggers", "HttpTrigger HttpSensorTrigger HttpEventTrigger", f"{_HTTP}.triggers.http")
+_export("standard.http.exceptions", "HttpErrorException HttpMethodException", only_at=f"{_HTTP}.exceptions")
+
+_AWS = "airflow.providers.amazon.aws"
+_export("standard.storage.s3_hook", "S3Hook", f"{_AWS}.hooks.s3")
+_export("standard.storage.s3_hook", "S3HookUriParseFailure", only_at=f"{_AWS}.exceptions")
+_export("standard.storage.s3_sensor", "S3KeySensor", f"{_AWS}.sensors.s3")
+_export("standard.storage.s3_sensor", "S3KeyTrigger", f"{_AWS}.triggers.s3")
+_export("standard.storage.gcs", "GCSHook", f"{_GOOGLE}.hooks.gcs")
+_export(
+    "standard.storage.gcs",
+    "GCSObjectExistenceSensor GCSObjectsWithPrefixExistenceSensor",
+    f"{_GOOGLE}.sensors.gcs",
+)
+_export("standard.storage.gcs", "GCSBlobTrigger GCSPrefixBlobTrigger", f"{_GOOGLE}.triggers.gcs")

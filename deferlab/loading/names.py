@@ -20,7 +20,7 @@ def export_of(path: str, name: str) -> Export | None:
     if export := EXPORTS.get(f"{path}:{name}"):
         return export
     if _is_module(path, name) or (
-        is_unrecorded(path) and not name.endswith(("Operator", "Sensor", "Trigger", "Async"))
+        is_unrecorded(path) and not name.endswith(("Operator", "Sensor", "Trigger", "Async", "Hook"))
     ):
         return None
     return EXPORTS.get(name)

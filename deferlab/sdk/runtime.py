@@ -5,7 +5,6 @@ tasks share one Python process, and context variables do that job. The engine se
 them, so the SDK never has to import the engine.
 """
 
-import os
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -115,11 +114,6 @@ def release() -> Release:
     """The release being simulated. A cell does not know it yet, and gets the default."""
     found = installation()
     return found.release if found else DEFAULT_RELEASE
-
-
-def environment_variable(name: str) -> str | None:
-    """An ``AIRFLOW_CONN_*`` or ``AIRFLOW_VAR_*`` variable of the running process."""
-    return os.environ.get(name)
 
 
 def config() -> Config:

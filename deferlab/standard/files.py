@@ -1,7 +1,6 @@
 """Waiting for a file."""
 
 import asyncio
-import json
 import os
 from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
@@ -13,6 +12,7 @@ from deferlab.machine.disk import Disk
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
+from deferlab.sdk.definitions.connections import Connection
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
@@ -80,8 +80,8 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
     """Wait for a file. `World.file_arrives` makes one appear; files on the real disk count too.
 
     :param filepath: a path or a glob pattern. Templated. A folder counts once it holds a file.
-    :param fs_conn_id: the connection whose extra ``path`` is put before a relative `filepath`. deferlab reads
-        it from the environment variable ``AIRFLOW_CONN_<ID>``, as JSON, and does without it if that is unset.
+    :param fs_conn_id: the connection whose extra ``path`` is put before a relative `filepath`. deferlab does
+        without it if it is not given.
     :param recursive: let ``**`` in the pattern match any depth of folders.
     :param deferrable: poke once, and then wait in the triggerer.
     :param start_from_trigger: go straight to the triggerer, without that first poke. It needs `deferrable`:
@@ -135,19 +135,16 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
             vars(self).pop("path", None)  # it was worked out from templates not yet rendered
 
     def __read_connection(self) -> None:
-        connection = os.environ.get(f"AIRFLOW_CONN_{str(self.fs_conn_id).upper()}")
+        connection = Connection.find(self.fs_conn_id)
         self._connection_given = connection is not None
-        extra = json.loads(connection).get("extra", {}) if connection and connection[0] == "{" else {}
-        self.__folder = (json.loads(extra) if isinstance(extra, str) else extra).get("path", "")
+        self.__folder = connection.extra_dejson.get("path", "") if connection else ""
 
     def render_template_fields(self, context: Context, jinja_env: object = None) -> None:
         """Render the fields. `fs_conn_id` is one of them only in the standard provider's class."""
         if not runtime.release().has_standard_provider and self.template_fields is FileSensor.template_fields:
             self.template_fields = ("filepath",)
-        written = self.fs_conn_id
         super().render_template_fields(context, jinja_env)
-        if self.fs_conn_id != written:
-            self.__read_connection()
+        self.__read_connection()  # a task built in a cell has not seen the simulation's connections
 
     @cached_property
     def path(self) -> str:

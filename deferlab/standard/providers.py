@@ -175,30 +175,6 @@ class SFTPSensor(ProviderOperator, BaseSensorOperator):
         self.log.info("%s completed successfully.", self.task_id)
 
 
-class HttpSensor(StandInSensor):
-    """Asks the service "http". No response is made up, so `response_check` is never called."""
-
-    template_fields: Sequence[str] = ("endpoint",)
-    _stand_in_service = "http"
-
-    def __init__(self, *, endpoint: str, response_check: Any = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.endpoint = endpoint
-        self.response_check = response_check
-
-    @property
-    def _stand_in_path(self) -> str:  # type: ignore[override]
-        return self.endpoint
-
-    def execute(self, context: Context) -> Any:
-        """Wait as any stand-in does, but never defer with a `response_check`."""
-        if self.deferrable and self.response_check:
-            message = Message("HttpSensor does not defer when it has a response_check: it keeps poking.")
-            notes.note("warning", "cannot-defer", message)
-            return BaseSensorOperator.execute(self, context)
-        return super().execute(context)
-
-
 class SqlSensor(StandInSensor):
     """A stand-in that, like the real one, goes on poking whenever its trigger could not do the same check."""
 

@@ -64,7 +64,7 @@ class Route:
         self.at = at
         self.response = response
         base, self.query = _Address.of(url)
-        self._base = _compiled(base)
+        self.base = _compiled(base)
         self._query = _compiled(self.query)
 
     def covers(self, method: str, address: _Address) -> bool:
@@ -73,10 +73,10 @@ class Route:
             return False
         if not self.query:
             whole = f"{address.base}?{address.query}"
-            return bool(self._base.fullmatch(address.base) or self._base.fullmatch(whole))
+            return bool(self.base.fullmatch(address.base) or self.base.fullmatch(whole))
         has_same_fields = sorted(self.query.split("&")) == sorted(address.query.split("&"))
         return bool(
-            self._base.fullmatch(address.base) and (has_same_fields or self._query.fullmatch(address.query))
+            self.base.fullmatch(address.base) and (has_same_fields or self._query.fullmatch(address.query))
         )
 
 
@@ -140,6 +140,10 @@ class HttpServers:
         if any(route.query for route in found):  # a plain URL stands only for queries that have no route
             return [route for route in found if route.query or "*" in route.url]
         return found
+
+    def has_route_to(self, url: str) -> bool:
+        """Whether some route has that URL, whatever its method and query."""
+        return any(route.base.fullmatch(_Address.of(url).base) for route in self.routes)
 
     def reply_to(self, request: Request) -> Reply | None:
         """Record the request, and say what comes of it. None sends it to the real network.

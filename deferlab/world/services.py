@@ -12,6 +12,7 @@ from deferlab.events import JobChange
 from deferlab.machine import notes
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.operator import BaseOperator
+from deferlab.world.buckets import Buckets
 
 DEFAULT_LATENCY = 0.05  # seconds for one call
 HTTP = "http"  # as the name of a service, every host
@@ -41,6 +42,7 @@ class Script:
     jobs: dict[str, list[JobScript]] = field(default_factory=dict)
     windows: dict[str, list[ServiceWindow]] = field(default_factory=dict)
     arrivals: dict[tuple[str, str], float] = field(default_factory=dict)
+    buckets: Buckets = field(default_factory=Buckets)
     durations: dict[str, float] = field(default_factory=dict)
 
 
@@ -70,6 +72,7 @@ class Services:
         self._deployment = deployment
         self._clock = deployment.clock
         self.script = Script()
+        self.put_objects = Buckets()  # those that tasks have put in a store
         self._statuses: dict[str, str] = {}
         self._submissions: dict[str, int] = {}
         self._written: set[tuple[str, str]] = set()
@@ -93,6 +96,7 @@ class Services:
     def put(self, service: str, path: str) -> None:
         """Make the path exist on that service from now on."""
         self._written.add((service, path))
+        self.put_objects.add(service, str(path), self._clock.now, size=0)
 
     def submit(self, service: str, name: str) -> str:
         """Start a job that ends as the script says, and give its id, such as "train-1"."""

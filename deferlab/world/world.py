@@ -19,6 +19,7 @@ from deferlab.sdk.definitions.arguments import as_list
 from deferlab.sdk.definitions.assets import Asset
 from deferlab.sdk.states import FAILED, SUCCESS, TaskInstanceState
 from deferlab.world import interventions
+from deferlab.world.buckets import bucket_and_key, service_of, url_of
 from deferlab.world.deployment import WorldDeployment
 from deferlab.world.http import Route, route, service_named
 from deferlab.world.services import JobScript, Script, ServiceWindow, invalid
@@ -58,10 +59,11 @@ class World(Shared):
     def file_arrives(self, path: str, at: Duration, *, on: str | None = None, text: str = "data\n") -> Self:
         """Make a file appear. Nothing is written to the real disk.
 
-        :param path: the file. If it is a local folder, a file named ``arrived`` appears inside it.
+        :param path: the file, or an object such as ``s3://bucket/key`` or ``gs://bucket/name``. If it is a
+            local folder, a file named ``arrived`` appears inside it.
         :param at: when it happens.
         :param on: a service, such as "sftp", on which it appears. By default it is on the simulated disk.
-        :param text: what a file on the simulated disk holds.
+        :param text: what a file on the simulated disk holds. It also gives an object its size.
 
         Example::
 
@@ -70,12 +72,17 @@ class World(Shared):
             world = World().file_arrives("/data/orders.csv", at="90m").file_arrives("/out/a.csv", "2h",
             on="sftp")
         """
+        if store := service_of(str(path)):
+            on = on or store
+            path = url_of(store, *bucket_and_key(path)) if on == store else path
         if on:
+            name = events.arrival_name(on, path)
+            self._script.buckets.add(on, str(path), seconds(at), len(text.encode()))
             arrivals = self._script.arrivals
             key = (on, str(path))
             arrivals[key] = min(seconds(at), arrivals.get(key, math.inf))
-            self.arrivals.setdefault(f"{on}:{path}", seconds(at))
-            return self.at(at, lambda deployment: _record_arrival(deployment, f"{on}:{path}"))
+            self.arrivals.setdefault(name, seconds(at))
+            return self.at(at, lambda deployment: _record_arrival(deployment, name))
 
         if not os.path.basename(path) or os.path.isdir(path):
             path = os.path.join(path, "arrived")  # a sensor takes a folder only once it holds a file

@@ -29,9 +29,9 @@ def run_one(kind, world=None, **arguments):
     ("kind", "arguments", "launches", "slot_minutes"),
     [
         (S3KeySensor, {"bucket_key": "k", "poke_interval": 600}, 1, 60),
-        (S3KeySensor, {"mode": "reschedule", "poke_interval": 600}, 7, 0),
-        (S3KeySensor, {"deferrable": True}, 2, 0),
-        (S3KeySensorAsync, {}, 2, 0),
+        (S3KeySensor, {"bucket_key": "k", "mode": "reschedule", "poke_interval": 600}, 7, 0),
+        (S3KeySensor, {"bucket_key": "k", "deferrable": True}, 2, 0),
+        (S3KeySensorAsync, {"bucket_key": "k"}, 2, 0),
         (HttpSensor, {"endpoint": "up", "deferrable": True}, 2, 0),
         (HttpSensor, {"endpoint": "up", "deferrable": True, "response_check": bool}, 1, 60),
         (KubernetesPodOperator, {"image": "x", "timeout": 5}, 1, 60),
@@ -48,8 +48,8 @@ def test_a_stand_in_waits_for_the_given_time_in_its_own_way(kind, arguments, lau
 @pytest.mark.parametrize(
     ("kind", "arguments", "error"),
     [
-        (S3KeySensor, {"timeout": 600}, "AirflowSensorTimeout"),
-        (S3KeySensor, {"timeout": 600, "deferrable": True}, "AirflowSensorTimeout"),
+        (S3KeySensor, {"bucket_key": "k", "timeout": 600}, "AirflowSensorTimeout"),
+        (S3KeySensor, {"bucket_key": "k", "timeout": 600, "deferrable": True}, "AirflowSensorTimeout"),
         (KubernetesPodOperator, {"execution_timeout": timedelta(minutes=10)}, "AirflowTaskTimeout"),
     ],
 )
@@ -63,7 +63,7 @@ def test_it_times_out_on_a_given_time_but_never_on_the_default(kind, arguments, 
 @pytest.mark.parametrize(
     ("base", "arguments"),
     [
-        (S3KeySensor, {}),
+        (S3KeySensor, {"bucket_key": "k"}),
         (KubernetesPodOperator, {}),
         (SFTPSensor, {"path": "/in", "timeout": 1}),
         (SQLExecuteQueryOperator, {"sql": "select 1"}),
@@ -80,9 +80,9 @@ def test_a_subclass_keeps_its_arguments_and_the_mark(base, arguments):
 
 
 def test_a_subclass_that_needs_the_real_operator_is_stopped():
-    class Own(S3KeySensor):
-        def poke(self, context):
-            return self.hook.check_for_key("k")
+    class Own(KubernetesPodOperator):
+        def execute(self, context):
+            return self.hook.get_pod("k")
 
     assert "needs Own.hook" in run_one(Own)["t"].failure.message
 

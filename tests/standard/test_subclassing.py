@@ -9,7 +9,7 @@ from deferlab.sdk.definitions import timezone
 from deferlab.standard.dag_runs import TriggerDagRunOperator
 from deferlab.standard.external import ExternalTaskSensor
 from deferlab.standard.files import FileSensor
-from deferlab.standard.providers import HttpSensor
+from deferlab.standard.http.sensor import HttpSensor
 from deferlab.standard.python import PythonOperator, PythonSensor
 from deferlab.standard.stand_ins import StandInSensor
 from deferlab.standard.temporal import (

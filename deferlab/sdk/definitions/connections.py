@@ -1,16 +1,18 @@
 """Connections: where a service is and how to log in to it, kept under an id."""
 
 import json
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, InitVar, dataclass, field
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Any, Self, cast
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
+from deferlab.sdk.definitions import placeholders
 from deferlab.sdk.exceptions import AirflowException, AirflowNotFoundException
 
 _WHOLE_EXTRA = "__extra__"  # the field of a URI that holds an `extra` which is not flat text
@@ -80,7 +82,7 @@ class Connection:
         """The one that the simulation was given, or else the environment's. Its secrets are hidden now."""
         installation = runtime.installation()
         given = installation.connections.get(conn_id) if installation else None
-        text = given or runtime.environment_variable(f"AIRFLOW_CONN_{str(conn_id).upper()}")
+        text = given or os.environ.get(f"AIRFLOW_CONN_{str(conn_id).upper()}")
         if not text:
             return None
         found = cls.from_text(text, conn_id)
@@ -89,12 +91,18 @@ class Connection:
 
     @classmethod
     def get(cls, conn_id: str) -> Self:
-        """`find`, for a connection that must exist.
+        """`find`, for a connection that must exist. Under `assume`, a missing one is a placeholder.
 
-        :raises AirflowNotFoundException: if it does not.
+        :raises AirflowNotFoundException: if it is missing otherwise.
         """
         if found := cls.find(conn_id):
             return found
+        if placeholders.may_be_unknown():
+            message = Message(
+                "Connections that are not set became placeholders: {name}. Give them with --conn ID=URI.",
+                name=conn_id,
+            )
+            return cast(Self, placeholders.unset(f"Connection {conn_id}", message))
         raise AirflowNotFoundException(
             Message(
                 "There is no connection {conn_id!r}. Give it with --conn, or connections= in Python.",

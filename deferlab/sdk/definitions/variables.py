@@ -1,6 +1,7 @@
 """Variables: text that every task of a simulation can read and write."""
 
 import json
+import os
 from typing import Any
 
 from deferlab.messages import Message
@@ -17,7 +18,7 @@ def _text_of(key: str) -> str | None:
     stored = installation.variables.get(key) if installation else None
     if installation and key in installation.given_variables:
         return stored
-    text = runtime.environment_variable(f"AIRFLOW_VAR_{str(key).upper()}")
+    text = os.environ.get(f"AIRFLOW_VAR_{str(key).upper()}")
     return stored if text is None else text
 
 
