@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk.states import TriggerRule
 
@@ -71,28 +70,39 @@ class Scope:
         self._by_setup = tasks[0].is_setup
         if any(task.is_setup != self._by_setup for task in tasks):
             raise ValueError(Message("The tasks of one with block must be all setups or all teardowns."))
-        if _open and _open[-1]._by_setup != self._by_setup:
-            notes.refuse("with setup: ... with teardown: (nested blocks of both kinds)")
         first = tasks[0]
+        self._openers = list(tasks)
         if self._by_setup:
-            self._setups = list(tasks)
-            self._teardowns = _nearest(first, first.downstream_list, lambda task: task.is_teardown)
+            self._partners = _nearest(first, first.downstream_list, lambda task: task.is_teardown)
         else:
-            self._setups = _nearest(first, first.upstream_list, lambda task: task.is_setup)
-            self._teardowns = list(tasks)
+            self._partners = _nearest(first, first.upstream_list, lambda task: task.is_setup)
         self._dag = first.dag
         self._work: list[BaseOperator] = []
-        self._made_before: int | None = len(self._dag.task_dict)
+        self._made_before: int | None = None  # how many tasks the DAG had when it began to take new ones
+
+    @property
+    def _setups(self) -> "list[BaseOperator]":
+        return self._openers if self._by_setup else self._partners
+
+    @property
+    def _teardowns(self) -> "list[BaseOperator]":
+        return self._partners if self._by_setup else self._openers
 
     def add_task(self, task: Any) -> None:
         """Put a task that was made earlier into the block."""
         self._work += task.roots
 
     def open(self) -> Self:
-        """Enter the block."""
-        if _open:  # as in Airflow, an outer block takes no more tasks once an inner one has begun
-            _open[-1]._collect()
-        _open.append(self)
+        """Enter the block. New tasks go to it, and to the innermost block of the other kind."""
+        for scope in _innermost():
+            scope._collect()
+        outer = _open[self._by_setup]
+        # Airflow keeps only the partners that exist, so a block with none gets those of a block around it.
+        for scope, partners in zip(outer, sorted((each._partners for each in outer), key=bool), strict=True):
+            scope._partners = partners
+        outer.append(self)
+        for scope in _innermost():
+            scope._made_before = len(scope._dag.task_dict)
         return self
 
     def _collect(self) -> None:
@@ -101,24 +111,40 @@ class Scope:
             self._work += [task for task in new if not getattr(task, "is_mapped", False)]
             self._made_before = None
 
-    def _close(self) -> None:
+    def _join_work(self, other: "Scope | None") -> None:
+        """Put its work between its ends. The tasks that opened a block of the `other` kind go in between."""
         self._collect()
         if work := [task for task in self._work if not (task.is_setup or task.is_teardown)]:
             roots = [task for task in work if not task.upstream_task_ids] or work[:1]
             leaves = [task for task in work if not task.downstream_task_ids] or work[-1:]
-            _join(self._setups, roots)
-            _join(leaves, self._teardowns)
-        if _open:
-            _join(_open[-1]._setups, self._setups)
-            _join(self._teardowns, _open[-1]._teardowns)
+            _join(self._setups, other._setups if other and other._by_setup else roots)
+            _join(other._teardowns if other and not other._by_setup else leaves, self._teardowns)
+
+    def _leave(self) -> None:
+        blocks = _open[self._by_setup]
+        blocks.pop()
+        if blocks:
+            _join(blocks[-1]._setups, self._setups)
+            _join(self._teardowns, blocks[-1]._teardowns)
 
 
-_open: list[Scope] = []
+_open: dict[bool, list[Scope]] = {True: [], False: []}  # the blocks that setups opened, and the others
+
+
+def _innermost() -> list[Scope]:
+    return [blocks[-1] for blocks in _open.values() if blocks]
 
 
 def close_scope() -> None:
-    """Leave the innermost block, and draw its arrows."""
-    _open.pop()._close()
+    """Leave a block, and draw its arrows.
+
+    As in Airflow, this ends the innermost block of each kind, and those further out take no more tasks.
+    """
+    ending = _innermost()
+    for scope in ending:
+        scope._join_work(next((other for other in ending if other is not scope), None))
+    for scope in ending:
+        scope._leave()
 
 
 def _join(earlier: "Iterable[BaseOperator]", later: "list[BaseOperator]") -> None:
