@@ -24,6 +24,7 @@ from deferlab.engine import settings, trigger_rules
 from deferlab.engine.dag_run import DagRun
 from deferlab.engine.execution import serialization
 from deferlab.engine.execution.callbacks import run_callbacks_without_worker
+from deferlab.engine.execution.start_triggers import start_trigger_args_of
 from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.schedules.task_dates import may_start_without_past
 from deferlab.engine.task_instance import TaskInstance
@@ -157,8 +158,7 @@ class Scheduler:
 
     def _start_from_trigger(self, ti: TaskInstance) -> None:
         """Defer the task at once, with the arguments that its operator declares."""
-        args = ti.task.start_trigger_args
-        assert args
+        args = start_trigger_args_of(ti)
         ti.try_started_at = self._clock.now
         ti.resume = (args.next_method, serialization.store_loosely(args.next_kwargs or {}))
         deferral = Deferral(

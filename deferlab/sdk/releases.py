@@ -52,6 +52,7 @@ class Release:
     blocked_triggerer_stops_heartbeat: bool  # so that another may take over its triggers
     triggerer_renders_templates: bool  # of a task that starts from its trigger
     start_trigger_function_is_error: bool  # among its trigger_kwargs, as the file is parsed
+    stock_sensors_share_start_trigger_args: bool  # all of one class get those of the last in the file
     failed_event_is_retried: bool  # TaskFailedEvent
     has_awaiting_input: bool
 
@@ -68,6 +69,7 @@ class Release:
     hooks_run_beside_methods: bool  # the pre_execute and post_execute arguments
     hooks_have_current_context: bool  # get_current_context() in pre_execute and the like
     post_execute_comes_before_xcom: bool  # and is not given the result
+    map_index_is_rendered_before_xcom: bool  # so an error in map_index_template loses the result
     skip_calls_success_callback: bool
     success_comes_before_callbacks: bool  # the other states always come after theirs
     skipping_ends_execution: bool  # when a branch skips other tasks
@@ -155,6 +157,7 @@ RELEASES = (
         blocked_triggerer_stops_heartbeat=True,
         triggerer_renders_templates=True,
         start_trigger_function_is_error=True,
+        stock_sensors_share_start_trigger_args=False,
         failed_event_is_retried=True,
         has_awaiting_input=True,
         try_number_rises_on_failure=True,
@@ -169,6 +172,7 @@ RELEASES = (
         hooks_run_beside_methods=True,
         hooks_have_current_context=True,
         post_execute_comes_before_xcom=True,
+        map_index_is_rendered_before_xcom=True,
         skip_calls_success_callback=False,
         success_comes_before_callbacks=True,
         skipping_ends_execution=True,
@@ -246,6 +250,7 @@ RELEASES = (
         blocked_triggerer_stops_heartbeat=False,
         triggerer_renders_templates=False,
         start_trigger_function_is_error=False,
+        stock_sensors_share_start_trigger_args=True,
         failed_event_is_retried=False,
         has_awaiting_input=False,
         try_number_rises_on_failure=False,
@@ -260,6 +265,7 @@ RELEASES = (
         hooks_run_beside_methods=False,
         hooks_have_current_context=False,
         post_execute_comes_before_xcom=False,
+        map_index_is_rendered_before_xcom=False,
         skip_calls_success_callback=True,
         success_comes_before_callbacks=False,
         skipping_ends_execution=False,

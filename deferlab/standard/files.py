@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
+from deferlab.engine.execution.start_triggers import StockStartTriggerArgs
 from deferlab.machine import notes
 from deferlab.machine.disk import Disk
 from deferlab.messages import Message
@@ -129,8 +130,8 @@ class FileSensor(BaseSensorOperator, SkipsInAirflow2):
         elif self.start_from_trigger:
             classpath, arguments = self.__trigger().serialize()
             timeout = timedelta(seconds=self.timeout)
-            self.start_trigger_args = StartTriggerArgs(
-                classpath, "execute_complete", arguments, timeout=timeout
+            self.start_trigger_args = StockStartTriggerArgs(
+                classpath, "execute_complete", arguments, timeout=timeout, holder="FileSensor"
             )
             vars(self).pop("path", None)  # it was worked out from templates not yet rendered
 

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any, ClassVar
 
 from deferlab.engine.execution.runtime_ti import note_airflow_2_only
+from deferlab.engine.execution.start_triggers import StockStartTriggerArgs
 from deferlab.engine.schedules.timetable import plain_utc
 from deferlab.messages import Message
 from deferlab.sdk import runtime
@@ -15,7 +16,7 @@ from deferlab.sdk.definitions import timezone
 from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
-from deferlab.sdk.trigger import BaseTrigger, StartTriggerArgs, TaskSuccessEvent, TriggerEvent
+from deferlab.sdk.trigger import BaseTrigger, TaskSuccessEvent, TriggerEvent
 from deferlab.standard.branching import SkipsInAirflow2
 from deferlab.standard.moving_targets import note_moving_argument
 from deferlab.standard.newer_arguments import HasNewerArguments
@@ -159,12 +160,14 @@ class _WaitsForMoment(BaseSensorOperator, SkipsInAirflow2):
         trigger = DateTimeTrigger(moment, end_from_trigger=self.end_from_trigger)
         self.defer(trigger=trigger, method_name="execute_complete", timeout=timeout)
 
-    def _start_from_date_time_trigger(self, target_time: Any) -> None:
+    def _start_from_date_time_trigger(self, target_time: Any, holder: str) -> None:
         self.start_from_trigger = True
         if not runtime.release().triggerer_renders_templates:
             target_time = _instant(target_time)  # so a template makes the file fail to load
         kwargs = {"target_time": target_time, "end_from_trigger": self.end_from_trigger}
-        self.start_trigger_args = StartTriggerArgs(_DATE_TIME_TRIGGER, "execute_complete", kwargs)
+        self.start_trigger_args = StockStartTriggerArgs(
+            _DATE_TIME_TRIGGER, "execute_complete", kwargs, holder=holder
+        )
 
     def execute_complete(self, context: Context, event: Any = None) -> None:
         """The time has come, and nothing is left to do."""
@@ -324,7 +327,7 @@ class TimeSensor(HasNewerArguments, _WaitsForMoment):
         self.target_datetime = self.__today()
         self.__as_parsed = self.target_datetime
         if self.start_from_trigger:
-            self._start_from_date_time_trigger(self.target_datetime)
+            self._start_from_date_time_trigger(self.target_datetime, "TimeSensorAsync")
 
     def __today(self) -> dt.datetime:
         zone = self.dag.timezone
@@ -440,4 +443,4 @@ class DateTimeSensorAsync(DateTimeSensor):
         super().__init__(**kwargs)
         self.end_from_trigger = end_from_trigger
         if start_from_trigger:
-            self._start_from_date_time_trigger(self.target_time)
+            self._start_from_date_time_trigger(self.target_time, "DateTimeSensorAsync")

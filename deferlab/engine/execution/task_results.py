@@ -18,8 +18,15 @@ def push_result(ti: TaskInstance, task: BaseOperator, context: Context, result: 
 
     Nothing is stored for None, or if `do_xcom_push` is off.
     """
-    if task.map_index_template is not None:
+    renders_first = ti.deployment.release.map_index_is_rendered_before_xcom
+    if renders_first:
         on_worker.render_map_index(task, context)
+    _store(ti, task, result)
+    if not renders_first:
+        on_worker.render_map_index(task, context)
+
+
+def _store(ti: TaskInstance, task: BaseOperator, result: Any) -> None:
     if ti.run.expansion:
         on_worker.check_mappable(ti, result if task.do_xcom_push else None)
     if result is None or not task.do_xcom_push:

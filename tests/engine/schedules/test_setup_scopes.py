@@ -12,7 +12,6 @@ from deferlab import (
     EmptyOperator,
     PythonOperator,
     TriggerRule,
-    Unsupported,
     simulate,
 )
 from deferlab.sdk.states import FINISHED
@@ -81,7 +80,20 @@ def test_what_airflow_refuses_is_refused():
             pass
         with pytest.raises(ValueError, match="trigger rule"):
             teardown_task(task(print, trigger_rule="all_done"))
-        with opens, pytest.raises(Unsupported, match="nested"), EmptyOperator(task_id="t").as_teardown():
-            pass
     with pytest.raises(ValueError, match="must be all_success"):
         simulate(dag)
+
+
+def test_nested_blocks_of_both_kinds_get_the_arrows_that_airflow_gives_them():
+    def empty(name):
+        return EmptyOperator(task_id=name)
+
+    with DAG("d") as dag:
+        with empty("closes").as_teardown():
+            with empty("opens").as_setup():
+                empty("inside")
+            empty("after")
+        with empty("outer").as_setup(), empty("inner").as_setup() >> empty("end").as_teardown():
+            empty("work")
+    arrows = {f"{task.task_id}>{other}" for task in dag.tasks for other in task.downstream_task_ids}
+    assert arrows == {"opens>inside", "inside>closes", "inner>outer", "outer>work", "work>end", "inner>end"}
