@@ -26,7 +26,6 @@ NOT_IN_SHORT_STEPS = {
     "05",
     # deferring
     # triggers
-    "07",
     # timeouts
     "08",
     # capstone

@@ -3,11 +3,21 @@
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from deferlab.course.exercises import Trial, exercise, with_arguments
+from deferlab.course.checks import (
+    DAG,
+    Trial,
+    World,
+    _,
+    exercise,
+    first_cause,
+    format_duration,
+    with_arguments,
+)
 from deferlab.course.lessons.trigger_checks import (
     SLACK,
     TRIGGER_ERRORS,
@@ -16,14 +26,12 @@ from deferlab.course.lessons.trigger_checks import (
     imported,
     require_portable,
     with_slow_disk,
+    with_triggerer_elsewhere,
 )
-from deferlab.locales import _
-from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.trigger import BaseTrigger
 from deferlab.world.clients import Client
-from deferlab.world.world import World
 
 _MINUTE = 60
 
@@ -54,8 +62,23 @@ def _expect_prompt(trial: Trial, ready_at: float, patience: float) -> None:
     trial.expect(
         trial["wait"].state == "success" and (trial["wait"].ended_at or 0) <= ready_at + patience + SLACK,
         wanted=_("The trigger fires at its first look after the wait is over."),
-        cause=_("Keep the loop: look once a minute, and yield as soon as the condition holds."),
     )
+
+
+def _received(trial: Trial) -> str:
+    return _("The task received `{event}`.", event=repr(trial["wait"].return_value)[:200])
+
+
+@exercise("fill", "tea_trigger.py")
+def first_event(file: Path) -> None:
+    """The trigger must send "ready" after its sleep."""
+    with imported(file) as module:
+        trial = _waiting(_("The trigger waits five minutes."), module.TeaTrigger, World())
+        expect_sound_trigger(trial, module, ready_at=5 * _MINUTE)
+        wait = trial["wait"]
+        wanted = _('The task receives `"ready"` after five minutes.')
+        trial.expect(wait.state_at(5 * _MINUTE + SLACK) == "success", wanted=wanted)
+        trial.expect(wait.return_value == "ready", happened=_received(trial), wanted=wanted)
 
 
 @exercise("repair", "batch_trigger.py")
@@ -63,7 +86,7 @@ def lost_on_the_way(file: Path) -> None:
     """The trigger's arguments and its event must survive serialization."""
     with imported(file) as module:
         for folder, count in (("/data/orders", 3), ("/data/returns", 1), ("/data/stock", 5)):
-            world = World()
+            world = with_slow_disk(World())
             paths = [f"{folder}/part-{number}.csv" for number in range(1, 7)]
             for number, path in enumerate(paths, 1):
                 world.file_arrives(path, at=number * 10 * _MINUTE)
@@ -74,7 +97,7 @@ def lost_on_the_way(file: Path) -> None:
             event = trial["wait"].return_value
             trial.expect(
                 isinstance(event, list) and sorted(Path(str(n)).as_posix() for n in event) == paths[:count],
-                happened=_("The task received `{event}`.", event=repr(event)[:200]),
+                happened=_received(trial),
                 wanted=_("The event is the list of the files' paths."),
                 cause=_("Send each path as a string, in one list."),
             )
@@ -94,12 +117,20 @@ def good_neighbour(file: Path) -> None:
             trial = _waiting(situation, partial(module.ReportTrigger, path), world)
             expect_sound_trigger(trial, module, ready_at=minutes * _MINUTE)
             _expect_prompt(trial, minutes * _MINUTE, _MINUTE + latency)
-            calls = len(trial.run.calls("sftp"))
+            asked = [call.at for call in trial.run.calls("sftp")]
+            gaps = [later - earlier for earlier, later in pairwise([0.0, *asked])]
+            no_sleep = _("Sleep between two questions. Without `await`, `asyncio.sleep` does not wait.")
             trial.expect(
-                calls <= minutes + 3,
-                happened=_("The trigger asked the server {count} times.", count=calls),
+                len(asked) <= minutes + 3,
+                happened=_("The trigger asked the server {count} times.", count=len(asked)),
                 wanted=_("It asks once a minute."),
-                cause=_("Sleep between two questions. Without `await`, `asyncio.sleep` does not wait."),
+                cause=first_cause((min(gaps[1:], default=_MINUTE) < latency + 1, no_sleep)),
+            )
+            longest = max(gaps, default=0)
+            trial.expect(
+                longest <= _MINUTE + latency + 5,
+                happened=_("The trigger left {time} between two questions.", time=format_duration(longest)),
+                wanted=_("It asks once a minute."),
             )
 
 
@@ -129,7 +160,7 @@ def spare_the_job(file: Path) -> None:
             _expect_prompt(trial, minutes * _MINUTE, _MINUTE)
             trial.expect(
                 trial["wait"].return_value == outcome,
-                happened=_("The task received `{event}`.", event=repr(trial["wait"].return_value)[:200]),
+                happened=_received(trial),
                 wanted=_("The event is the job's final status."),
                 cause=_("Leave `run` as it was."),
             )
@@ -150,14 +181,13 @@ def production_trigger(file: Path) -> None:
     """The trigger must not block on a slow disk, and must keep its deadline across restarts."""
     require_portable(file)
     with imported(file) as module:
-        for path, minutes, interval in (("/data/rates.csv", 7, 300), ("/data/fees.csv", 21.2, 30)):
+        for path, minutes, interval in (("/data/rates.csv", 12, 300), ("/data/fees.csv", 21.2, 30)):
             world = with_slow_disk(World().file_arrives(path, at=minutes * _MINUTE))
             situation = _("The disk is slow, and the file arrives after {minutes} minutes.", minutes=minutes)
             trial = _optional_file(module, situation, world, path=path, interval=interval)
             expect_sound_trigger(trial, module, ready_at=minutes * _MINUTE)
-            _expect_found(
-                trial, _('Look for `self.path` on every round, and send `"found"` when it is there.')
-            )
+            look = _('Look for `self.path` on every round, and send `"found"` when it is there.')
+            _expect_found(trial, look)
             expect_pace(trial, due=-(-minutes * _MINUTE // interval) * interval)
 
         never = _("The file never arrives.")
@@ -170,7 +200,7 @@ def production_trigger(file: Path) -> None:
             "A restart runs `__init__` and `run` again. Work out the deadline in `execute`, and serialize it."
         )
         for situation, world, patience, triggerers, cause in (
-            (never, World(), 50, 1, gives_up),
+            (never, with_slow_disk(World()), 50, 1, gives_up),
             (restarted, World().restart_triggerer(at="20m"), 30, 1, starts_over),
             (killed, World().kill_triggerer(at="20m"), 45, 2, starts_over),
         ):
@@ -182,6 +212,18 @@ def production_trigger(file: Path) -> None:
                 wanted=_("The task is skipped after {minutes} minutes.", minutes=patience),
                 cause=cause,
             )
+
+        situation = _("The triggerer runs on another machine than the worker, and the file never arrives.")
+        trial = _optional_file(module, situation, with_triggerer_elsewhere(World()))
+        wait = trial["wait"]
+        trial.expect(
+            wait.state == "skipped" and 30 * _MINUTE <= (wait.ended_at or 0) <= 31 * _MINUTE + SLACK,
+            wanted=_("The task is skipped after {minutes} minutes.", minutes=30),
+            cause=_(
+                "`time.monotonic()` and its kin count from a different moment on each machine. Work out the"
+                " deadline from `timezone.utcnow()`."
+            ),
+        )
 
         world = World().stop_triggerer(at="20m").file_arrives("/data/rates.csv", at="25m")
         situation = _("No triggerer runs from minute 20 to minute 40. The file arrives at minute 25.")

@@ -4,22 +4,25 @@ import inspect
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from deferlab import events
-from deferlab.course.exercises import Trial, crash, require
+from deferlab.course.exercises import Trial, crash, first_cause, require
+from deferlab.course.lessons.resume_checks import RESUME_ERRORS, expect_resumable
 from deferlab.course.portability import deferlab_import_in
 from deferlab.durations import format_duration
 from deferlab.loading.imports import airflow_imports
 from deferlab.locales import _
+from deferlab.machine.clock import TICKS
 from deferlab.world.deployment import WorldDeployment
 from deferlab.world.world import World
 
 SLACK = 20  # seconds, for the scheduler, the triggerer and the calls themselves
-# A trigger's own errors, which `expect_sound_trigger` explains.
-TRIGGER_ERRORS = ("TypeError",)
+# `expect_sound_trigger` explains these.
+TRIGGER_ERRORS = (*RESUME_ERRORS, "ImportError", "ModuleNotFoundError")
 _SLOW_DISK_SECONDS = 2
 
 
@@ -45,10 +48,10 @@ def require_portable(file: Path) -> None:
 
 
 def with_slow_disk(world: World) -> World:
-    """Each look at a file under /data takes time, as on a network disk."""
+    """Each call on a path under /data takes time, as on a network disk, whichever function makes it."""
 
-    def delay(function: str, path: str) -> None:
-        if function in ("stat", "open") and Path(path).parts[1:2] == ("data",):
+    def delay(_function: str, path: str) -> None:
+        if Path(path).parts[1:2] == ("data",):
             time.sleep(_SLOW_DISK_SECONDS)
 
     def slow_down(deployment: WorldDeployment) -> None:
@@ -58,25 +61,30 @@ def with_slow_disk(world: World) -> World:
     return world.at(0, slow_down)
 
 
+def with_triggerer_elsewhere(world: World) -> World:
+    """The triggerer starts a minute late, on a machine whose ``time.monotonic()`` is a month further on."""
+
+    def change_machine(deployment: WorldDeployment) -> None:
+        deployment.clock.uptime += 30 * 86400 * TICKS  # safe only while no event loop has a timer
+
+    return world.stop_triggerer(at=0).at(50, change_machine).start_triggerer(at=60)
+
+
 def expect_sound_trigger(trial: Trial, module: ModuleType, ready_at: float) -> None:
     """What holds for any trigger of the task `wait`. It must not fire before `ready_at` seconds."""
     wait = trial["wait"]
     errors = wait.events_of(events.ERROR)
     deferrals = [event.value for event in wait.events_of(events.DEFER)]
-    for error in errors[:1]:
-        trial.expect(
-            error.actor != "worker" or error.value.name not in TRIGGER_ERRORS,
-            happened=_raised(error.value.name, error.value.message),
-            wanted=_("The task defers, and resumes when its trigger fires."),
-            cause=_(
-                "A trigger needs `serialize` and `run`, its arguments must be plain data, and the method that"
-                " resumes must accept `event`."
-            ),
+    if (failure := wait.failure) and not failure.traceback and "unpack" in failure.message:
+        raise replace(
+            crash(failure, trial), cause=_("`serialize` must return two things: a path and a dict.")
         )
+    expect_resumable(trial, "wait")
     trial.expect(
         deferrals,
         wanted=_("The task defers, and resumes when its trigger fires."),
-        cause=_("`execute` must call `self.defer` with your trigger."),
+        happened=crash(wait.failure).happened if wait.failure else None,
+        cause=first_cause((not wait.failure, _("`execute` must call `self.defer` with your trigger."))),
     )
     home, _dot, name = deferrals[0].classpath.rpartition(".")
     trial.expect(
@@ -90,7 +98,7 @@ def expect_sound_trigger(trial: Trial, module: ModuleType, ready_at: float) -> N
             raise crash(error.value, trial)
         trial.expect(
             False,
-            happened=_raised(error.value.name, error.value.message),
+            happened=crash(error.value).happened,
             wanted=_("The trigger runs, and its event reaches the task."),
             cause=_why_it_failed(error.value.message),
         )
@@ -138,13 +146,11 @@ def expect_pace(trial: Trial, due: float) -> None:
     )
 
 
-def _raised(name: str, message: str) -> str:
-    return _("Your code raised `{error}`: {message}", error=name, message=message[:500])
-
-
 def _why_it_failed(message: str) -> str:
     if "__init__" in message:
         return _("The dict in `serialize` must match the arguments of `__init__`, name for name.")
+    if "without yielding" in message:
+        return _("`run` ended with no event. It must reach a `yield TriggerEvent(...)`.")
     return _("`run` must be `async`, and must `yield` a `TriggerEvent` that holds only plain data.")
 
 
