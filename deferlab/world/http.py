@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -110,6 +110,15 @@ def route(
         raise invalid("json", data, error) from None
 
 
+def routes_for(routes: Iterable[Route], request: Request) -> list[Route]:
+    """Those that answer the request at some time, in the order in which they were given."""
+    address = _Address.of(request.url)
+    found = [route for route in routes if route.covers(request.method, address)]
+    if any(route.query for route in found):  # a plain URL stands only for queries that have no route
+        return [route for route in found if route.query or "*" in route.url]
+    return found
+
+
 def service_named(name: str) -> str:
     """The name of a service as it is, or the host of a URL."""
     return urlsplit(name).netloc.rpartition("@")[2].lower() if "://" in name else name
@@ -132,14 +141,6 @@ class HttpServers:
         self._services = services
         self.routes: list[Route] = []
         self.fallback: Callable[[Request], Response | None] | None = None
-
-    def routes_for(self, request: Request) -> list[Route]:
-        """Those that answer it at some time, in the order in which they were given."""
-        address = _Address.of(request.url)
-        found = [route for route in self.routes if route.covers(request.method, address)]
-        if any(route.query for route in found):  # a plain URL stands only for queries that have no route
-            return [route for route in found if route.query or "*" in route.url]
-        return found
 
     def has_route_to(self, url: str) -> bool:
         """Whether some route has that URL, whatever its method and query."""
@@ -171,7 +172,7 @@ class HttpServers:
         return Reply(DEFAULT_LATENCY if latency is None else latency, answer and answer.as_sent_for(request))
 
     def _response_to(self, request: Request) -> Response | None:
-        if routes := self.routes_for(request):
+        if routes := routes_for(self.routes, request):
             now = max(self._deployment.clock.now, 0)  # a sought run may begin before the start
             return next((route.response for route in reversed(routes) if route.at <= now), _NOT_FOUND)
         return self.fallback(request) if self.fallback else None

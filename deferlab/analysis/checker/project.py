@@ -88,8 +88,10 @@ class Project:
     def testers(self) -> list[TaskTester]:
         """A tester for the first task of each group that is run, unless its code has run away."""
         testers = []
+        routes = self.world.routes if self.world else []
         for group in self.groups[: self.tested_count]:
-            tester = TaskTester(group[0], [task.task_id for task in group], self.settings, self.simulator)
+            names = [task.task_id for task in group]
+            tester = TaskTester(group[0], names, self.settings, self.simulator, routes)
             if tester.may_run and tester.plain_trials:  # run now, so that the next one knows of a runaway
                 testers.append(tester)
         return testers
@@ -259,7 +261,7 @@ def _by_value(value: Any, depth: int = 3) -> object:
 
 
 def _replaces_the_code(note: Note) -> bool:
-    return note.kind == "assumed" and note.code in ("stand-in",)
+    return note.kind == "assumed" and note.code in ("stand-in", "unscripted", "takes")
 
 
 def _has_backlog(dag: DAG, settings: Settings) -> bool:

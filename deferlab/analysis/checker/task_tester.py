@@ -1,15 +1,22 @@
 """Run one waiting task apart from its DAG, in worlds built to test it."""
 
+import math
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.checker.assumed_events import AssumedEvents
 from deferlab.analysis.checker.bounded import MANY_STEPS, STEPS, Simulator
+from deferlab.analysis.checker.deferrals import defer_calls_of
 from deferlab.analysis.checker.instruments import DEFERRING, Deferring, Feed, Probe
+from deferlab.analysis.checker.job_server import JobServer
+from deferlab.analysis.pokes import poke_of
+from deferlab.analysis.source import methods, methods_with_helpers
 from deferlab.analysis.variants import only, with_changes, without_limits
 from deferlab.analysis.waiting import waits
 from deferlab.engine.mapping.plan import FIRST_ONLY
@@ -18,17 +25,20 @@ from deferlab.engine.settings import Settings
 from deferlab.engine.transitions import TRIGGERER
 from deferlab.events import Event
 from deferlab.looks import LOOK, DiskWatch
+from deferlab.machine.patches.guard import IOBlocked
 from deferlab.machine.usercode import Failure, Location
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.states import DEFERRED, RUNNING, TriggerRule
 from deferlab.standard.branching import SkipMixin
+from deferlab.world.http import Route
 from deferlab.world.world import World
 
 _MOST_UPSTREAM_TASKS = 20
 _USUAL_DELAY = 600  # virtual seconds until a condition is made to hold
 _FOR_EVER = "3650d"
+_MADE_UP_CONNECTION = "http://service.invalid"
 _MOST_STAGES = 3  # a wait may ask for a second file only once it has the first
 
 
@@ -69,6 +79,25 @@ class Trial:
         return [event for event in self.task.events_of(events.CALL) if event.value.action in actions]
 
     @property
+    def requests(self) -> list[Event[events.HttpCall]]:
+        """Its HTTP requests."""
+        return [e for e in self.task.events_of(events.CALL) if isinstance(e.value, events.HttpCall)]
+
+    @property
+    def http_polls(self) -> int:
+        """At how many moments it made the HTTP request that it made most often."""
+        moments = {(round(event.at), event.value.action, event.value.detail) for event in self.requests}
+        return max(Counter(moment[1:] for moment in moments).values(), default=0)
+
+    @property
+    def missing_connection(self) -> str | None:
+        """The id of the connection for lack of which it failed, or None."""
+        failure = self.failure
+        is_missing = failure and failure.name == "AirflowNotFoundException"
+        named = re.search(r"'([^']+)'", failure.message) if failure and is_missing else None
+        return named[1] if named else None
+
+    @property
     def files_sought(self) -> dict[tuple[str | None, str], None]:
         """The local files that it did not find and the remote ones it asked for: (service, path) keys."""
         missed = [event.value.path for event in self.task.events_of(LOOK) if not event.value.found]
@@ -104,12 +133,20 @@ class TaskTester:
     """Runs one task in several worlds. Each named trial is run once, when a rule first asks for it.
 
     The upstream tasks that neither wait nor branch run first, so that their XComs exist. `task_ids` names
-    all the tasks that behave like this one, and to which its findings apply.
+    all the tasks that behave like this one, and to which its findings apply. `routes` are those of the
+    user's world.
     """
 
     def __init__(
-        self, task: BaseOperator, task_ids: list[str], settings: Settings, simulator: Simulator
+        self,
+        task: BaseOperator,
+        task_ids: list[str],
+        settings: Settings,
+        simulator: Simulator,
+        routes: Sequence[Route],
     ) -> None:
+        self._routes = routes
+        self.server: JobServer | None = None  # set by `never_ready`, if the task speaks HTTP
         self._simulator = simulator
         self.task = task
         self.task_ids = task_ids
@@ -187,12 +224,52 @@ class TaskTester:
         wanted = {} if delay is None else {file: None for trial in self.trials for file in trial.files_sought}
         for service, path in wanted:
             world.file_arrives(path, self.never_ready.began + delay if delay else 0, on=service)
+        if self.server:
+            ends_at = math.inf if delay is None else delay and self.never_ready.began + delay
+            world.at(0, partial(self.server.serve, ends_at, outcome))
         return world
 
     @cached_property
     def never_ready(self) -> Trial:
         """The trial in which no file arrives and no job ends."""
-        return self._kept(self._run(self.world()))
+        trial = self._run(self.world())
+        if isinstance(trial.forbidden_error, IOBlocked) or trial.missing_connection:
+            trial = self._with_a_server(trial) or trial
+        return self._kept(trial)
+
+    def _with_a_server(self, refused: Trial) -> Trial | None:
+        """Try again with a made-up web service, and keep that for all trials if the task understands it."""
+        triggers = [type(deferring.trigger) for deferring in refused.deferrings[:1]]
+        triggers = triggers or [site.trigger for site in defer_calls_of(self.operator) if site.trigger]
+        polling = [function for trigger in triggers for function in methods_with_helpers(trigger, "run")]
+        polling += poke.with_helpers() if (poke := poke_of(self.task)) else []
+        others = methods_with_helpers(self.operator, *(each.node.name for each in methods(self.operator)))
+        settings = self._settings
+        self.server = JobServer(polling or others, others, self._routes)
+        trial: Trial | None = refused
+        for _ in range(_MOST_STAGES):
+            if trial and (name := trial.missing_connection) and not settings.allow_io:
+                connections = {**self._settings.connections, name: _MADE_UP_CONNECTION}
+                self._settings = replace(self._settings, connections=connections)
+            if not (trial := self.run(self.world())) or not trial.missing_connection:
+                break
+        if trial and trial.requests and self._understands(self.server, trial):
+            return trial
+        self.server = None
+        self._settings = settings
+        return None
+
+    def _understands(self, server: JobServer, running: Trial) -> bool:
+        """Whether the task can tell when the job ends. One that misreads would give false findings."""
+        if running.http_polls > 1:
+            ended = self.run(self.world(delay=0))
+            return bool(ended and ended.http_polls < running.http_polls and not ended.trigger_failure)
+        only_starts_work = not running.task.pokes and all(
+            event.actor != TRIGGERER and event.value.action != "GET" for event in running.requests
+        )
+        # A task that tests for "running" may be waiting for just that.
+        awaits_the_end = server.is_for_a_job and not server.tests_for_running
+        return not running.failure and (only_starts_work or awaits_the_end)
 
     @cached_property
     def never_ready_for_long(self) -> Trial:
@@ -210,7 +287,7 @@ class TaskTester:
         """The trial in which the condition comes true during the wait; `never_ready` if it cannot."""
         trial = self.never_ready
         for _ in range(_MOST_STAGES):
-            if not self.may_run or not (trial.files_sought or trial.calls("status")):
+            if not self.may_run or not (trial.files_sought or trial.calls("status") or trial.http_polls > 1):
                 break
             known = {file for earlier in self.trials for file in earlier.files_sought}
             trial = self._kept(self._run(self.world(delay=self.delay)))
@@ -221,7 +298,9 @@ class TaskTester:
     @cached_property
     def bad_job_endings(self) -> dict[str, Trial]:
         """By status, the trials in which its job fails, is cancelled or gets an unknown status."""
-        outcomes = ("failed", "cancelled", "unknown") if self.never_ready.calls("status") else ()
+        outcomes = ["failed", "cancelled", "unknown"] if self.never_ready.calls("status") else []
+        if self.server and self.never_ready.http_polls > 1:
+            outcomes = outcomes or self.server.bad_endings
         trials = {name: self.run(self.world(delay=self.delay, outcome=name)) for name in outcomes}
         return {name: trial for name, trial in trials.items() if trial}
 
@@ -244,6 +323,8 @@ class TaskTester:
     def has_real_inputs(self) -> bool:
         """Whether every upstream task really ran and succeeded, so the task saw what it would in its DAG."""
         others = [task for task in self.never_ready.run if task is not self.never_ready.task]
-        return not self._omits_upstream_tasks and all(
-            task.state == "success" and not task.assumed for task in others
+        return (
+            not self._omits_upstream_tasks
+            and not self.server
+            and all(task.state == "success" and not task.assumed for task in others)
         )

@@ -1,6 +1,7 @@
 """A triggerer's restart runs every trigger again from the top."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from deferlab.analysis.checker.bounded import MANY_STEPS
@@ -39,6 +40,7 @@ REPEATED_SIDE_EFFECT = Rule(
 _NEGLIGIBLE = 20
 _HARMFUL = 60
 _DOWNTIME = 5
+_ONLY_ASKS = re.compile(r"token|auth|log.?in|sign.?in|session|search|graphql|status", re.IGNORECASE)
 
 
 def check(project: Project) -> Results:
@@ -145,20 +147,28 @@ def _stored_monotonic(trigger: type) -> Iterator[Finding]:
                 yield DEADLINE_RESTARTS.warning(function.at(node), problem)
 
 
+def _posts(tester: TaskTester, trigger: type) -> Iterator[Finding]:
+    """A trigger that posts once and then polls has started the work itself."""
+    made = [event.value for event in tester.never_ready.requests if event.actor == TRIGGERER]
+    posts = [call for call in made if call.action == "POST" and not _ONLY_ASKS.search(call.detail)]
+    if len(posts) == 1 and tester.never_ready.http_polls > 1:
+        problem = Message("The trigger sends POST {url} each time that it starts.", url=posts[0].detail)
+        yield REPEATED_SIDE_EFFECT.warning(_line_calling(trigger, "post"), problem, *tester.task_ids)
+
+
+def _line_calling(trigger: type, name: str) -> Location | None:
+    functions = methods_with_helpers(trigger, "run")
+    lines = (f.at(call) for f in functions for call in f.calls if last_name(call.func) == name)
+    return next(lines, None) or _first_wait(trigger)
+
+
 def _side_effects(tester: TaskTester, trigger: type) -> Iterator[Finding]:
+    yield from _posts(tester, trigger)
     made = [event for event in tester.never_ready.calls("submit", "send") if event.actor == TRIGGERER]
     if not made:
         return
     action = made[0].value.action
     again = tester.run(tester.world().restart_triggerer(made[0].at + 1))
     if again and len(again.calls(action)) > len(tester.never_ready.calls(action)):
-        lines = [
-            f.at(call)
-            for f in methods_with_helpers(trigger, "run")
-            for call in f.calls
-            if last_name(call.func) == action
-        ]
         problem = Message("After a restart, the trigger called {action}() again.", action=action)
-        yield REPEATED_SIDE_EFFECT.error(
-            lines[0] if lines else _first_wait(trigger), problem, *tester.task_ids
-        )
+        yield REPEATED_SIDE_EFFECT.error(_line_calling(trigger, action), problem, *tester.task_ids)

@@ -75,6 +75,11 @@ def _succeeded_too_soon(tester: TaskTester, trigger: type | None) -> Iterator[Fi
             yield rule.error(
                 at, Message("The task succeeded while its job was still running."), *tester.task_ids
             )
+    elif tester.server and trial.calls("GET", "HEAD"):
+        # Giving up and succeeding may be meant, and one that is not is found by feeding its event.
+        if trial.http_polls < 2 and (trial.task.pokes or (trigger and polls(trigger))):
+            problem = Message("The task succeeded while its job was still running.")
+            yield NEVER_WAITS.warning(at, problem, *tester.task_ids)
     elif trial.files_sought:
         path = next(iter(trial.files_sought))[1]
         problem = Message("The task succeeded although {path} never arrived.", path=path)

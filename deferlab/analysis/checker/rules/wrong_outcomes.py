@@ -52,6 +52,7 @@ _MEANT_TO_RUN = re.compile(
     r"optional|always|anyway|regardless|must|continue|carry|clean|notify|alert", re.IGNORECASE
 )
 _MOST_EVENTS_TRIED = 8
+_SECOND_LOOKS = 3  # a task may ask again to be sure of a failure, or for its details
 
 
 def check(project: Project) -> Results:
@@ -88,16 +89,24 @@ def deciding_line(tester: TaskTester) -> Location | None:
 
 
 def _job_endings(tester: TaskTester, project: Project) -> Iterator[Finding]:
-    if tester.becomes_ready.task.state is not SUCCESS or tester.never_ready.task.state is SUCCESS:
+    never = tester.never_ready
+    if tester.becomes_ready.task.state is not SUCCESS or (
+        never.task.state is SUCCESS and never.http_polls < 2
+    ):
         return  # it fails for another reason, or never waits at all
     for status, trial in tester.bad_job_endings.items():
-        if trial.task.state is SUCCESS:
-            problem = Message("The task succeeded although its job ended as {status!r}.", status=status)
-            yield FALSE_SUCCESS.finding(status != "unknown", deciding_line(tester), problem, *tester.task_ids)
-        elif status != "unknown" and (trial.task.state not in FINISHED or facts.timed_out(trial.task)):
+        word = tester.server.word_for(status) if tester.server else status
+        asks_on = trial.http_polls > tester.becomes_ready.http_polls + _SECOND_LOOKS
+        if trial.task.state is SUCCESS and not asks_on:
+            is_real = status in tester.server.words if tester.server else status != "unknown"
+            problem = Message("The task succeeded although its job ended as {status!r}.", status=word)
+            yield FALSE_SUCCESS.finding(is_real, deciding_line(tester), problem, *tester.task_ids)
+        elif status != "unknown" and (
+            asks_on or trial.task.state not in FINISHED or facts.timed_out(trial.task)
+        ):
             trigger = project.first_trigger(tester)
             waiter = method(trigger, "run") if trigger else poke_of(tester.task)
-            problem = Message("The wait does not end when the job ends as {status!r}.", status=status)
+            problem = Message("The wait does not end when the job ends as {status!r}.", status=word)
             yield UNHANDLED_STATUS.warning(
                 waiter.at() if waiter else tester.task.defined_at, problem, *tester.task_ids
             )
@@ -113,10 +122,9 @@ def _resumed_with_bad_events(tester: TaskTester, site: DeferCall, trigger: type 
         and not tester.never_ready.failure
     ):
         return  # this task does not defer
+    tried_all = "unknown" in tester.bad_job_endings
     tried: list[Any] = []
-    for payload, certain in sorted(
-        _bad_events(trigger, resume, bool(tester.bad_job_endings)), key=lambda pair: not pair[1]
-    ):
+    for payload, certain in sorted(_bad_events(trigger, resume, tried_all), key=lambda pair: not pair[1]):
         if payload not in tried and len(tried) < _MOST_EVENTS_TRIED:
             tried.append(payload)
             resumed = tester.resume_with(site.method_name, payload, site.keywords or [])

@@ -71,6 +71,7 @@ CASES = {
             LOOK: "while not self.http.get(URL).ok:",
         },
         "blocking-call error self.http.get",
+        "not-a-drop-in warning Wait(",  # poke still looks for the file
     ),
     "library that is not installed": (
         "FILE",
