@@ -21,6 +21,7 @@ from deferlab.machine.limits import Overrun
 from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions.params import ParamValidationError
 
 if TYPE_CHECKING:
     from deferlab.engine.deployment import Deployment
@@ -99,16 +100,28 @@ class Planner:
             dag.dag_id: Series(deployment, dag, position)
             for position, dag in enumerate(deployment.dags.values())
         }
+        self.lacking_params: dict[str, ParamValidationError] = {}  # by the id of a DAG that gets no run
         for series in self.series.values():
             series.first_plan = self._first_plan(series)
 
     def _first_plan(self, series: Series) -> RunPlan | None:
         start = self._deployment.settings.start
-        if not self._runs_by_itself(series):
+        if not (self._runs_by_itself(series) and self._has_its_params(series)):
             return None
         if series.calendar and not series.is_new:
             return series.calendar.first_due_from(start)
         return series.timetable.next_run(None, start)
+
+    def _has_its_params(self, series: Series) -> bool:
+        """False if a person would have to fill in a form to start the DAG. The other DAGs still run."""
+        deployment = self._deployment
+        try:
+            check_run_params(series.dag, deployment.settings.conf, deployment.settings)
+        except ParamValidationError as error:
+            if series.timetable.schedule:  # Airflow does not import such a DAG
+                raise
+            self.lacking_params[series.dag.dag_id] = error
+        return series.dag.dag_id not in self.lacking_params
 
     def _runs_by_itself(self, series: Series) -> bool:
         return not (series.dag.dag_id in self._only_triggered or series.timetable.waits_only_for_assets)
@@ -118,6 +131,8 @@ class Planner:
 
         If one of those was due before the start, the clock begins there, at a negative time.
         """
+        if self.lacking_params and not any(series.first_plan for series in self.series.values()):
+            raise next(iter(self.lacking_params.values()))
         due = {(series, plan): self._deployment.seconds_to(plan.run_after) for series, plan in sought}
         self._clock.begin_at(min([0, *due.values()]))
         for series, plan in due:
@@ -158,7 +173,9 @@ class Planner:
     def _note_no_run(self, series: Series, plan: RunPlan | None) -> None:
         dag = series.dag
         message = Message("The schedule of {dag} gives no run in the simulated time.", dag=dag.dag_id)
-        if plan is None and (end := series.timetable.bounds.latest):
+        if error := self.lacking_params.get(dag.dag_id):
+            message = Message("{dag} has no run. {reason}", dag=dag.dag_id, reason=error.args[0])
+        elif plan is None and (end := series.timetable.bounds.latest):
             message = Message(
                 "{dag} has no run, because its end_date is {date}. To see one, give an earlier --start"
                 " (start= in Python).",

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from deferlab.messages import DeferlabError, Message
+from deferlab.sdk.definitions.placeholders import unknown_in
 from deferlab.sdk.exceptions import AirflowException
 
 _UNSET: Any = object()
@@ -50,6 +52,8 @@ def check_params(where: object, *layers: Mapping[str, Any], json_only: bool) -> 
                     name=name,
                 )
             )
+        if unknown_in(value) or (rule and unknown_in(rule.schema)):
+            continue
         if reason := (json_only and _json_error(value)) or (
             rule and rule.schema and _schema_error(value, rule)
         ):
@@ -71,11 +75,18 @@ def _json_error(value: Any) -> str | None:
     return None
 
 
+def _is_date_time(value: object) -> bool:
+    """Airflow takes any ISO 8601 text, although JSON Schema asks for a time zone."""
+    return not isinstance(value, str) or bool(datetime.fromisoformat(value))
+
+
 def _schema_error(value: Any, rule: Param) -> str | None:
     import jsonschema  # slow to import, and few DAGs have a schema
 
+    formats = jsonschema.FormatChecker()
+    formats.checks("date-time", ValueError)(_is_date_time)
     try:
-        jsonschema.validate(value, rule.schema, format_checker=jsonschema.FormatChecker())
+        jsonschema.validate(value, rule.schema, format_checker=formats)
     except (jsonschema.ValidationError, jsonschema.SchemaError) as error:
         return str(error.message)
     return None
