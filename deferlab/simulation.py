@@ -13,12 +13,13 @@ from typing import Any, Unpack
 from deferlab import locales  # noqa: F401 (DEFERLAB_LANG takes effect)
 from deferlab.durations import format_duration
 from deferlab.engine.schedules.start import start_for
-from deferlab.engine.settings import Settings
+from deferlab.engine.settings import Pool, Settings
 from deferlab.harness import Plugin, deploy, run_to_record
 from deferlab.loading.files import Loaded, PathLike, absolute, read_dags
 from deferlab.loading.imports import imports_for, old_imports_used_by
 from deferlab.loading.pinned_release import pinned_release
 from deferlab.looks import watch_for_own_sensors
+from deferlab.machine.owner import Note
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options, settings_from
 from deferlab.run import Run
@@ -157,6 +158,12 @@ def _items(source: Any) -> list[DAG | PathLike]:
     raise DeferlabError(Message("Give a DAG, or the path of a DAG file."))
 
 
+def _pools_to_assume(dags: Sequence[DAG], settings: Settings) -> list[str]:
+    """A DAG file comes from a deployment that has its pools. One that is written in a cell does not."""
+    named = (task.pool for dag in dags if settings.assume and dag.origin for task in dag.tasks)
+    return [name for name in dict.fromkeys(named) if name not in settings.pools]
+
+
 def simulate_quietly(
     dags: Sequence[DAG],
     settings: Settings,
@@ -169,7 +176,15 @@ def simulate_quietly(
 
     A `trial` is one of many simulations, such as a widget makes: it shows no progress and leaves no files.
     """
-    deployment = deploy(dags, settings)
+    pools = _pools_to_assume(dags, settings)
+    deployment = deploy(dags, replace(settings, pools={**settings.pools, **dict.fromkeys(pools, Pool(-1))}))
+    for name in pools:
+        message = Message(
+            "Pools that were not given are taken to exist, with no limit: {name}. Give their sizes with"
+            " --pool NAME=SLOTS.",
+            name=name,
+        )
+        deployment.notes.append(Note("assumed", "assumed-pool", message))
     if not settings.release.accepts_old_spellings:
         deployment.notes += dict.fromkeys(note for dag in dags for note in old_imports_used_by(dag))
     stand_ins = [Assumptions()] if settings.assume or names_with_durations(world) else []

@@ -8,6 +8,7 @@ from deferlab.messages import Message
 from deferlab.sdk.dag import DAG
 
 _MOST_VALUES = 6
+_LONGEST_VALUE = 80
 _MOST_FILES = 15
 # Of these, each one that differs is worth a line while there are only a few.
 _MOST_APART = 3
@@ -35,9 +36,18 @@ def of_each_kind(notes: Iterable[Note]) -> list[list[Note]]:
     for kind in kinds.values():
         first = next(iter(kind.values()))[0]
         is_list = first.message.values.keys() == {"name"} and ": {name}." in first.message.template
+        is_assumed_task = first.kind == "assumed" and first.task is not None
+        parts: dict[object, list[Note]] = {}
+        for values, same in kind.items():  # tasks' assumptions differ only if their durations do
+            part = str(same[0].message.values.get("time")) if is_assumed_task else values
+            parts.setdefault(part, []).extend(same)
         together = [[note for same in kind.values() for note in same]]
-        groups += together if is_list or len(kind) > _MOST_APART else kind.values()
+        groups += together if is_list or len(parts) > _MOST_APART else parts.values()
     return groups
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
 
 
 def merged(notes: Sequence[Note]) -> Message:
@@ -46,7 +56,8 @@ def merged(notes: Sequence[Note]) -> Message:
     for name in values.keys() - {"task"}:
         different = list(dict.fromkeys(str(note.message.values[name]) for note in notes))
         if len(different) > 1:
-            values[name] = some_of(different, _MOST_VALUES)
+            short = [_shortened(text) for text in different]
+            values[name] = some_of(short, _MOST_VALUES if max(map(len, short)) < _LONGEST_VALUE / 2 else 3)
     return Message(notes[0].message.template, **values)
 
 
@@ -57,7 +68,11 @@ def places(notes: Sequence[Note]) -> str:
 
 def on_loading(dags: Iterable[DAG]) -> list[Message]:
     """What was assumed in reading the DAGs' files."""
-    notes = {id(note): note for dag in dags for note in dag.notes}.values()
+    return assumptions_among({id(note): note for dag in dags for note in dag.notes}.values())
+
+
+def assumptions_among(notes: Iterable[Note]) -> list[Message]:
+    """A line for each kind of assumption, with its first few places."""
     groups = of_each_kind(note for note in notes if note.kind == "assumed")
     return [
         Message("{where}: {text}", where=where, text=merged(group))

@@ -1,6 +1,7 @@
 """``deferlab run``."""
 
 import json
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +25,9 @@ def run(
         Path | None, typer.Option(metavar="OUT", help="Also write a page that replays the run.")
     ] = None,
     log: Annotated[str | None, typer.Option(metavar="TASK", help="Also print this task's log.")] = None,
+    show: Annotated[
+        str | None, typer.Option(metavar="DAG", help="Draw only this DAG's runs. All are still simulated.")
+    ] = None,
 ) -> None:
     """Simulate the DAGs in some files. Their Python code does run: this is no sandbox."""
     from deferlab.simulation import simulate
@@ -33,6 +37,11 @@ def run(
     result = simulate(files, world=world, **options)
     if log and not any(log in (task.task_id, task.name) for task in result.tasks):
         raise DeferlabError(result.no_such_task(log))
+    if show and show not in (ids := [dag.dag_id for dag in result.dags]):
+        near = ", ".join(get_close_matches(show, ids, cutoff=0))
+        raise DeferlabError(
+            Message("There is no DAG {name!r}. The nearest are: {near}.", name=show, near=near)
+        )
     if html:
         html.write_text(result.to_html(), encoding="utf-8")
     if as_json:
@@ -40,5 +49,5 @@ def run(
     else:
         from deferlab.views.reports.terminal import print_run
 
-        print_run(result, log_of=log)
+        print_run(result, log_of=log, only=show)
     raise exit_status(result.state == "success", result.unloaded)

@@ -166,6 +166,7 @@ _export(
     f"{_STANDARD}.sensors.asset",
     only_at=f"{_STANDARD}.sensors.asset",
 )
+_export("standard.subdag", "SubDagOperator")
 _export("standard.dag_runs", "DagRunAlreadyExists", "airflow.exceptions")
 
 _standard("python", "PythonOperator BranchPythonOperator ShortCircuitOperator", "operators.python")

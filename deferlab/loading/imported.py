@@ -11,6 +11,7 @@ from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.operator import BaseOperator
 
 _TASK_ENDINGS = ("Operator", "Sensor", "OperatorAsync", "SensorAsync")
+_NOT_TASKS = ("Builder", "Hook", "Trigger", "Key", "Instance", "Config", "Client")  # though given a task_id
 _DECIDING = ("Branch", "ShortCircuit")  # such an operator chooses which tasks run
 _DAG_ARGUMENTS = ("schedule", "schedule_interval", "start_date", "end_date", "catchup", "default_args")
 
@@ -32,7 +33,7 @@ class Imported(Placeholder):
         if name.endswith("TaskGroup"):
             note_loop(self._name, 1)
             return task_class(name)(task_id=kwargs.get("group_id") or name, dag=kwargs.get("dag"))
-        if "task_id" in kwargs and not args:
+        if "task_id" in kwargs and not args and not name.endswith(_NOT_TASKS):
             return task_class(name)(**kwargs)
         return super()._result(args, kwargs)
 

@@ -9,6 +9,7 @@ import pkgutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from importlib.util import find_spec
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
@@ -21,25 +22,14 @@ from deferlab.machine.usercode import is_user_file
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.definitions.slips import is_slip
 
 _MISSING_LIBRARY = "missing-library"  # the code of the note
 _OURS = ("airflow", "astronomer", "deferlab")
 # Published libraries whose names are one letter from a module of Python's, or are often a project's folder.
 _PUBLISHED = {
-    *(
-        "ujson",
-        "jsons",
-        "json5",
-        "hjson",
-        "ijson",
-        "bson",
-        "httpx",
-        "lxml",
-        "emails",
-        "toml",
-        "tomli",
-        "yaml",
-    ),
+    *("ujson", "jsons", "json5", "hjson", "ijson", "bson", "httpx", "lxml", "emails", "toml", "tomli"),
+    *("yaml", "operators"),
     *("attr", "attrs", "redis", "regex", "mock", "pytz", "mysql", "pika", "ldap", "dask", "gssapi", "rsa"),
     *("docker", "kubernetes", "dbt", "google", "azure", "snowflake", "databricks", "great_expectations"),
     *("soda", "mlflow", "slack", "github", "spark", "kafka", "elasticsearch", "requests", "cosmos", "ray"),
@@ -72,7 +62,7 @@ def _import(
     except ModuleNotFoundError as error:
         missing = error.name or ""
         is_own_import = not level and f"{name}.".startswith(f"{missing}.")
-        if not (is_own_import and _may_be_assumed(sys._getframe(1)) and _is_library(missing)):
+        if not (is_own_import and _may_be_assumed(sys._getframe(1)) and _is_library(missing, name)):
             raise
     else:
         if level or not _lacks_library(module, fromlist) or not _may_be_assumed(sys._getframe(1)):
@@ -97,14 +87,22 @@ def _may_be_assumed(frame: FrameType) -> bool:
     return bool(installation and installation.assume and by_user and not has_fallback(frame))
 
 
-def _is_library(missing: str) -> bool:
+def _is_library(missing: str, wanted: str) -> bool:
     """Whether a module that was not found is someone else's, and not a slip in the name of one here."""
     package, _, last = missing.rpartition(".")
     if missing.partition(".")[0] in _OURS:
         return False
     if package:
         return _is_empty_namespace(sys.modules.get(package))
-    return last in _PUBLISHED or not any(_is_slip(last, name) for name in _names_at_hand())
+    near = [name for name in _names_at_hand() if is_slip(last, name)]
+    if wanted != missing:  # "operators.gcp" cannot be meant for Python's "operator", which is no package
+        near = [name for name in near if name not in sys.stdlib_module_names or _is_package(name)]
+    return last in _PUBLISHED or not near
+
+
+def _is_package(name: str) -> bool:
+    spec = find_spec(name)
+    return bool(spec and spec.submodule_search_locations)
 
 
 def _lacks_library(module: ModuleType, fromlist: Sequence[str] | None) -> bool:
@@ -134,17 +132,6 @@ def _names_at_hand() -> Iterable[str]:
     yield from (name for name in sys.stdlib_module_names if not name.startswith("_"))
     yield from (module.name for module in pkgutil.iter_modules(folders))
     yield from (entry.name for folder in folders for entry in os.scandir(folder) if entry.is_dir())
-
-
-def _is_slip(typed: str, meant: str) -> bool:
-    """Whether one letter was added, dropped or changed, or two were swapped. Short names do not count."""
-    if typed == meant or len(meant) < 4 or abs(len(typed) - len(meant)) > 1:
-        return False
-    same = len(os.path.commonprefix([typed, meant]))  # noqa: RUF071 (these are not paths)
-    typed = typed[same:]
-    meant = meant[same:]
-    swapped = typed[1::-1] + typed[2:]
-    return typed[1:] in (meant, meant[1:]) or meant in (meant[:1] + typed, swapped)
 
 
 def _unbound_names(frame: FrameType) -> list[str]:

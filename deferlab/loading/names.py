@@ -12,7 +12,7 @@ _CORE = ("airflow.sdk", "airflow.providers.standard", "airflow.providers.common.
 # Operators that decide which tasks run. A stand-in only takes time, so these are not the usual ones.
 _CONTROL_FLOW = ("Branch", "ShortCircuit")
 # Names with these words decide when runs and tries happen.
-_REFUSED = ("SubDag", "Timetable", "Schedule", "Partition", "Mapper", "RetryPolicy")
+_REFUSED = ("Timetable", "Schedule", "Partition", "Mapper", "RetryPolicy")
 
 
 def export_of(path: str, name: str) -> Export | None:

@@ -32,6 +32,7 @@ from deferlab.sdk.definitions.placeholders import (
     expects_error,
     name_of,
     note_choice,
+    result_of,
     unknown_behind,
     unknown_in,
 )
@@ -189,7 +190,7 @@ def _not_called(text: str, cause: object) -> Placeholder:
         name=f"{text} ({cause})",
     )
     notes.note("assumed", "not-called", message)
-    return Placeholder(f"{text}()")
+    return result_of(text, cause)
 
 
 def _unset(key: object, *, is_variable: bool) -> Placeholder:

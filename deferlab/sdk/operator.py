@@ -231,7 +231,7 @@ class BaseOperator(TaskOptions, Node, LoggingMixin):
         if dag:
             dag.add_task(self)
         if group:
-            group.children.append(self)
+            group.add(self)
 
     __init__ = _with_default_args(__init__, takes_options=True)
 

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import math
 import time
+import traceback
 from collections.abc import Sequence
 from datetime import timedelta
 from difflib import get_close_matches
@@ -13,6 +14,7 @@ from types import MethodType
 from typing import Any
 
 from deferlab.durations import format_duration
+from deferlab.engine.execution.serialization import is_class_not_allowed
 from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.events import CALL, JOB
@@ -143,7 +145,7 @@ class Assumptions:
         if reached := log.forgive():
             ending = reached
             what = reached.what
-        elif not (isinstance(ending, Exception) and (what := unknown_behind(ending))):
+        elif not (isinstance(ending, Exception) and (what := self._lacking(log.ti, ending))):
             return False
         if isinstance(task, BaseSensorOperator):
             message = Message(
@@ -167,6 +169,15 @@ class Assumptions:
             log.add_note(Note("assumed", "skips-nothing", message))
         self._unscripted.add(log.ti)
         return True
+
+    def _lacking(self, ti: TaskInstance, error: Exception) -> str | None:
+        """The placeholder or the setting of the deployment for want of which an ordinary error was raised."""
+        codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if isinstance(error, KeyError) and codes and codes[-1].co_qualname == "_Environ.__getitem__":
+            return f"${error.args[0]}" if ti.task.dag.origin else None
+        if is_class_not_allowed(error) and ti not in self._resumed:  # it is in an XCom
+            return "[core] allowed_deserialization_classes" if ti.task.dag.origin else None
+        return unknown_behind(error)
 
     def _seconds(self, task: BaseOperator) -> float:
         return self._services.duration_of(task, default_duration(task))

@@ -6,11 +6,14 @@ from datetime import datetime, timedelta
 from typing import Any, NoReturn
 
 from deferlab import events
+from deferlab.durations import format_duration
 from deferlab.events import Sought
 from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
+from deferlab.sdk.definitions.placeholders import stop_at
+from deferlab.sdk.definitions.slips import is_slip
 from deferlab.sdk.exceptions import AirflowException, AirflowRuntimeError, AirflowSkipException
 from deferlab.sdk.releases import Release
 from deferlab.sdk.runtime import Context
@@ -18,6 +21,7 @@ from deferlab.sdk.sensor import BaseSensorOperator, _seconds
 from deferlab.sdk.states import DagRunState, TaskInstanceState
 from deferlab.standard.branching import EmptyOperator, SkipsInAirflow2
 from deferlab.standard.python import call_with_context
+from deferlab.standard.stand_ins import default_duration
 from deferlab.standard.workflow_trigger import WorkflowTrigger, check_runs, lacks_group
 from deferlab.world.deployment import current_deployment
 
@@ -261,6 +265,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
             )
         other = current_deployment().dags.get(self.external_dag_id)
         if other is None:
+            self.__assume_if_elsewhere()
             message = Message(
                 "The DAG {dag} is not among those given, so this sensor can never find its run."
                 " Give that DAG's file too.",
@@ -275,6 +280,24 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
                 dag=self.external_dag_id,
             )
             notes.note("leniency", "shared-logical-date", message)
+
+    def __assume_if_elsewhere(self) -> None:
+        """With `assume`, go on as a stand-in: a file's deployment has other DAGs. A slip is not excused."""
+        deployment = current_deployment()
+        wanted = str(self.external_dag_id)
+        if not (deployment.settings.assume and self.dag.origin):
+            return
+        if any(is_slip(wanted, given) for given in deployment.dags):
+            return
+        message = Message(
+            "These DAGs were not given: {name}. What the sensor waits for is assumed to be done {time} after"
+            " the run begins. Give their files too, or set the time with --takes {task}=2h.",
+            name=wanted,
+            time=format_duration(default_duration(self)),
+            task=self.task_id,
+        )
+        notes.note("assumed", "unscripted", message)  # in place of the general note with this code
+        stop_at(wanted)
 
     def __has_default_run(self, dates: Sequence[datetime]) -> bool:
         series = current_deployment().planner.series[self.external_dag_id]

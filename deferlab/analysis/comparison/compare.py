@@ -10,7 +10,7 @@ from deferlab.analysis.comparison.differences import difference, grouped
 from deferlab.analysis.comparison.modes import form_of, in_mode
 from deferlab.analysis.comparison.remarks import remarks_on
 from deferlab.analysis.comparison.result import Comparison, ModeResult
-from deferlab.analysis.merged_notes import left_out, on_loading
+from deferlab.analysis.merged_notes import assumptions_among, left_out
 from deferlab.analysis.readiness import Lateness, lateness, ready_at
 from deferlab.analysis.variants import without_limits
 from deferlab.analysis.waiting import DEFERRED, MODES, POKE, waits
@@ -90,7 +90,7 @@ def compare_prepared(dags: Sequence[DAG], settings: Settings, world: World | Non
         *mistakes,
         *remarks_on(results, forms, mode),
         *dict.fromkeys(stops),
-        *on_loading(dags),
+        *assumptions_among(n for n in runs[POKE].notes if n.task is None or n.code == "unscripted"),
         *left_out(settings.unloaded),
     )
     hide = runs[mode or POKE].history.secrets.hide

@@ -147,6 +147,11 @@ def load(stored: Any) -> Any:
     return _convert(stored, convert_other)
 
 
+def is_class_not_allowed(error: BaseException) -> bool:
+    """Whether it is that error of `load`."""
+    return isinstance(error, ImportError) and "allowed_deserialization_classes" in str(error)
+
+
 def load_in_database_order(stored: Any, release: Release) -> Any:
     """`load`, for XComs and resume arguments.
 

@@ -173,8 +173,10 @@ class Planner:
     def _note_no_run(self, series: Series, plan: RunPlan | None) -> None:
         dag = series.dag
         message = Message("The schedule of {dag} gives no run in the simulated time.", dag=dag.dag_id)
+        where = dag.defined_at
         if error := self.lacking_params.get(dag.dag_id):
             message = Message("{dag} has no run. {reason}", dag=dag.dag_id, reason=error.args[0])
+            where = None  # the reason has it
         elif plan is None and (end := series.timetable.bounds.latest):
             message = Message(
                 "{dag} has no run, because its end_date is {date}. To see one, give an earlier --start"
@@ -182,7 +184,7 @@ class Planner:
                 dag=dag.dag_id,
                 date=end,
             )
-        note = Note("warning", "no-run", message, dag.defined_at)
+        note = Note("warning", "no-run", message, where)
         if note not in self._deployment.notes:
             self._deployment.notes.append(note)
 

@@ -35,7 +35,7 @@ def regrouped(original: TaskGroup, dag: "DAG") -> TaskGroup:
     """A copy of a group, which holds the tasks of the copied `dag`."""
     group = copy(original)
     group.dag = dag
-    group.children = [dag.task_dict[task.task_id] for task in original]
+    group.children = {task.task_id: dag.task_dict[task.task_id] for task in original}
     return group
 
 

@@ -53,7 +53,7 @@ def stop_at(name: str) -> NoReturn:
             "{where}: this code needs {name}, which is not installed, set or simulated here. Provide it, give"
             " the task a duration with --takes, or let it go on as a stand-in with --assume (assume=True).",
             where=notes.here() or (owner and owner.location) or "?",
-            name=name,
+            name=_origin(name),
         )
     )
     if owner:
@@ -65,7 +65,11 @@ def note_branch(name: str, answer: bool) -> bool:
     """Note that a condition was guessed to be `answer`, and give that. A task is stopped instead."""
     _guess(
         name,
-        Message("{name} is unknown, and decides a condition, taken as {answer}.", name=name, answer=answer),
+        Message(
+            "{name} is unknown, and decides a condition, taken as {answer}.",
+            name=_origin(name),
+            answer=answer,
+        ),
     )
     return answer
 
@@ -74,7 +78,11 @@ def note_loop(name: str, count: int) -> int:
     """The same for the number of a collection's items."""
     _guess(
         name,
-        Message("{name} is unknown, and its number of items is taken as {answer}.", name=name, answer=count),
+        Message(
+            "{name} is unknown, and its number of items is taken as {answer}.",
+            name=_origin(name),
+            answer=count,
+        ),
     )
     return count
 
@@ -82,13 +90,19 @@ def note_loop(name: str, count: int) -> int:
 def note_choice(name: str, answer: object) -> None:
     """The same for a key that is looked up in a table."""
     _guess(
-        name, Message("{name} is unknown, and is taken as the key {answer}.", name=name, answer=repr(answer))
+        name,
+        Message(
+            "{name} is unknown, and is taken as the key {answer}.", name=_origin(name), answer=repr(answer)
+        ),
     )
 
 
 def note_default(name: str, argument: str) -> None:
     """The same for an argument that affects the waiting, and is left out."""
-    _guess(name, Message("{name} is unknown, so {argument} has its default.", name=name, argument=argument))
+    _guess(
+        name,
+        Message("{name} is unknown, so {argument} has its default.", name=_origin(name), argument=argument),
+    )
 
 
 def _guess(name: str, message: Message) -> None:
@@ -336,6 +350,16 @@ class UnknownBase:
         if name.startswith("__") or not _users_frame():
             raise AttributeError(name)
         return Placeholder(f"{self._unknown_base}.{name}")
+
+
+def result_of(function: str, given: object) -> Placeholder:
+    """The placeholder for a call that was not made. Calls that were `given` other things get other text."""
+    return Placeholder(function)._derived("()", [str(given)])
+
+
+def _origin(name: str) -> str:
+    """A name up to its first call or index: the steps after that only lengthen a message."""
+    return re.split(r"(?<=\(\))|\[", name, maxsplit=1)[0]
 
 
 def name_of(text: str) -> str:

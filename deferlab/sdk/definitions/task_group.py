@@ -94,16 +94,26 @@ class TaskGroup(WithBlock, Node):
             **(parent.default_args if parent else {}),
             **without_unknown(without_unknown({"default_args": default_args}).get("default_args") or {}),
         }
-        self.children: list[BaseOperator | TaskGroup] = []
+        self.parent_group = parent
+        self.children: dict[str, BaseOperator | TaskGroup] = {}  # by full id
         if parent:
-            parent.children.append(self)
+            parent.add(self)
+
+    def add(self, node: "BaseOperator | TaskGroup") -> "BaseOperator | TaskGroup":
+        """Called for each task or group that is made inside this group."""
+        self.children[node.group_id if isinstance(node, TaskGroup) else node.task_id] = node
+        return node
+
+    def get_child_by_label(self, label: str) -> "BaseOperator | TaskGroup":
+        """The task or group that is called `label` inside this group."""
+        return self.children[self.child_id(label)]
 
     def child_id(self, name: str) -> str:
         """The full id of a task or group that is called `name` inside this group."""
         return f"{self.group_id}.{name}" if self.prefix_group_id else name
 
     def __iter__(self) -> "Iterator[BaseOperator]":
-        for child in self.children:
+        for child in self.children.values():
             yield from child if isinstance(child, TaskGroup) else [child]
 
     @property

@@ -42,12 +42,13 @@ def tally(states: Iterable[str]) -> str:
     return ", ".join(f"{state} × {count}" for state, count in Counter(states).most_common())
 
 
-def note_lines(run: Run) -> list[tuple[str, str]]:
-    """Each distinct note as (kind, text), the most serious first."""
+def note_lines(run: Run, only: str | None = None) -> list[tuple[str, str]]:
+    """Each kind of note as (kind, text), the most serious first. `only` leaves out other DAGs' tasks."""
     shown = [  # a failure says what its "refused" note does
         note
         for note in sorted(run.notes, key=lambda note: _KINDS.index(note.kind))
         if note.code != "refused" or note.task is None or not run.tasks[note.task].failure
+        if note.task is None or only in (None, run.tasks[note.task].dag_id)
     ]
     lines = [("warning", str(message)) for message in left_out(run.unloaded)]
     for notes in of_each_kind(shown):

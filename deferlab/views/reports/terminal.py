@@ -15,6 +15,7 @@ from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import FINISHED
 from deferlab.views.base.plain_text import facts, note_lines, started_by, tally
+from deferlab.views.reports.overview import overview
 from deferlab.views.svg.time_axis import TimeAxis
 
 Item = TypeVar("Item", TaskRun, DagRunRecord)
@@ -40,26 +41,43 @@ _POKE = "|"
 _FEWEST_CELLS = 30
 _MOST_LANES = 40
 _MOST_RUNS = 12
+_MOST_DAGS = 12  # of more, only a table is shown
+_MOST_SOUGHT = 3  # of the runs that succeeded, and that only a sensor asked for
 _MOST_EXPLAINED = 5
 _LONGEST_NAME = 32
 
 
-def print_run(run: Run, log_of: str | None = None) -> None:
-    """Print a lane for each task, then errors and notes. `log_of` is a task id whose log to add."""
+def print_run(run: Run, log_of: str | None = None, only: str | None = None) -> None:
+    """Print a lane for each task, or for many DAGs a table; then errors and notes.
+
+    :param log_of: a task id whose log to add.
+    :param only: the id of the one DAG to draw and explain.
+    """
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
-    shown = _varied_sample(run.runs, _MOST_RUNS)
+    runs = [dag_run for dag_run in run.runs if only in (None, dag_run.dag_id)]
+    if len({dag_run.dag_id for dag_run in runs}) > _MOST_DAGS:
+        for line in overview(run):
+            console.print(line)
+    else:
+        _print_timelines(console, run, runs)
+    for paragraph, style in _remarks(run, only):
+        console.print(f"\n{printable(paragraph)}", style=style)
+    for task in run.tasks:
+        if log_of in (task.task_id, task.name) and only in (None, task.dag_id):
+            console.print(f"\n{task.log}")
+
+
+def _print_timelines(console: Console, run: Run, runs: list[DagRunRecord]) -> None:
+    sought = [each for each in runs if each.is_only_sought and each.state == "success"]
+    hidden = set(map(id, sought[:-_MOST_SOUGHT]))
+    shown = _varied_sample([each for each in runs if id(each) not in hidden], _MOST_RUNS)
     for dag_run in shown:
         for line in _timeline(run, dag_run, console.width):
             console.print(line)
         console.print()
-    if len(shown) < len(run.runs):
-        console.print(_("All runs: {tally}", tally=tally(dag_run.state for dag_run in run.runs)))
+    if len(shown) < len(runs):
+        console.print(_("All runs: {tally}", tally=tally(dag_run.state for dag_run in runs)))
     console.print(_legend([task for dag_run in shown for task in dag_run.tasks.values()]))
-    for paragraph, style in _remarks(run):
-        console.print(f"\n{printable(paragraph)}", style=style)
-    for task in run.tasks:
-        if log_of in (task.task_id, task.name):
-            console.print(f"\n{task.log}")
 
 
 def _varied_sample(items: Sequence[Item], most: int) -> list[Item]:
@@ -142,15 +160,19 @@ def _legend(tasks: list[TaskRun]) -> Text:
     return Text.assemble(*entries, f"{_POKE} poke" if any(task.pokes for task in tasks) else "")
 
 
-def _remarks(run: Run) -> Iterator[tuple[str, str]]:
-    explained = _varied_sample(needing_explanation(run), _MOST_EXPLAINED)
-    for task in _varied_sample([task for task in run.tasks if task.failure], _MOST_EXPLAINED):
+def _remarks(run: Run, only: str | None) -> Iterator[tuple[str, str]]:
+    stuck = [task for task in needing_explanation(run) if only in (None, task.dag_id)]
+    failed = [task for task in run.tasks if task.failure and only in (None, task.dag_id)]
+    # One that waits for an upstream task says least, so it is explained only if there is room.
+    causes = [task for task in stuck if task.state != "none"]
+    explained = _varied_sample(causes if len(stuck) > _MOST_EXPLAINED and causes else stuck, _MOST_EXPLAINED)
+    for task in _varied_sample(failed, _MOST_EXPLAINED):
         assert task.failure
         where = task.failure.traceback[-1] if task.failure.traceback else task.location
         message = task.failure.message[:2000].removeprefix(f"{where}: ")
         yield f"{task.name} ({where}): {task.failure.name}: {message}", "red"
     for task in explained:
         yield str(why(run, task)), "default"
-    for kind, text in note_lines(run)[:_MOST_LANES]:
+    for kind, text in note_lines(run, only)[:_MOST_LANES]:
         if kind != "stopped":  # simulate() has printed it
             yield f"! {text}", "dim" if kind in ("leniency", "settings") else "yellow"

@@ -127,7 +127,7 @@ def test_a_short_wait_needs_no_change(file_of):
 
 
 def test_it_says_why_nothing_can_be_recommended(file_of):
-    comparison = compare(file_of(FILE.replace("(", '(pool="nowhere", ')))
+    comparison = compare(file_of(FILE.replace("(", '(pool="nowhere", ')), assume=False)
     assert comparison.recommended is None
     assert "nowhere, does not exist" in str(comparison.remarks[0])
 
@@ -212,9 +212,10 @@ def test_a_moving_target_is_named_as_the_cause(file_of):
 
 
 def test_a_dag_that_was_not_given_is_named_as_the_cause(file_of):
-    comparison = compare(file_of('ExternalTaskSensor(task_id="wait", external_dag_id="absent", timeout=900)'))
-    remarks = " ".join(map(str, comparison.remarks))
-    assert ("absent" in remarks, "--arrive" in remarks) == (True, False)
+    path = file_of('ExternalTaskSensor(task_id="wait", external_dag_id="absent", timeout=900)')
+    for assume in (True, False):
+        remarks = " ".join(map(str, compare(path, assume=assume).remarks))
+        assert ("absent" in remarks, "--arrive" in remarks) == (True, False)
 
 
 def test_a_run_that_a_limit_cut_short_is_no_yardstick(file_of):
