@@ -1,61 +1,50 @@
-"""Download the wheels of the providers that Airflow named on some days. Nothing is installed or run."""
+"""Download the wheels of the providers that deferlab knows. Nothing is installed or run."""
 
 import re
 import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
-# Shortly after Airflow 2.5, 2.9 and 2.11 came out. None is today.
-DAYS = ("2022-12-20", "2024-04-20", "2025-05-25", None)
 PREFIX = "apache-airflow-providers-"
+# The widely used providers whose tasks wait, and those that they build on.
+PROVIDERS = (
+    *("airbyte", "amazon", "apache-beam", "apache-hdfs", "apache-hive", "apache-livy", "apache-spark"),
+    *("cncf-kubernetes", "common-sql", "databricks", "dbt-cloud", "ftp", "google", "http"),
+    *("microsoft-azure", "sftp", "smtp", "snowflake", "ssh"),
+)
+_OLDEST_AIRFLOW = (2, 3)
 
 
-def download(names: list[str], day: str | None, folder: Path) -> list[Path]:
-    """The wheel of each package's newest version on that day. A folder that has them is left as it is."""
-    if not folder.exists():
-        resolve = [
-            "uv",
-            "pip",
-            "compile",
-            "-",
-            "--quiet",
-            "--no-deps",
-            "--no-header",
-            "--no-annotate",
-            "--python-version",
-            "3.11",
-        ]
-        resolve += ["--exclude-newer", day] if day else []
-        pins = subprocess.check_output(resolve, input="\n".join(names), text=True).split()
-        fetch = [
-            "pip",
-            "download",
-            "--quiet",
-            "--no-deps",
-            "--only-binary",
-            ":all:",
-            "--ignore-requires-python",
-            "--dest",
-        ]
-        subprocess.run([*fetch, folder, *pins], check=True)
-    return sorted(folder.glob("*.whl"))
+def package_and_version(wheel: Path) -> tuple[str, str]:
+    """Such as ``("dbt-cloud", "4.0.0")``."""
+    name, version = wheel.name.split("-")[:2]
+    return name.replace("_", "-").removeprefix(PREFIX), version
 
 
-def _providers_named(day: str | None, folder: Path) -> set[str]:
-    """The providers that the Airflow of that day depends on, or offers as an extra."""
-    [airflow] = download(["apache-airflow"], day, folder / f"airflow-{day or 'latest'}")
-    with zipfile.ZipFile(airflow) as wheel:
-        metadata = wheel.read(next(name for name in wheel.namelist() if name.endswith("/METADATA"))).decode()
-    return set(re.findall(rf"Requires-Dist: ({PREFIX}[a-z0-9-]+)", metadata))
+def _earlier(wheel: Path) -> str | None:
+    """The requirement for the major version before this one; None once Airflow 2.2 could use this one."""
+    package, version = package_and_version(wheel)
+    major = int(version.partition(".")[0])
+    with zipfile.ZipFile(wheel) as files:
+        metadata = files.read(next(name for name in files.namelist() if name.endswith("/METADATA"))).decode()
+    needs = re.search(r"Requires-Dist: apache-airflow ?\(?>=(\d+)\.(\d+)", metadata)
+    is_recent = needs and (int(needs[1]), int(needs[2])) >= _OLDEST_AIRFLOW
+    return f"{PREFIX}{package}<{major}" if is_recent and major > 1 else None
 
 
-def provider_wheels(day: str | None, folder: Path) -> list[Path]:
-    """The wheels of that day's providers, without those that Airflow has retired since."""
-    names = _providers_named(day, folder) & _providers_named(None, folder)
-    return download(sorted(names), day, folder / f"providers-{day or 'latest'}")
+def generations(folder: Path) -> list[list[Path]]:
+    """The newest wheel of each provider, then the last of the major version before, and so on.
 
-
-if __name__ == "__main__":
-    for each in DAYS:
-        print(each, len(provider_wheels(each, Path(sys.argv[1]))))
+    By Airflow's policy only a major version drops an argument, so these have all that were published.
+    What `folder` already holds is not downloaded again.
+    """
+    found = []
+    wanted = [PREFIX + name for name in PROVIDERS]
+    while wanted:
+        place = folder / str(len(found))
+        if not place.exists():
+            options = ["--quiet", "--no-deps", "--only-binary", ":all:", "--ignore-requires-python"]
+            subprocess.run(["pip", "download", *options, "--dest", place, *wanted], check=True)
+        found.append(sorted(place.glob("*.whl")))
+        wanted = list(filter(None, map(_earlier, found[-1])))
+    return found
