@@ -6,10 +6,11 @@ from functools import lru_cache
 from types import CodeType
 
 from deferlab.machine.isolation.plaindata import is_users
+from deferlab.messages import Message
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.standard.dag_runs import TriggerDagRunOperator
-from deferlab.standard.stand_ins import StandInOperator
+from deferlab.standard.stand_ins import StandIn, StandInOperator
 from deferlab.standard.temporal import DateTimeSensor
 
 POKE = "poke"
@@ -53,6 +54,8 @@ def has_switch(task: BaseOperator) -> bool:
     """Whether the task has a `deferrable` argument that decides if it defers."""
     kind: type = type(task)
     switch = getattr(task, "deferrable", None)
+    if isinstance(task, StandIn) and switch is False and _replaces_execute(kind) and not calls_defer(task):
+        return False
     return switch is True or (switch is False and not _defers_regardless(kind))
 
 
@@ -65,12 +68,38 @@ def _defers_regardless(kind: type) -> bool:
     return defers and not any("deferrable" in used for used in others)
 
 
+@lru_cache(maxsize=256)
+def _replaces_execute(kind: type) -> bool:
+    """The user's `execute` never calls the one that it inherits."""
+    return any(name == "execute" and "execute" not in used for name, used in _names_by_method(kind))
+
+
+def provider_cannot_defer(task: BaseOperator) -> Message | None:
+    """Why ``deferrable=True`` would be refused or ignored, if the task's real class is known to do so."""
+    if not isinstance(task, StandIn) or calls_defer(task):
+        return None
+    if (real := task._real_class()) and not real.defers:
+        return Message(
+            "{operator} cannot defer in {package} {version}.",
+            operator=real.name,
+            package=real.package,
+            version=real.last_version or real.version,
+        )
+    if reason := task._rules_out_deferring():
+        return Message(
+            "{operator} does not defer when it has {reason}.", operator=task.task_type, reason=reason
+        )
+    return None
+
+
 def waits(task: BaseOperator) -> bool:
     """Whether the task is a sensor, can defer, or waits for a DAG run that it starts."""
     if isinstance(task, TriggerDagRunOperator):
         return bool(task.wait_for_completion)
     if isinstance(task, StandInOperator) and not calls_defer(task):
-        # Any stand-in takes the argument, but most real operators do not.
+        if task._real_class():
+            return not provider_cannot_defer(task) and (has_switch(task) or written_mode(task) == DEFERRED)
+        # This stand-in takes the argument, but most real operators do not.
         return task.deferrable or any("poll" in name or "wait" in name for name in task._provider_arguments)
     return (
         isinstance(task, BaseSensorOperator)
@@ -83,6 +112,9 @@ def waits(task: BaseOperator) -> bool:
 def written_mode(task: BaseOperator) -> str:
     """The mode in which the task runs as its author wrote it: one of `MODES`."""
     defers = getattr(task, "deferrable", None) if has_switch(task) else None
+    if isinstance(task, StandIn) and not calls_defer(task):
+        kind: type = type(task)
+        defers = task._would_defer() and not _replaces_execute(kind)
     if task.start_from_trigger or defers or (defers is None and calls_defer(task)):
         return DEFERRED
     return RESCHEDULE if isinstance(task, BaseSensorOperator) and task.reschedule else POKE

@@ -6,6 +6,7 @@ from typing import Any
 from deferlab.loading.exports import EXPORTS, Export
 from deferlab.loading.imported import Refused, imported
 from deferlab.loading.recorded_names import ever_existed, is_unrecorded
+from deferlab.standard.provider_facts import facts_of
 
 _TASK_MODULES = ("operators", "sensors", "transfers")
 _CORE = ("airflow.sdk", "airflow.providers.standard", "airflow.providers.common.compat", "airflow.decorators")
@@ -46,6 +47,8 @@ def find(path: str, name: str) -> Any:
         return imported(path, name)
     from deferlab.standard.stand_ins import always_deferring, stand_in
 
+    if (real := facts_of(f"{path}.{name}")) and not export_of(path, name.replace("Async", "")):
+        return stand_in(name, real.is_sensor, f"{path}.{name}")
     if name.endswith("Async"):
         return always_deferring(find(path, name.removesuffix("Async")))
     if name.endswith(("AsyncSensor", "AsyncOperator")):
@@ -58,4 +61,5 @@ def _is_providers_task(path: str, name: str) -> bool:
         return False
     if any(word in name for word in _CONTROL_FLOW):
         return False
-    return name.removesuffix("Async").endswith(("Operator", "Sensor", "Transfer"))
+    is_named_so = name.removesuffix("Async").endswith(("Operator", "Sensor", "Transfer"))
+    return is_named_so or facts_of(f"{path}.{name}") is not None

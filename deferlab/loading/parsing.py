@@ -47,6 +47,7 @@ class Parser(Owner):
 
     def add_note(self, note: Note) -> None:
         """Keep the note for the file's DAGs, once for each line."""
+        self.has_guessed |= note.code == "guessed"
         self.notes.setdefault((note.code, note.location, note.message), note)
 
     def refuse(self, error: BaseException) -> None:

@@ -30,6 +30,7 @@ class Owner:
     name = "-"  # for messages
     steps = 0  # its waits so far, for the limit `task_steps`
     isolated = False  # whether what its code changes is to end with its process
+    has_guessed = False  # whether its code has gone on with a guess at an unknown value
     unfinished_line = ""  # printed, with no line break yet
     location: Location | None = None  # the line to blame when none of the user's is on the stack
 

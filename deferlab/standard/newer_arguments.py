@@ -11,7 +11,7 @@ from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.configured import leave_to_config
-from deferlab.sdk.definitions.task_group import enclosing_dag_and_group
+from deferlab.sdk.definitions.task_group import in_default_args
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
 
@@ -30,17 +30,7 @@ class HasNewerArguments(BaseOperator):
     def __init__(self, **kwargs: Any) -> None:
         written = {name: kwargs.pop(name) for name in self._newer_arguments if name in kwargs}
         super().__init__(**kwargs)
-        dag, group = enclosing_dag_and_group(kwargs.get("dag"), kwargs.get("task_group"))
-        inherited = {
-            name: defaults[name]
-            for defaults in (
-                dag and dag.default_args,
-                group and group.default_args,
-                kwargs.get("default_args"),
-            )
-            for name in self._newer_arguments
-            if defaults and name in defaults
-        }
+        inherited = in_default_args(self._newer_arguments, kwargs)
         for name, value in (self._newer_arguments | inherited | written).items():
             setattr(self, name, value)
         if "deferrable" in self._newer_arguments.keys() - inherited.keys() - written.keys():

@@ -75,6 +75,7 @@ class BigQueryInsertJobTrigger(BaseTrigger):
 class BigQueryInsertJobOperator(ProviderOperator):
     """Submits a job named after the task to the service "bigquery"."""
 
+    _real_classpath = "airflow.providers.google.cloud.operators.bigquery.BigQueryInsertJobOperator"
     template_fields: Sequence[str] = ("configuration",)
     job_id: str | None = None
 
@@ -144,6 +145,7 @@ class SFTPTrigger(BaseTrigger):
 class SFTPSensor(ProviderOperator, BaseSensorOperator):
     """Waits for a path on the service "sftp"."""
 
+    _real_classpath = "airflow.providers.sftp.sensors.sftp.SFTPSensor"
     template_fields: Sequence[str] = ("path",)
 
     def __init__(self, *, path: str, deferrable: bool = DEFAULT_DEFERRABLE, **kwargs: Any) -> None:
@@ -178,22 +180,17 @@ class SFTPSensor(ProviderOperator, BaseSensorOperator):
 class SqlSensor(StandInSensor):
     """A stand-in that, like the real one, goes on poking whenever its trigger could not do the same check."""
 
-    def execute(self, context: Context) -> Any:
-        """Wait as any stand-in does, but defer only if nothing rules that out."""
-        given = self._provider_arguments
-        reasons = [name for name in ("success", "failure", "selector") if given.get(name) is not None]
+    _real_classpath = "airflow.providers.common.sql.sensors.sql.SqlSensor"
+    _checks_required = True
+
+    def _rules_out_deferring(self) -> str | None:
+        reasons = [name for name in ("success", "failure", "selector") if self._argument(name) is not None]
         reasons += [name for name in ("silent_fail", "never_fail", "exponential_backoff") if vars(self)[name]]
         if type(self).poke is not SqlSensor.poke:
             reasons.append("poke()")
         if hasattr(type(self), "_get_hook"):
             reasons.append("_get_hook()")
-        if self.deferrable and reasons:
-            message = Message(
-                "SqlSensor does not defer when it has {reason}: it keeps poking.", reason=reasons[0]
-            )
-            notes.note("warning", "cannot-defer", message)
-            return BaseSensorOperator.execute(self, context)
-        return super().execute(context)
+        return next(iter(reasons), None)
 
 
 def _work(task: BaseOperator) -> None:
@@ -205,6 +202,7 @@ def _work(task: BaseOperator) -> None:
 class EmailOperator(ProviderOperator):
     """Sends a mail's recipients and subject to the service "smtp"."""
 
+    _real_classpath = "airflow.providers.smtp.operators.smtp.EmailOperator"
     template_fields: Sequence[str] = ("to", "subject", "html_content")
 
     def __init__(
@@ -224,6 +222,7 @@ class EmailOperator(ProviderOperator):
 class SQLExecuteQueryOperator(ProviderOperator):
     """Sends its SQL to the service "sql". No database runs it, so it returns nothing."""
 
+    _real_classpath = "airflow.providers.common.sql.operators.sql.SQLExecuteQueryOperator"
     template_fields: Sequence[str] = ("sql",)
     template_ext: Sequence[str] = (".sql",)
 
@@ -241,6 +240,7 @@ class SQLExecuteQueryOperator(ProviderOperator):
 class SFTPToGCSOperator(ProviderOperator):
     """A transfer from the service "sftp" to the service "gcs"."""
 
+    _real_classpath = "airflow.providers.google.cloud.transfers.sftp_to_gcs.SFTPToGCSOperator"
     template_fields: Sequence[str] = ("source_path", "destination_bucket", "destination_path")
 
     def __init__(

@@ -42,7 +42,7 @@ class ScriptedSensor(StandInSensor):
         """Poke in a loop, or poke once and defer."""
         if not self._runs_against_world:
             return super().execute(context)
-        if not self.deferrable:
+        if not self._defers_this_time():
             return BaseSensorOperator.execute(self, context)
         if not self.poke(context):
             self._defer_to_world()

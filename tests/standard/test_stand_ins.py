@@ -34,7 +34,7 @@ def run_one(kind, world=None, **arguments):
         (S3KeySensorAsync, {"bucket_key": "k"}, 2, 0),
         (HttpSensor, {"endpoint": "up", "deferrable": True}, 2, 0),
         (HttpSensor, {"endpoint": "up", "deferrable": True, "response_check": bool}, 1, 60),
-        (KubernetesPodOperator, {"image": "x", "timeout": 5}, 1, 60),
+        (KubernetesPodOperator, {"image": "x", "startup_timeout_seconds": 5}, 1, 60),
         (KubernetesPodOperator, {"deferrable": True, "poll_interval": 2}, 2, 0),
     ],
 )
@@ -72,6 +72,10 @@ def test_it_times_out_on_a_given_time_but_never_on_the_default(kind, arguments, 
 )
 def test_a_subclass_keeps_its_arguments_and_the_mark(base, arguments):
     class Own(base):
+        def __init__(self, region, **kwargs):
+            super().__init__(**kwargs)
+            self.region = region
+
         def pre_execute(self, context):
             print(self.region)
 

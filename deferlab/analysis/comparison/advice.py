@@ -37,7 +37,10 @@ def advise(
     mistakes = _moving_targets(results[POKE])
     if reference.stop_note or any(facts.overran(result.run) for result in results.values()):
         return Advice(None, _NO_ADVICE, (), mistakes)
-    mode, message = _recommendation(results, set(map(written_mode, forms[POKE])))
+    # If none of the providers' classes can defer, the deferred row shows only what a trigger would save.
+    can_defer = not all(form.lacks for form in forms[DEFERRED].values())
+    offered = {mode: result for mode, result in results.items() if mode != DEFERRED or can_defer}
+    mode, message = _recommendation(offered, set(map(written_mode, forms[POKE])))
     changes = _changes(forms[mode]) if mode else ()
     if changes or message is _NO_ADVICE:
         return Advice(mode, message, changes, mistakes)

@@ -1,12 +1,13 @@
 """The same DAGs in poke, reschedule and deferred mode."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 from deferlab.analysis import facts
 from deferlab.analysis.checker.check import check_loaded
 from deferlab.analysis.comparison.advice import advise
-from deferlab.analysis.comparison.differences import difference, grouped
+from deferlab.analysis.comparison.differences import differing, grouped
+from deferlab.analysis.comparison.fleet import on_default_deferrable
 from deferlab.analysis.comparison.modes import form_of, in_mode
 from deferlab.analysis.comparison.remarks import remarks_on
 from deferlab.analysis.comparison.result import Comparison, ModeResult
@@ -86,9 +87,11 @@ def compare_prepared(dags: Sequence[DAG], settings: Settings, world: World | Non
     mode, advice, changes, mistakes = advise(
         results, reference, forms, lambda: _errors(dags, settings, world)
     )
+    is_fleet = len({task.dag_id for task in tasks}) > 1 and DEFERRED in results and not stops
     remarks = (
         *mistakes,
         *remarks_on(results, forms, mode),
+        *(on_default_deferrable(dags, settings, results[DEFERRED], reference) if is_fleet else ()),
         *dict.fromkeys(stops),
         *assumptions_among(n for n in runs[POKE].notes if n.task is None or n.code == "unscripted"),
         *left_out(settings.unloaded),
@@ -108,7 +111,7 @@ def _differences(
             facts.key_of(t): t for t in reference if not facts.overran(reference) or t.ended_at is not None
         }
         return {
-            mode: grouped(_differing(run, waiting[mode], expected) or _differing(run, run.tasks, expected))
+            mode: grouped(differing(run, waiting[mode], expected) or differing(run, run.tasks, expected))
             for mode, run in runs.items()
         }
 
@@ -126,13 +129,6 @@ def _differences(
         if found[POKE]:
             found[POKE] += (Message("The sensors hold the slots that other tasks need."),)
     return found, reference
-
-
-def _differing(
-    run: Run, tasks: Iterable[TaskRun], expected: Mapping[facts.TaskKey, TaskRun]
-) -> list[tuple[str, Message]]:
-    twins = [(task, expected.get(facts.key_of(task))) for task in tasks]
-    return [(task.name, found) for task, twin in twins if twin and (found := difference(run, task, twin))]
 
 
 def _delays(run: Run, waiting: list[TaskRun], deferring: list[TaskRun]) -> tuple[Lateness, ...]:

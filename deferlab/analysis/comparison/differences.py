@@ -1,7 +1,7 @@
 """How a task's outcome in one mode differs from its outcome in poke mode."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from deferlab import events
 from deferlab.analysis import facts
@@ -94,3 +94,11 @@ def grouped(messages: Iterable[tuple[str, Message]]) -> tuple[Message, ...]:
             Message("{tasks}: {text}", tasks=facts.listed(names), text=text) for text, names in entries
         ]
     return tuple(merged)
+
+
+def differing(
+    run: Run, tasks: Iterable[TaskRun], expected: Mapping[facts.TaskKey, TaskRun]
+) -> list[tuple[str, Message]]:
+    """The name of each task that ends otherwise than its twin in `expected`, with the difference."""
+    twins = [(task, expected.get(facts.key_of(task))) for task in tasks]
+    return [(task.name, found) for task, twin in twins if twin and (found := difference(run, task, twin))]

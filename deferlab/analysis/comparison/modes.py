@@ -6,14 +6,23 @@ from typing import Any, NamedTuple
 
 from deferlab.analysis.comparison.estimate import DefersItsPokes, PendingWaits
 from deferlab.analysis.variants import with_changes
-from deferlab.analysis.waiting import DEFERRED, POKE, RESCHEDULE, calls_defer, has_switch, waits, written_mode
+from deferlab.analysis.waiting import (
+    DEFERRED,
+    POKE,
+    RESCHEDULE,
+    calls_defer,
+    has_switch,
+    provider_cannot_defer,
+    waits,
+    written_mode,
+)
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.releases import Release
 from deferlab.sdk.sensor import BaseSensorOperator
-from deferlab.standard.stand_ins import StandInOperator, StandInSensor
+from deferlab.standard.stand_ins import StandIn
 from deferlab.standard.temporal import DateTimeSensor, TimeDeltaSensor, TimeSensor, WaitSensor
 
 
@@ -24,6 +33,7 @@ class Form(NamedTuple):
     change: Message | None = None
     kind: type[BaseOperator] | None = None  # an approximation to run in its place
     possible: bool = True
+    lacks: Message | None = None  # why the provider's class has no such mode, if `kind` only estimates it
 
 
 def form_of(task: BaseOperator, mode: str, release: Release) -> Form:
@@ -34,6 +44,10 @@ def form_of(task: BaseOperator, mode: str, release: Release) -> Form:
 
 
 def _deferring(task: BaseOperator, release: Release) -> Form:
+    if not _has_poke_of_its_own(task) and (reason := provider_cannot_defer(task)):
+        # Nobody should be told to write a trigger for a provider's class: the nearest that it has will do.
+        instead = form_of(task, RESCHEDULE, release).change
+        return Form({"deferrable": None}, instead, _variant(task, DEFERRED), lacks=reason)
     if not has_switch(task) or _has_poke_of_its_own(task):
         change = Message("Write a trigger for the condition, and defer to it with the sensor's timeout.")
         return Form({}, change, _variant(task, DEFERRED))
@@ -42,9 +56,15 @@ def _deferring(task: BaseOperator, release: Release) -> Form:
     )
     if type(task) in has_async_class:
         change = Message("Replace {old} with {new}.", old=task.task_type, new=f"{task.task_type}Async")
-    elif isinstance(task, StandInOperator | StandInSensor):
+    elif isinstance(task, StandIn) and not task._real_class():
         change = Message(
             "Set deferrable=True, if your provider's {operator} takes it.", operator=task.task_type
+        )
+    elif isinstance(task, StandIn) and (real := task._real_class()) and real.not_deferrable_in:
+        change = Message(
+            "Set deferrable=True. That needs a later {package} than {version}.",
+            package=real.package,
+            version=real.not_deferrable_in,
         )
     else:
         change = Message("Set {arguments}.", arguments="deferrable=True")
@@ -54,6 +74,8 @@ def _deferring(task: BaseOperator, release: Release) -> Form:
 def _on_a_worker(task: BaseOperator, mode: str) -> Form:
     pokes = _can_poke(task) and not isinstance(task, WaitSensor)
     was_deferred = written_mode(task) == DEFERRED
+    if isinstance(task, StandIn) and was_deferred and not has_switch(task) and not calls_defer(task):
+        return Form({}, possible=False)  # the provider's class always defers
     if not pokes and (mode == RESCHEDULE or not has_switch(task)):
         return Form({}, possible=False)
     if getattr(type(task), "reschedule", None) not in (None, BaseSensorOperator.reschedule):

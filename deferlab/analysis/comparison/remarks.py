@@ -31,6 +31,7 @@ def remarks_on(
                 tasks=names,
                 mode=mode,
             )
+        yield from grouped((task.task_id, form.lacks) for task, form in forms[mode].items() if form.lacks)
         stuck = [task.task_id for task, form in forms[mode].items() if not form.possible]
         if names := facts.listed([*stuck, *_kept_their_slots(result)]):
             yield Message("{tasks}: {mode} mode has no effect here.", tasks=names, mode=mode)

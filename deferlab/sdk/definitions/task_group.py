@@ -1,7 +1,7 @@
 """Task groups, and the ``with`` blocks that tell a new task where it belongs."""
 
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from deferlab.messages import Message
@@ -148,3 +148,10 @@ def unused_id(wanted: str, *in_use: dict[str, Any]) -> str:
         else:
             high = middle
     return f"{wanted}__{high}"
+
+
+def in_default_args(names: Container[str], arguments: dict[str, Any]) -> dict[str, Any]:
+    """What `default_args` has for `names`, for a task with these `arguments`. The nearest source wins."""
+    dag, group = enclosing_dag_and_group(arguments.get("dag"), arguments.get("task_group"))
+    sources = (dag and dag.default_args, group and group.default_args, arguments.get("default_args"))
+    return {name: each[name] for each in sources if each for name in each if name in names}

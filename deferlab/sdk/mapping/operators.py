@@ -96,11 +96,12 @@ def _parameters(kind: type) -> dict[str, inspect.Parameter]:
 
 def _check_names(kind: type, arguments: Mapping[str, Any]) -> None:
     """:raises TypeError: for an argument that no ``__init__`` of the class names."""
-    if not hasattr(kind, "_provider_arguments"):  # a stand-in takes any
-        unlisted = (*getattr(kind, "_newer_arguments", ()), *getattr(kind, "_ignored_arguments", ()))
-        known = {*_parameters(kind), *_BASE_ARGUMENTS, *unlisted}
-        for name in sorted(arguments.keys() - known):
-            raise TypeError(Message("{owner} has no argument {name!r}.", owner=kind.__name__, name=name))
+    unlisted = (*getattr(kind, "_newer_arguments", ()), *getattr(kind, "_ignored_arguments", ()))
+    others = sorted(arguments.keys() - {*_parameters(kind), *_BASE_ARGUMENTS, *unlisted})
+    if check := getattr(kind, "_check_provider_arguments", None):  # a stand-in has no signature to read
+        check(others)
+    elif others:
+        raise TypeError(Message("{owner} has no argument {name!r}.", owner=kind.__name__, name=others[0]))
 
 
 def add_mapped_task(

@@ -28,6 +28,7 @@ class HttpOperator(StandInOperator):
     :param retry_args: the arguments of a ``tenacity.Retrying`` for each request on the worker.
     """
 
+    _real_classpath = "airflow.providers.http.operators.http.HttpOperator"
     template_fields: Sequence[str] = ("endpoint", "data", "headers", "http_conn_id")
 
     def __init__(

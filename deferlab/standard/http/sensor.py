@@ -3,12 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from deferlab.machine import notes
-from deferlab.messages import Message
 from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.runtime import Context
-from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.standard.http.addresses import is_scripted
 from deferlab.standard.http.hook import HttpHook
 from deferlab.standard.http.triggers import HttpSensorTrigger
@@ -24,6 +21,7 @@ class HttpSensor(ScriptedSensor):
         try. The default is 404. The trigger is not told of them.
     """
 
+    _real_classpath = "airflow.providers.http.sensors.http.HttpSensor"
     template_fields: Sequence[str] = ("endpoint", "request_params", "headers", "http_conn_id")
     _stand_in_service = "http"
 
@@ -92,14 +90,3 @@ class HttpSensor(ScriptedSensor):
             self.extra_options,
             self.poke_interval,
         )
-
-    def execute(self, context: Context) -> Any:
-        """Poke in a loop, or poke once and defer. It never defers with a function or a class to pass on."""
-        if self.deferrable and (self.response_check or self.auth_type):
-            if self.response_check:
-                message = Message("HttpSensor does not defer when it has a response_check: it keeps poking.")
-            else:
-                message = Message("HttpSensor does not defer when it has an auth_type: it keeps poking.")
-            notes.note("warning", "cannot-defer", message)
-            return BaseSensorOperator.execute(self, context)
-        return super().execute(context)

@@ -170,6 +170,7 @@ class _BucketSensor(ScriptedSensor):
 class GCSObjectExistenceSensor(_BucketSensor):
     """Waits for an object, and returns True. It is a stand-in if the world brings nothing to its bucket."""
 
+    _real_classpath = "airflow.providers.google.cloud.sensors.gcs.GCSObjectExistenceSensor"
     template_fields: Sequence[str] = ("bucket", "object", "google_cloud_conn_id")
 
     def __init__(
@@ -202,6 +203,7 @@ class GCSObjectExistenceSensor(_BucketSensor):
 class GCSObjectsWithPrefixExistenceSensor(_BucketSensor):
     """Waits for any name that begins with `prefix`, and returns those that do."""
 
+    _real_classpath = "airflow.providers.google.cloud.sensors.gcs.GCSObjectsWithPrefixExistenceSensor"
     template_fields: Sequence[str] = ("bucket", "prefix", "google_cloud_conn_id")
 
     def __init__(

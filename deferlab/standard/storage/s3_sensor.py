@@ -92,6 +92,7 @@ class S3KeySensor(ScriptedSensor):
     :param check_fn: gets a list with the `metadata_keys` of each object, and says whether they will do.
     """
 
+    _real_classpath = "airflow.providers.amazon.aws.sensors.s3.S3KeySensor"
     template_fields: Sequence[str] = ("bucket_key", "bucket_name", "aws_conn_id")
 
     def __init__(

@@ -14,10 +14,12 @@ from deferlab.analysis.source import (
     methods_with_helpers,
     names_used,
 )
-from deferlab.analysis.waiting import DEFERRED, has_switch, written_mode
+from deferlab.analysis.waiting import DEFERRED, has_switch, provider_cannot_defer, written_mode
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message
+from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.states import FINISHED, SUCCESS
+from deferlab.standard.stand_ins import StandIn
 from deferlab.standard.temporal import TimeDeltaSensor, TimeSensor
 
 NOT_A_DROP_IN = Rule(
@@ -35,9 +37,15 @@ def check(project: Project) -> Results:
             task = project.run.tasks[note.task]
             yield NOT_A_DROP_IN.error(task.location, note.message, task.task_id)
     for tester in project.testers:
-        if has_switch(tester.task) and written_mode(tester.task) == DEFERRED and is_users(tester.operator):
+        if has_switch(tester.task) and _asks_to_defer(tester.task) and is_users(tester.operator):
             found = list(_experiments(tester))
             yield from found or _options_not_passed_on(tester, project)
+
+
+def _asks_to_defer(task: BaseOperator) -> bool:
+    """A stand-in that only the settings ask, and that cannot, is not at fault."""
+    is_asked = vars(task).get("deferrable") and "deferrable" not in task.left_to_config
+    return written_mode(task) == DEFERRED or bool(is_asked)
 
 
 def _experiments(tester: TaskTester) -> Iterator[Finding]:
@@ -47,6 +55,7 @@ def _experiments(tester: TaskTester) -> Iterator[Finding]:
     inherited = isinstance(task, TimeDeltaSensor | TimeSensor) or any(
         inspect.isfunction(init) and "deferrable" in inspect.signature(init).parameters for init in stock
     )
+    inherited |= isinstance(task, StandIn) and not provider_cannot_defer(task)
     cannot_defer = (
         not inherited
         and "defer" not in names_used(methods(tester.operator)).split()

@@ -2,7 +2,7 @@
 
 from deferlab.analysis.checker.findings import Results, Rule
 from deferlab.analysis.checker.project import Project
-from deferlab.analysis.waiting import DEFERRED, RESCHEDULE, SHORT_WAIT, written_mode
+from deferlab.analysis.waiting import DEFERRED, RESCHEDULE, SHORT_WAIT, provider_cannot_defer, written_mode
 from deferlab.durations import format_duration
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message
@@ -48,7 +48,9 @@ def check(project: Project) -> Results:
                 time=format_duration(sensor.poke_interval),
                 count=round(3600 / max(sensor.poke_interval, 1)),
             )
-            yield FREQUENT_RESCHEDULE.warning(sensor.defined_at, problem, sensor.task_id)
+            finding = FREQUENT_RESCHEDULE.warning(sensor.defined_at, problem, sensor.task_id)
+            fix = Message("Raise poke_interval to 60 or more, or use poke mode for a short wait.")
+            yield finding._replace(fix=fix) if provider_cannot_defer(sensor) else finding
 
 
 def _longest_gap(sensor: BaseSensorOperator) -> float:

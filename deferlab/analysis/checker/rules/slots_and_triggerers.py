@@ -10,7 +10,7 @@ from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercis
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.source import methods, names_used
 from deferlab.analysis.variants import without_limits
-from deferlab.analysis.waiting import DEFERRED, POKE, waits, written_mode
+from deferlab.analysis.waiting import DEFERRED, POKE, provider_cannot_defer, waits, written_mode
 from deferlab.engine.slots import Limit
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
@@ -116,9 +116,9 @@ def _starvation(project: Project, run: Run) -> Iterator[Finding]:
                     task=task.name,
                 )
                 names = dict.fromkeys(one.task_id for one in sensors)
-                yield SLOT_STARVATION.finding(
-                    _is_deadlock(project, run, sensors), sensors[0].location, problem, *names
-                )
+                is_error = _is_deadlock(project, run, sensors)
+                finding = SLOT_STARVATION.finding(is_error, sensors[0].location, problem, *names)
+                yield _with_possible_fix(finding, run, sensors)
                 return
 
 
@@ -149,8 +149,21 @@ def _crowds(run: Run) -> Iterator[Finding]:
                     limit=facts.setting(limit),
                     task=task.name,
                 )
-                yield SLOT_STARVATION.warning(sensors[0].location, problem, *(s.task_id for s in sensors))
+                finding = SLOT_STARVATION.warning(sensors[0].location, problem, *(s.task_id for s in sensors))
+                yield _with_possible_fix(finding, run, sensors)
                 break
+
+
+def _with_possible_fix(finding: Finding, run: Run, sensors: list[TaskRun]) -> Finding:
+    """Do not propose ``deferrable=True`` for a provider's class that would refuse or ignore it."""
+    for sensor in sensors:
+        if reason := provider_cannot_defer(facts.operator_of(run, sensor)):
+            fix = Message(
+                'Use mode="reschedule", give the sensors a pool of their own, and set a timeout. {reason}',
+                reason=reason,
+            )
+            return finding._replace(fix=fix)
+    return finding
 
 
 def _is_deadlock(project: Project, run: Run, sensors: list[TaskRun]) -> bool:
