@@ -23,7 +23,7 @@ from deferlab.world.world import World
 Kind = Literal["fill", "predict", "repair", "write"]
 
 STALL_SECONDS = 3
-_LIMITS = Limits(stall_seconds=STALL_SECONDS, real_seconds=30, task_steps=200_000, task_output=2_000_000)
+LIMITS = Limits(stall_seconds=STALL_SECONDS, real_seconds=30, task_steps=200_000, task_output=2_000_000)
 _ORDINARY_ERRORS = {*vars(exceptions), "ConnectionError"}
 # Airflow raises these on the learner's behalf, as when it calls their method with the wrong arguments.
 _PYTHON_MISTAKES = ("AttributeError", "ImportError", "ModuleNotFoundError", "NameError", "TypeError")
@@ -91,7 +91,7 @@ class Trial:
     ) -> None:
         self.situation = situation
         self.options = options.copy()
-        options.setdefault("limits", _LIMITS)
+        options.setdefault("limits", LIMITS)
         self.run: Run = simulate_quietly(*prepare(dags, options), world=world)
         TRIALS.get([]).append(self)
         if (note := self.run.stop_note) and note.code != "days":
