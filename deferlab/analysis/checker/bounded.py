@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 STEPS = 1500  # of the virtual clock: enough for an ordinary wait
 MANY_STEPS = 25_000  # enough to reach a deadline that a trigger keeps itself
 _STALL_SECONDS = 1  # real seconds that code may run without waiting
+_STALL_SECONDS_PER_TASK = 0.002  # more, since a large simulation pauses to collect its garbage
 _RUNAWAY_SECONDS = 3  # real seconds lost to runaways, after which no more code is run
 
 
@@ -47,17 +48,23 @@ class Simulator:
         self, dags: Sequence[DAG], settings: Settings, world: World | None, steps: int, *plugins: Plugin
     ) -> tuple[Run, Budget]:
         """Simulate for at most about `steps` steps of the clock, whatever the code does."""
-        limits = settings.limits
-        if limits.stall_seconds == type(limits).stall_seconds:
-            limits = replace(limits, stall_seconds=_STALL_SECONDS)
-        limits = replace(limits, task_steps=min(limits.task_steps, 10 * steps))
-        budget = Budget(steps)
-        began = perf_counter()
-        run = simulate_quietly(
-            dags, replace(settings, limits=limits), world=world, plugins=[budget, *plugins]
+        usual = settings.limits.stall_seconds
+        stall = usual
+        if usual == type(settings.limits).stall_seconds:
+            stall = min(usual, _STALL_SECONDS + _STALL_SECONDS_PER_TASK * sum(len(dag.tasks) for dag in dags))
+        task_steps = min(settings.limits.task_steps, 10 * steps)
+        settings = replace(
+            settings, limits=replace(settings.limits, stall_seconds=stall, task_steps=task_steps)
         )
+        # A busy machine can pause any code for so short a time, but hardly twice running.
+        for _ in range(2 if stall < usual else 1):
+            budget = Budget(steps)
+            began = perf_counter()
+            run = simulate_quietly(dags, settings, world=world, plugins=[budget, *plugins])
+            if not (has_stalled := bool(run.stop_note and run.stop_note.code == "stall_seconds")):
+                break
         if (note := run.stop_note) and ran_away(run):
-            self._seconds_lost += perf_counter() - began
+            self._seconds_lost += stall if has_stalled else perf_counter() - began
             self.stop_notes.append(note)
             culprit = None if note.task is None else run.tasks[note.task]
             if culprit and (original := self._originals.get((culprit.dag_id, culprit.task_id))):

@@ -10,6 +10,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
 
+from deferlab import events
 from deferlab.analysis import facts
 from deferlab.analysis.checker.assumed_events import AssumedEvents
 from deferlab.analysis.checker.bounded import Simulator, code_of
@@ -219,8 +220,12 @@ class Project:
         has_code = [
             task for task in tasks if not facts.operator_of(self.run, task).inherits_from_empty_operator
         ]
-        made_up = [task for task in has_code if any(map(_replaces_the_code, task.notes))]
-        return not has_code or len(made_up) < len(has_code)
+        given = {dag.dag_id for dag in self.dags}
+        return not has_code or any(
+            not any(map(_replaces_the_code, task.notes))
+            and all(event.value.dag_id in given for event in task.events_of(events.SEEKS))
+            for task in has_code
+        )
 
     @property
     def secrets(self) -> Secrets:

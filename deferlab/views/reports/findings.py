@@ -1,5 +1,8 @@
 """What the checker found, as text and as HTML."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 from markupsafe import Markup
 
 from deferlab.analysis.checker.findings import ERROR, Finding, Findings
@@ -11,6 +14,8 @@ from deferlab.views.reports import card
 from deferlab.views.svg.markup import el
 
 _LONGEST_SOURCE = 200
+_MOST_ALIKE = 8
+_EXAMPLES = 3  # that are shown when there are more
 
 
 def title(finding: Finding) -> str:
@@ -32,6 +37,31 @@ def sentences(finding: Finding) -> list[str]:
         _("Fix: {text}", text=finding.fix),
         _("Lesson: {lesson}", lesson=finding.lesson),
     ]
+
+
+def _shown(findings: Findings) -> Iterator[tuple[Finding, list[str]]]:
+    """Each finding with its sentences. Of many that are alike, the first few stand for the rest."""
+    alike: dict[object, list[Finding]] = {}
+    for finding in findings:
+        alike.setdefault(_kind(finding), []).append(finding)
+    seen: Counter[object] = Counter()
+    for finding in findings:
+        group = alike[_kind(finding)]
+        seen[_kind(finding)] += 1
+        if len(group) <= _MOST_ALIKE or seen[_kind(finding)] < _EXAMPLES:
+            yield finding, sentences(finding)
+        elif seen[_kind(finding)] == _EXAMPLES:
+            rest = group[_EXAMPLES:]
+            more = _(
+                "{count} more like this: {places}. --json lists them all.",
+                count=len(rest),
+                places=listed(f"{each.file or '?'}:{each.line or '?'}" for each in rest),
+            )
+            yield finding, [*sentences(finding), more]
+
+
+def _kind(finding: Finding) -> object:
+    return finding.rule, finding.severity, finding.problem.template
 
 
 def sections(findings: Findings) -> list[tuple[str, tuple[Message, ...]]]:
@@ -67,10 +97,8 @@ def _verdict(findings: Findings) -> str:
 def as_text(findings: Findings) -> str:
     """A paragraph for each finding, then what was not exercised, the remarks and the totals."""
     paragraphs = [
-        "\n  ".join(
-            [title(finding), *([f"| {line}"] if (line := _source(finding)) else []), *sentences(finding)]
-        )
-        for finding in findings
+        "\n  ".join([title(finding), *([f"| {line}"] if (line := _source(finding)) else []), *lines])
+        for finding, lines in _shown(findings)
     ]
     paragraphs += ["\n  - ".join([heading, *map(str, items)]) for heading, items in sections(findings)]
     return printable("\n\n".join([*paragraphs, summary(findings)]))
@@ -83,15 +111,15 @@ def as_html(findings: Findings) -> str:
         card.aside(
             card.NEUTRAL if findings or findings.tried_nothing else card.GOOD, el("strong", summary(findings))
         ),
-        map(_html_finding, findings),
+        [_html_finding(finding, lines) for finding, lines in _shown(findings)],
         [card.aside(card.NEUTRAL, heading, card.bullets(items)) for heading, items in sections(findings)],
     )
 
 
-def _html_finding(finding: Finding) -> Markup:
+def _html_finding(finding: Finding, lines: list[str]) -> Markup:
     return card.aside(
         card.ERROR if finding.severity == ERROR else card.WARNING,
         el("strong", title(finding)),
         card.source_line(_source(finding)),
-        [el("div", sentence) for sentence in sentences(finding)],
+        [el("div", sentence) for sentence in lines],
     )

@@ -1,5 +1,6 @@
 import linecache
 import sys
+from functools import partial
 from types import ModuleType
 
 import pytest
@@ -10,6 +11,7 @@ from deferlab.analysis.checker import bounded
 from deferlab.analysis.checker.check import RULE_NAMES
 from deferlab.analysis.checker.findings import LESSONS
 from deferlab.course.source import lessons
+from deferlab.machine.limits import Overrun
 from deferlab.simulation import simulate_quietly
 
 CELL = """
@@ -109,6 +111,58 @@ def test_many_tasks_from_one_line_give_one_finding(checked):
     }
     (finding,) = checked("FILE", edits)
     assert len(finding.tasks) == 200
+
+
+def test_many_lines_with_one_fault_are_shown_by_a_few(checked):
+    lines = [
+        f"    TimeSensor(task_id='t{n}', target_time=NOON, mode='reschedule', poke_interval={n})"
+        for n in range(1, 41)
+    ]
+    findings = checked("\n".join(["NOON = datetime.min.time()", "with DAG('d'):", *lines]))
+    assert len(findings.to_dict()["findings"]) == 40
+    for report in (str(findings), findings._repr_html_()):
+        assert report.count("[frequent-reschedule]") == 3
+        assert "37 more like this" in report
+        assert "Warnings: 40." in report
+
+
+def test_a_decorator_that_many_tasks_share_is_blamed_once(expect):
+    source = """
+@task.sensor(mode="reschedule", poke_interval=5, timeout=60)
+def arrived():
+    return os.path.exists("/in.csv")
+with DAG("d"):
+    arrived()
+    arrived()
+    arrived.override(poke_interval=60)()
+    arrived.override(poke_interval=1)()
+"""
+    expect(source, {}, "frequent-reschedule warning @task.sensor", "frequent-reschedule warning interval=1")
+
+
+def test_sensors_on_dags_that_were_not_given_take_one_line_and_prove_nothing(checked):
+    sensor = 'ExternalTaskSensor(task_id=f"w{n}", external_dag_id=f"up{n}", check_existence=True)'
+    findings = checked(f'with DAG("d"):\n    for n in range(3): {sensor}')
+    assert [str(text) for text in findings.unexercised if "up" in str(text)] == [
+        "w0, w1, w2: the dates were not compared, since these DAGs were not given: up0, up1, up2."
+    ]
+    assert str(findings).endswith("That proves little.")
+
+
+def test_a_pause_of_the_machine_is_not_taken_for_an_endless_loop(checked, monkeypatch):
+    pauses = [Overrun("stall_seconds")]
+
+    class Pause:
+        def install(self, deployment):
+            if pauses:
+                deployment.clock.call_at(100, partial(deployment.clock.stop, pauses.pop()))
+
+    def pausing(*arguments, plugins, **options):
+        return simulate_quietly(*arguments, plugins=[*plugins, Pause()], **options)
+
+    monkeypatch.setattr(bounded, "simulate_quietly", pausing)
+    assert str(checked("FILE")).endswith("No waiting mistakes were found.")
+    assert not pauses
 
 
 def test_tasks_that_are_alike_are_tried_once_in_whichever_dag(checked, monkeypatch):

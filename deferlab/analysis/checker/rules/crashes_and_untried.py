@@ -9,7 +9,8 @@ from deferlab.analysis.checker.task_tester import TaskTester
 from deferlab.analysis.checker.undefined_names import undefined_attributes, undefined_globals
 from deferlab.analysis.merged_notes import on_loading
 from deferlab.analysis.source import method, methods
-from deferlab.machine.usercode import Failure, Location
+from deferlab.machine.notes import Unscripted
+from deferlab.machine.usercode import Failure, Location, raised_through
 from deferlab.messages import Message
 
 CRASH = Rule(
@@ -28,8 +29,14 @@ def check(project: Project, found: Findings) -> Results:
     """Runs last: `found` is what the other rules reported, so that no crash is reported twice."""
     yield from map(Unexercised, on_loading(project.dags))
     never_true: list[str] = []
+    stopped: list[tuple[TaskTester, Unscripted]] = []
     for tester in project.testers:
-        yield from _of_tester(tester, found, never_true)
+        if isinstance(reached := tester.becomes_ready.forbidden_error, Unscripted):
+            stopped.append((tester, reached))
+        else:
+            yield from _of_tester(tester, found, never_true)
+    if stopped:
+        yield _unscripted(stopped)
     yield from _undefined_names(project)
     if never_true:
         yield Unexercised(
@@ -63,7 +70,12 @@ def check(project: Project, found: Findings) -> Results:
         )
     tested = {task.task_id for group in project.groups for task in group}
     others = [task for task in project.run if task.task_id not in tested]
-    failed = {task.location: task for task in others if task.failure and not facts.timed_out(task)}
+    # A sensor that fails for the state of another DAG only echoes what is said of that.
+    failed = {
+        task.location: task
+        for task in others
+        if task.failure and not facts.timed_out(task) and not task.events_of(events.SEEKS)
+    }
     for task in list(failed.values())[:MOST_TESTERS]:
         assert task.failure
         is_doubtful = may_come_from_missing_events(facts.operator_of(project.run, task), task.failure)
@@ -117,13 +129,26 @@ def _crash(failure: Failure, at: Location | None, names: list[str]) -> Finding:
     return CRASH.finding(failure.name == "NameError", at, problem, *names)
 
 
+def _unscripted(stopped: list[tuple[TaskTester, Unscripted]]) -> Unexercised:
+    """One line for all the tasks that came to a missing library, an unset Variable or real I/O."""
+    places = (
+        f"{error.what} ({lines[-1]})" if (lines := raised_through(error)) else error.what
+        for _, error in stopped
+    )
+    return Unexercised(
+        Message(
+            "{tasks}: read in full, but run only up to something that is not available here: {places}.",
+            tasks=facts.listed(name for tester, _ in stopped for name in tester.task_ids),
+            places=facts.listed(places),
+        )
+    )
+
+
 def _stopped(names: list[str], failure: Failure) -> Unexercised:
     where = f" ({failure.traceback[-1]})" if failure.traceback else ""
-    text = (
-        f"{failure.name}: {failure.message[:300]}"
-        if failure.name not in ("IOBlocked", "NotKnown")
-        else failure.message
-    )
+    text = f"{failure.name}: {failure.message[:300]}"
+    if failure.name in ("IOBlocked", "NotKnown"):
+        text = failure.message
     return Unexercised(
         Message(
             "{tasks}: tried only as far as this{where}: {error}",

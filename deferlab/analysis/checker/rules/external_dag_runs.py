@@ -50,6 +50,7 @@ def check(project: Project) -> Results:
     calendar_of = cache(partial(sought_runs.calendar_of, dags=project.dags, settings=project.settings))
     sample_of = cache(DagCalendar.sample)
     scheduled: dict[ExternalTaskSensor, tuple[DagCalendar, DagCalendar]] = {}
+    alone: list[ExternalTaskSensor] = []
     for sensor in (task for task in project.sensors if isinstance(task, ExternalTaskSensor)):
         lost = options_lost_by_deferring(sensor, project.release)
         if lost and type(sensor).execute is ExternalTaskSensor.execute:
@@ -57,17 +58,19 @@ def check(project: Project) -> Results:
             yield finding._replace(fix=Message('Use mode="reschedule" in place of deferrable=True.'))
         other = dags.get(str(sensor.external_dag_id))
         if other is None:
-            yield Unexercised(
-                Message(
-                    "{task}: the DAG {dag} was not given, so the dates were not compared.",
-                    task=sensor.task_id,
-                    dag=sensor.external_dag_id,
-                )
-            )
+            alone.append(sensor)
         elif problem := _unknown_name(sensor, other):
             yield WRONG_UPSTREAM.error(sensor.defined_at, problem, sensor.task_id)
         elif (own := calendar_of(sensor.dag_id)) and (theirs := calendar_of(other.dag_id)):
             scheduled[sensor] = (own, theirs)
+    if alone:
+        yield Unexercised(
+            Message(
+                "{task}: the dates were not compared, since these DAGs were not given: {dags}.",
+                task=facts.listed(sensor.task_id for sensor in alone),
+                dags=facts.listed(sensor.external_dag_id for sensor in alone),
+            )
+        )
     foresight = _Foresight({sensor: sample_of(*pair) for sensor, pair in scheduled.items()})
     if scheduled:
         project.simulator.simulate(

@@ -1,10 +1,14 @@
 """Pokes that come too often, or too seldom."""
 
+import ast
+
 from deferlab.analysis.checker.findings import Results, Rule
 from deferlab.analysis.checker.project import Project
+from deferlab.analysis.source import keyword, read
 from deferlab.analysis.waiting import DEFERRED, RESCHEDULE, SHORT_WAIT, provider_cannot_defer, written_mode
 from deferlab.durations import format_duration
 from deferlab.machine.isolation.plaindata import is_users
+from deferlab.machine.usercode import Location
 from deferlab.messages import Message
 from deferlab.sdk import backoff
 from deferlab.sdk.sensor import BaseSensorOperator
@@ -48,9 +52,19 @@ def check(project: Project) -> Results:
                 time=format_duration(sensor.poke_interval),
                 count=round(3600 / max(sensor.poke_interval, 1)),
             )
-            finding = FREQUENT_RESCHEDULE.warning(sensor.defined_at, problem, sensor.task_id)
+            finding = FREQUENT_RESCHEDULE.warning(_interval_line(sensor), problem, sensor.task_id)
             fix = Message("Raise poke_interval to 60 or more, or use poke mode for a short wait.")
             yield finding._replace(fix=fix) if provider_cannot_defer(sensor) else finding
+
+
+def _interval_line(sensor: BaseSensorOperator) -> Location | None:
+    """The decorator that sets its `poke_interval`, which many tasks may share; or else the task's line."""
+    function = read(getattr(sensor, "python_callable", None))
+    for decorator in function.node.decorator_list if function else ():
+        given = keyword(decorator, "poke_interval") if isinstance(decorator, ast.Call) else None
+        if function and given and function.value_of(given) == sensor.poke_interval:
+            return function.at(given)
+    return sensor.defined_at
 
 
 def _longest_gap(sensor: BaseSensorOperator) -> float:
