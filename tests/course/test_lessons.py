@@ -22,8 +22,6 @@ NOT_IN_SHORT_STEPS = {
     "01",
     # task states
     "02",
-    # slots
-    "05",
     # deferring
     # triggers
     # timeouts

@@ -22,7 +22,8 @@ def _durations(text: str) -> list[float | None]:
     return [None if one == "None" else int(seconds(one)) for one in text.split()]
 
 
-_SLOTS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 129, 160, 192, 256]
+# Each default has its neighbours, because one slot more or less can end a jam.
+_SLOTS = [1, 2, 3, 4, 6, 8, 12, 15, 16, 17, 24, 31, 32, 33, 48, 64, 96, 127, 128, 129, 160, 192, 256]
 _DURATIONS = {
     "poke_interval": _durations("1s 2s 5s 10s 15s 20s 30s 45s 1m 90s 2m 3m 5m 10m 15m 30m 1h"),
     "timeout": _durations("10s 20s 30s 45s 1m 2m 3m 5m 10m 15m 20m 30m 45m 1h 90m 2h 3h 6h 12h 1d 7d"),
