@@ -120,7 +120,7 @@ _export("loading.substitutes.hooks", "get_async_connection get_async_extra_dejso
 _export("loading.substitutes.notifiers", "BaseNotifier", _SDK)
 _export("loading.substitutes.parsing_context", "get_parsing_context", _SDK)
 _export("loading.substitutes.operator_tools", "BaseOperatorLink", _SDK)
-_export("loading.substitutes.operator_tools", "poke_mode_only", f"{_SDK}.bases.sensor")
+_export("standard.poke_only", "poke_mode_only", f"{_SDK}.bases.sensor")
 _export("loading.substitutes.operator_tools", "determine_kwargs", f"{_SDK}.bases.decorator")
 _export("loading.substitutes.airflow_2", "days_ago apply_defaults is_venv_installed XCOM_RETURN_KEY")
 _export("loading.substitutes.sessions", "provide_session")

@@ -24,6 +24,7 @@ from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.task_options import OPTION_DEFAULTS
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
+from deferlab.standard.poke_only import poke_mode_only
 from deferlab.standard.provider_facts import ClassFacts, facts_of
 from deferlab.standard.provider_facts.arguments import check_names, check_required
 from deferlab.world.clients import AsyncClient, Client
@@ -34,7 +35,7 @@ _SENSOR_ARGUMENTS = _OPERATOR_ARGUMENTS | {
     *("poke_interval", "timeout", "mode", "exponential_backoff", "max_wait"),
     *("soft_fail", "silent_fail", "never_fail"),
 }
-_SENSOR_TIMING = {"poke_interval", "timeout"}
+_SENSOR_TIMING = {"poke_interval", "timeout", "mode"}
 # For a class that is not in the table: the names that providers give to the time between two polls of a job.
 _INTERVALS = ("poll_interval", "polling_interval", "poke_interval", "polling_period_seconds", "waiter_delay")
 _WORK_SECONDS = 60
@@ -307,7 +308,9 @@ class StandInSensor(StandIn, BaseSensorOperator):
 def stand_in(name: str, is_sensor: bool, real_classpath: str = "") -> type[BaseOperator]:
     """A stand-in class with the name of a provider's class. The same arguments give the same class."""
     body = {"_real_classpath": real_classpath, "_checks_required": True}
-    return type(name, (StandInSensor if is_sensor else StandInOperator,), body)
+    kind = type(name, (StandInSensor if is_sensor else StandInOperator,), body)
+    facts = facts_of(real_classpath)
+    return poke_mode_only(kind) if facts and facts.poke_mode_only else kind
 
 
 @cache

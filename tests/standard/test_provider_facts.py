@@ -11,8 +11,9 @@ from deferlab.standard import provider_facts
 
 HOMES = {
     "S3KeySensor": "amazon.aws.sensors.s3",
-    "GlueCatalogPartitionSensor": "amazon.aws.sensors.glue_catalog_partition",
     "EmrContainerSensor": "amazon.aws.sensors.emr",
+    "S3KeysUnchangedSensor": "amazon.aws.sensors.s3",
+    "GlacierJobOperationSensor": "amazon.aws.sensors.glacier",
     "FTPSensor": "ftp.sensors.ftp",
     "SFTPSensor": "sftp.sensors.sftp",
     "HttpSensor": "http.sensors.http",
@@ -212,6 +213,24 @@ def test_compare_reschedules_the_sensor_that_cannot_defer_with_the_rest():
     assert pod.startswith("Set deferrable=True")
     assert ftp == 'Set mode="reschedule".'
     assert "FTPSensor cannot defer in apache-airflow-providers-ftp" in str(comparison)
+
+
+def test_a_sensor_for_poke_mode_only_refuses_reschedule_and_is_never_told_to_use_it():
+    arguments = {"bucket_name": "b", "prefix": "p"}
+    with pytest.raises(ValueError, match="poke mode only"):
+        dag_with("S3KeysUnchangedSensor", arguments | {"mode": "reschedule"})
+    comparison = compare(dag_with("S3KeysUnchangedSensor", arguments), world=taking("2h"))
+    assert (comparison.recommended, round(comparison["reschedule"].slot_hours)) == ("deferred", 2)
+    with DAG("d", max_active_tasks=1) as dag:
+        provided("S3KeysUnchangedSensor")(task_id="t", priority_weight=9, **arguments)
+        provided("KubernetesPodOperator")(task_id="work")
+    [finding] = check(dag, world=taking("2h"))
+    assert str(finding.fix).startswith("Use deferrable=True,")
+
+
+def test_a_sensor_has_the_default_mode_of_its_class():
+    dag = dag_with("GlacierJobOperationSensor", {"vault_name": "v", "job_id": "j"})
+    assert simulate(dag, world=taking("1h"))["t"].launches == 4
 
 
 def test_a_class_that_always_defers_is_offered_no_other_mode():

@@ -22,6 +22,7 @@ from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.releases import Release
 from deferlab.sdk.sensor import BaseSensorOperator
+from deferlab.standard.poke_only import refuses_reschedule
 from deferlab.standard.stand_ins import StandIn
 from deferlab.standard.temporal import DateTimeSensor, TimeDeltaSensor, TimeSensor, WaitSensor
 
@@ -76,6 +77,8 @@ def _on_a_worker(task: BaseOperator, mode: str) -> Form:
     was_deferred = written_mode(task) == DEFERRED
     if isinstance(task, StandIn) and was_deferred and not has_switch(task) and not calls_defer(task):
         return Form({}, possible=False)  # the provider's class always defers
+    if mode == RESCHEDULE and refuses_reschedule(type(task)):
+        return Form({}, possible=False)
     if not pokes and (mode == RESCHEDULE or not has_switch(task)):
         return Form({}, possible=False)
     if getattr(type(task), "reschedule", None) not in (None, BaseSensorOperator.reschedule):

@@ -4,20 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any
 
-from deferlab.messages import Message
-from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.standard.python import call_with_context
-
-
-def poke_mode_only(sensor: type[BaseSensorOperator]) -> type[BaseSensorOperator]:
-    """A class decorator: the sensor raises `ValueError` if it is given any mode but "poke"."""
-
-    def set_mode(self: BaseSensorOperator, mode: str) -> None:
-        if mode != "poke":
-            raise ValueError(Message("{sensor} works in poke mode only.", sensor=sensor.__name__))
-
-    sensor.mode = property(lambda self: "poke", set_mode)  # type: ignore[assignment]
-    return sensor
 
 
 def determine_kwargs(

@@ -24,6 +24,7 @@ class ClassFacts:
     version: str  # the newest that was read
     last_version: str = ""  # if the class is gone: the last version that had it
     is_sensor: bool = False
+    poke_mode_only: bool = False
 
     arguments: frozenset[str]  # its own: those of `BaseOperator` and `BaseSensorOperator` are not listed
     required: tuple[str, ...] = ()  # by every version

@@ -73,12 +73,14 @@ def facts_of(kind, arguments):
         del facts["polling_argument"]
     wanted = {name for attribute, name in attributes.items() if attribute == name}
     wanted |= {facts.get("polling_argument", ""), *facts.get("needs", ()), *facts.get("ruled_out_by", ())}
-    wanted |= {"poke_interval", "timeout"} if facts["is_sensor"] else set()
+    wanted |= {"poke_interval", "timeout", "mode"} if facts["is_sensor"] else set()
     known = sorted(
         name for name in wanted - {"deferrable"} if defaults.get(name, NOT_LITERAL) is not NOT_LITERAL
     )
     facts["none_by_default"] = [name for name in known if defaults[name] is None]
     facts["defaults"] = {name: defaults[name] for name in known if defaults[name] not in (None, FROM_CONFIG)}
+    decorators = [each for base in kind.__mro__[:-1] if base.node for each in base.node.decorator_list]
+    facts["poke_mode_only"] = "poke_mode_only" in map(ast.unparse, decorators)
     facts["deferred_poke_interval"] = arguments.when_deferrable.get("poke_interval")
     return facts
 

@@ -10,13 +10,14 @@ from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercis
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.source import methods, names_used
 from deferlab.analysis.variants import without_limits
-from deferlab.analysis.waiting import DEFERRED, POKE, provider_cannot_defer, waits, written_mode
+from deferlab.analysis.waiting import DEFERRED, POKE, has_switch, provider_cannot_defer, waits, written_mode
 from deferlab.engine.slots import Limit
 from deferlab.messages import Message
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import HOLDS_SLOT, SUCCESS
 from deferlab.sdk.states import TaskInstanceState as State
+from deferlab.standard.poke_only import refuses_reschedule
 
 SLOT_STARVATION = Rule(
     "slot-starvation",
@@ -155,14 +156,20 @@ def _crowds(run: Run) -> Iterator[Finding]:
 
 
 def _with_possible_fix(finding: Finding, run: Run, sensors: list[TaskRun]) -> Finding:
-    """Do not propose ``deferrable=True`` for a provider's class that would refuse or ignore it."""
-    for sensor in sensors:
-        if reason := provider_cannot_defer(facts.operator_of(run, sensor)):
-            fix = Message(
-                'Use mode="reschedule", give the sensors a pool of their own, and set a timeout. {reason}',
-                reason=reason,
-            )
-            return finding._replace(fix=fix)
+    """Do not propose a mode that one of the sensors is known to refuse or ignore."""
+    operators = [facts.operator_of(run, sensor) for sensor in sensors]
+    reason = next(filter(None, map(provider_cannot_defer, operators)), None)
+    if any(refuses_reschedule(type(each)) for each in operators):
+        if reason or not all(map(has_switch, operators)):
+            return finding._replace(fix=Message("Give the sensors a pool of their own, and set a timeout."))
+        fix = Message("Use deferrable=True, give the sensors a pool of their own, and set a timeout.")
+        return finding._replace(fix=fix)
+    if reason:
+        fix = Message(
+            'Use mode="reschedule", give the sensors a pool of their own, and set a timeout. {reason}',
+            reason=reason,
+        )
+        return finding._replace(fix=fix)
     return finding
 
 
