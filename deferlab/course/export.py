@@ -14,9 +14,12 @@ from deferlab.messages import DeferlabError, Message
 _CAPSTONE = "09"
 
 
-def export(folder: str | os.PathLike[str], *, dags: str, plugins: str, tests: str) -> None:
+def export(
+    folder: str | os.PathLike[str], *, dags: str, plugins: str, tests: str, world: str | None = None
+) -> None:
     """Copy each file, unchanged, into the subfolder that its keyword names, once its exercise passes.
 
+    `world`, a file for ``--world``, goes in the folder itself. It alone may import deferlab.
     Nothing is overwritten: if a different file is in the way, the project goes to ``FOLDER-2``, and so on.
     """
     for exercise in exercises_of(lesson_named(_CAPSTONE)).values():
@@ -25,6 +28,8 @@ def export(folder: str | os.PathLike[str], *, dags: str, plugins: str, tests: st
             return
     given = {"dags": Path(dags), "plugins": Path(plugins), "tests": Path(tests)}
     files = {Path(place, file.name): _portable_bytes(file) for place, file in given.items()}
+    if world:
+        files[Path(Path(world).name)] = _bytes_of(Path(world))
 
     wanted = Path(folder)
     choices = (Path(f"{wanted}-{number}") if number > 1 else wanted for number in count(1))
@@ -39,12 +44,17 @@ def export(folder: str | os.PathLike[str], *, dags: str, plugins: str, tests: st
     print(_("Your project is ready:"), *(f"  {(project / name).as_posix()}" for name in files), sep="\n")
 
 
-def _portable_bytes(file: Path) -> bytes:
+def _bytes_of(file: Path) -> bytes:
     if not file.is_file():
         raise DeferlabError(Message("{path} does not exist.", path=file))
+    return file.read_bytes()
+
+
+def _portable_bytes(file: Path) -> bytes:
+    data = _bytes_of(file)
     if line := deferlab_import_in(file):
         raise DeferlabError(Message("`{file}` imports deferlab, on line {line}.", file=file.name, line=line))
-    return file.read_bytes()
+    return data
 
 
 def _fits(target: Path, data: bytes) -> bool:

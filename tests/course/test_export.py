@@ -1,10 +1,14 @@
 """The capstone's export gives the learner's own files, and never touches other work."""
 
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from deferlab import DeferlabError
+from deferlab import DeferlabError, simulate
+from deferlab.cli.world_file import read_world
 from deferlab.course.export import export
 from deferlab.course.source import lesson_named
 
@@ -65,3 +69,20 @@ def test_a_file_that_needs_deferlab_is_refused():
     with pytest.raises(DeferlabError, match="imports deferlab"):
         export("project", **FILES)
     assert not Path("project").exists()
+
+
+def test_the_lessons_command_shows_the_project_loading_the_stores():
+    write("code: world")
+    export("sales_project", **FILES, world="sales_world.py")
+    for file in Path().glob("*.py"):
+        file.unlink()  # the project must not lean on the notebook's folder
+    [deploy] = [section.body for section in lesson_named("09").sections if section.key == "deploy"]
+    [command] = [line for line in deploy.splitlines() if line.startswith("deferlab run")]
+    arguments = [sys.executable, "-m", *command.split(), "--json"]
+    done = subprocess.run(arguments, cwd="sales_project", capture_output=True, check=True, timeout=120)
+    [run] = json.loads(done.stdout)["runs"]
+    states = {name: run["tasks"][name]["state"] for name in ("load_busan", "load_lima", "report")}
+    assert states == {"load_busan": "success", "load_lima": "skipped", "report": "success"}
+
+    world = read_world(Path("sales_project/sales_world.py"))
+    assert simulate("sales_project/dags", world=world, pools={"sales": 2})["load_busan"].return_value == 200

@@ -27,7 +27,6 @@ NOT_IN_SHORT_STEPS = {
     # timeouts
     "08",
     # capstone
-    "09",
     # (the comments keep two edits of this list from conflicting)
 }
 RELEASED = json.loads(Path(__file__).with_name("released_exercises.json").read_bytes())

@@ -1,11 +1,25 @@
 """Capstone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from deferlab.course.exercises import Trial, exercise, require, with_arguments
+from deferlab import events
+from deferlab.course.checks import (
+    DAG,
+    Trial,
+    World,
+    _,
+    describe,
+    exercise,
+    expect_answer,
+    expect_argument,
+    first_cause,
+    require,
+    with_arguments,
+)
 from deferlab.course.judging import judge
 from deferlab.course.lessons.trigger_checks import (
     SLACK,
@@ -17,9 +31,7 @@ from deferlab.course.lessons.trigger_checks import (
     with_slow_disk,
 )
 from deferlab.durations import format_duration, seconds
-from deferlab.locales import _
-from deferlab.sdk.dag import DAG
-from deferlab.world.world import World
+from deferlab.standard.files import FileSensor
 
 _FOLDER = "/data/sales/2026-01-01"
 _STORES = ("busan", "lima", "madrid", "osaka", "seoul", "tokyo")
@@ -30,13 +42,14 @@ _DEADLINE = 6 * 3600
 _FRESHNESS = 120
 _SLOT_SECONDS = 300
 _LAUNCHES = 30
+_CALLBACK_FAILED = "Failed to run task callback: "
 
 
 def _sales(store: str) -> int:
     return 100 * (_STORES.index(store) + 1)
 
 
-def _night(uploads: Mapping[str, str]) -> World:
+def _night(uploads: Mapping[str, str | float]) -> World:
     """Each upload begins ten minutes before it is complete."""
     world = World()
     for store, time in uploads.items():
@@ -53,47 +66,39 @@ def _simulate_night(situation: str, file: Path, world: World, until: str = "8h")
 def diagnosis(state: object, limit: object, holders: Any, days: object) -> None:
     """Work out which limit holds up the inherited DAG, which tasks fill it, and for how long."""
     require(
-        isinstance(state, str)
-        and isinstance(limit, str)
-        and isinstance(holders, list | tuple | set)
-        and isinstance(days, int | float),
-        happened=_("An answer is missing, or is of the wrong type."),
-        wanted=_("Two names in quotes, a list of task ids, and a number."),
-        cause=_("Replace each `...` with your answer."),
-    )
-    require(
         Path(_INHERITED).is_file(),
         happened=_("`{file}` is not there.", file=_INHERITED),
         wanted=_("The check replays last night with that file."),
         cause=_("Run the cell that writes it, near the top of the lesson."),
     )
     trial = _simulate_night(_("Last night, at 05:00."), Path(_INHERITED), _night(_LAST_NIGHT), until="5h")
-    load = trial["load_busan"]
-    running = [task for task in trial.run if task.state == "running"]
+    running = [task.task_id for task in trial.run if task.state == "running"]
+    no_slot = _("Its sensor has succeeded, so it is ready. But a task is queued only once it has a slot.")
+    has_room = _("Only two tasks are running. `parallelism` allows 32, and `max_active_tasks` 16.")
+    expect_answer("load_state", state, trial["load_busan"].state, {"queued": no_slot, "none": no_slot})
+    limit = "pool" if limit == "sales" else limit
+    expect_answer("binding_limit", limit, "pool", {"parallelism": has_room, "max_active_tasks": has_room})
+    if not isinstance(holders, list | tuple | set):
+        expect_answer("slot_holders", holders, running)
     trial.expect(
-        str(state).strip().lower() == load.state,
-        happened=_("`load_busan` is not in `{state}`.", state=state),
-        wanted=_("`load_state` is its state at 05:00."),
-        cause=_("Its sensor has succeeded, so it is ready. But a task is queued only once it has a slot."),
-    )
-    trial.expect(
-        str(limit).strip().lower() in ("pool", "sales"),
-        happened=_("The limit that is used up is not `{limit}`.", limit=limit),
-        wanted=_("`binding_limit` is the limit that has no room left."),
-        cause=_("Only two tasks are running. `parallelism` allows 32, and `max_active_tasks` 16."),
-    )
-    trial.expect(
-        set(map(str, holders)) == {task.task_id for task in running},
+        set(map(str, holders)) == set(running),
         happened=_("Those are not the tasks that hold the slots."),
         wanted=_("`slot_holders` lists the id of each task that holds one."),
         cause=_("Look for the tasks in `running`. A sensor that has not started holds nothing."),
     )
-    trial.expect(
-        days == trial.run.dags[0].get_task(running[0].task_id).timeout / 86400,  # type: ignore[attr-defined]
-        happened=_("They do not give up after {days} days.", days=days),
-        wanted=_("`days_until_timeout` is their `timeout`, in days."),
-        cause=_("The file sets no `timeout`, so the default applies. Ask `why` about one of the sensors."),
-    )
+    timeout = vars(trial.run.dags[0].get_task(running[0]))["timeout"]
+    default = _("The file sets no `timeout`, so the default applies. Ask `why` about one of the sensors.")
+    expect_answer("days_until_timeout", days, timeout / 86400, dict.fromkeys(range(32), default))
+
+
+@exercise("fill", "first_aid_dag")
+def first_aid(dag: DAG) -> None:
+    """Every sensor must give its slot back between pokes."""
+    for store in _STORES:
+        expect_argument(dag, f"wait_{store}", "mode", "reschedule")
+    situation = _("The first 45 minutes of last night.")
+    trial = Trial(situation, dag, world=_night(_LAST_NIGHT), pools={"sales": 2}, until="45m")
+    trial.expect(trial["load_busan"].state == "success", wanted=_("Busan's file is loaded when it arrives."))
 
 
 @exercise("write", _MODULE)
@@ -117,7 +122,12 @@ def deferring_sensor(file: Path) -> None:
                     value=repr(trial["wait"].return_value)[:200],
                 ),
                 wanted=_("It succeeds and returns the path."),
-                cause=_("The task's result is what the method named in `method_name` returns."),
+                cause=first_cause(
+                    (
+                        trial["wait"].state == "success",
+                        _("The task's result is what the method named in `method_name` returns."),
+                    )
+                ),
             )
             expect_pace(trial, due=-(-minutes * 60 // interval) * interval)
 
@@ -131,7 +141,12 @@ def deferring_sensor(file: Path) -> None:
                 wait.error == "AirflowSensorTimeout"
                 and timeout <= (wait.ended_at or 0) <= timeout + 4 * SLACK,
                 wanted=_("It fails with `AirflowSensorTimeout` after {time}.", time=format_duration(timeout)),
-                cause=_("A deferral has no timeout unless you hand `self.timeout` to `defer`."),
+                cause=first_cause(
+                    (
+                        wait.state == "deferred" or wait.error == "AirflowSensorTimeout",
+                        _("A deferral has no timeout unless you hand `self.timeout` to `defer`."),
+                    )
+                ),
             )
 
 
@@ -149,24 +164,45 @@ def rescue(file: Path) -> None:
         judge(deferring_sensor, "", {}).status == "passed",
         happened=_("`store_uploads.py` does not pass its own check yet."),
         wanted=_("This Dag is built on a sensor that works."),
-        cause=_("Finish exercise 2 first."),
+        cause=_("Finish the exercise that writes that file first."),
     )
     require_portable(file)
     with imported(Path(_MODULE).absolute()):
-        _expect_report(_("Last night: two stores send nothing."), file, _LAST_NIGHT, _night(_LAST_NIGHT))
-        # Madrid's upload just misses the first look, so it waits for a whole interval.
-        late = {"lima": "4h59m30s", "madrid": "5s", "osaka": "2h33m", "seoul": "2h33m", "tokyo": "58m"}
-        situation = _("One store is closed, one finishes just before 05:00, and the triggerer restarts.")
-        _expect_report(situation, file, late, _night(late).restart_triggerer(at="2h"))
+        trial = _expect_report(
+            _("Last night: two stores send nothing."), file, _LAST_NIGHT, _night(_LAST_NIGHT)
+        )
 
-        broken = _night(_LAST_NIGHT).file_arrives(f"{_FOLDER}/lima.csv", at="1h", text="12O\nEND\n")
+        # The worst case for freshness: each upload waits a whole interval, and then they compete for slots.
+        just_missed = {store: _first_look(trial, store) + 0.1 for store in _STORES[1:]}
+        situation = _("Five uploads are complete just after their triggers have looked.")
+        _expect_report(situation, file, just_missed, _night(just_missed))
+
+        # The worst case for the timeout: the new triggerer looks a second before the last upload is complete.
+        late: dict[str, str | float] = {**dict.fromkeys(_STORES, "10m"), "lima": "5h"}
+        world = _night(late).stop_triggerer(at="4h59m50s").start_triggerer(at="4h59m58s")
+        situation = _(
+            "The triggerer restarts just before 05:00, and one upload is complete at 05:00 exactly."
+        )
+        _expect_report(situation, file, late, world)
+
+        broken = _night({store: "10m" for store in _STORES if store != "lima"})
+        broken.file_arrives(f"{_FOLDER}/lima.csv", at="5m", text="12O\nEND\n")
         trial = _simulate_night(_("One file holds a line that is not a number."), file, broken)
+        _expect_budget(trial)
         trial.expect(
             trial["report"].launches == 0 and trial.run.state == "failed",
             wanted=_("`report` does not run, and the Dag run fails."),
-            cause=_("The trigger rule of `report` must accept a skipped task, but not a failed one."),
+            cause=first_cause(
+                (
+                    trial["load_lima"].state == "failed",
+                    _("The trigger rule of `report` must accept a skipped task, but not a failed one."),
+                )
+            ),
         )
-        trial = _simulate_night(_("No store sends anything."), file, World())
+        situation = _("No store sends anything, and the triggerer is down from 00:10.")
+        trial = _simulate_night(situation, file, World().stop_triggerer(at="10m"))
+        _expect_budget(trial)
+        _expect_given_up(trial, _STORES)
         trial.expect(
             trial["report"].launches == 0,
             wanted=_("`report` does not run."),
@@ -174,12 +210,13 @@ def rescue(file: Path) -> None:
         )
 
 
-def _expect_report(situation: str, file: Path, uploads: Mapping[str, str], world: World) -> None:
-    trial = _simulate_night(situation, file, world)
-    waits = {store: trial[f"wait_{store}"] for store in _STORES}
-    report = trial["report"]
-    used = sum(t.slot_seconds for t in trial.run)
-    launches = sum(t.launches for t in trial.run)
+def _first_look(trial: Trial, store: str) -> float:
+    return next((event.at for event in trial[f"wait_{store}"].events_of(events.TRIGGER)), 0)
+
+
+def _expect_budget(trial: Trial) -> None:
+    used = sum(task.slot_seconds for task in trial.run)
+    launches = sum(task.launches for task in trial.run)
     trial.expect(
         all(task.pool == "sales" for dag in trial.run.dags for task in dag.tasks),
         happened=_("A task runs outside the pool `sales`."),
@@ -194,48 +231,94 @@ def _expect_report(situation: str, file: Path, uploads: Mapping[str, str], world
             count=launches,
         ),
         wanted=_("At most 5 slot-minutes and 30 launches."),
-        cause=_("Wait with your deferring `UploadSensor`, once for each store."),
+        cause=first_cause(
+            (
+                any(task.pokes for task in trial.run),
+                _("Wait with your deferring `UploadSensor`, once for each store."),
+            )
+        ),
     )
-    for store in (store for store in _STORES if store not in uploads):
+
+
+def _expect_given_up(trial: Trial, closed: Iterable[str]) -> None:
+    for wait in (trial[f"wait_{store}"] for store in closed):
+        is_too_long = vars(trial.run.dags[0].get_task(wait.task_id)).get("timeout", 0) >= _DEADLINE - SLACK
+        shorten = _("Give it a `timeout` of under 6 hours. `execution_timeout` does not count deferred time.")
         trial.expect(
-            (waits[store].ended_at or _DEADLINE) < _DEADLINE,
-            happened=_("`{task}` was still waiting at 06:00.", task=waits[store].task_id),
+            (wait.ended_at or _DEADLINE) < _DEADLINE,
+            happened=_("`{task}` was still waiting at 06:00.", task=wait.task_id),
             wanted=_("The sensor of a closed store gives up in time for the report."),
-            cause=_(
-                "Give it a `timeout` of under 6 hours. `execution_timeout` does not count deferred time."
-            ),
+            cause=first_cause((is_too_long, shorten)),
         )
-    for store, time in uploads.items():
+        hard = _("A timeout fails the task unless the sensor has `soft_fail=True`.")
         trial.expect(
-            waits[store].state == "success",
-            happened=_(
-                "`{task}` missed an upload that was complete after {time}.",
-                task=waits[store].task_id,
-                time=format_duration(seconds(time)),
-            ),
-            wanted=_("Every upload that is complete by 05:00 is loaded."),
-            cause=_("`timeout` is too short. Leave room for one more look after 05:00."),
+            wait.state == "skipped",
+            wanted=_("A store that sends nothing is skipped, and nothing fails."),
+            cause=first_cause((wait.error == "AirflowSensorTimeout", hard)),
         )
-        load = trial[f"load_{store}"]
-        lateness = (load.ended_at or _DEADLINE) - seconds(time)
-        trial.expect(
-            lateness <= _FRESHNESS + SLACK,
-            happened=_(
-                "`{task}` ended {time} after the upload.", task=load.task_id, time=format_duration(lateness)
-            ),
-            wanted=_("Each upload is loaded within 2 minutes."),
-            cause=_("Lower `poke_interval`, and let each load depend on its own sensor alone."),
-        )
-    trial.expect(
-        all(waits[store].state == "skipped" for store in _STORES if store not in uploads),
-        wanted=_("A store that sends nothing is skipped, and nothing fails."),
-        cause=_("A timeout fails the task unless the sensor has `soft_fail=True`."),
+
+
+def _expect_loaded(trial: Trial, store: str, complete_at: float) -> None:
+    wait = trial[f"wait_{store}"]
+    load = trial[f"load_{store}"]
+    sensor = vars(trial.run.dags[0].get_task(wait.task_id))
+    interval = sensor.get("poke_interval", 0)
+    too_seldom = (
+        interval > _FRESHNESS - SLACK,
+        _(
+            "An upload that just misses a look waits a whole interval, and its load takes a few seconds more."
+            " Lower `poke_interval`."
+        ),
     )
+    trial.expect(
+        wait.state == "success",
+        happened=_(
+            "`{task}` missed an upload that was complete after {time}.",
+            task=wait.task_id,
+            time=format_duration(complete_at),
+        ),
+        wanted=_("Every upload that is complete by 05:00 is loaded."),
+        cause=first_cause(
+            (
+                sensor.get("timeout", _DEADLINE) <= complete_at + min(interval, _FRESHNESS),
+                _("`timeout` is too short. Leave room for one more look after 05:00."),
+            ),
+            too_seldom,
+        ),
+    )
+    wanted = _("Each upload is loaded within 2 minutes.")
+    trial.expect(load.state == "success", happened=describe(load), wanted=wanted)
+    lateness = (load.ended_at or 0) - complete_at
+    trial.expect(
+        lateness <= _FRESHNESS,
+        happened=_(
+            "`{task}` ended {time} after the upload.", task=load.task_id, time=format_duration(lateness)
+        ),
+        wanted=wanted,
+        cause=first_cause(
+            (len(load.upstream) > 1, _("Let each load depend on its own sensor alone.")), too_seldom
+        ),
+    )
+
+
+def _expect_report(situation: str, file: Path, uploads: Mapping[str, str | float], world: World) -> Trial:
+    trial = _simulate_night(situation, file, world)
+    report = trial["report"]
+    _expect_budget(trial)
+    _expect_given_up(trial, (store for store in _STORES if store not in uploads))
+    for store, time in uploads.items():
+        _expect_loaded(trial, store, seconds(time))
+    has_default_rule = trial.run.dags[0].get_task("report").trigger_rule == "all_success"
     trial.expect(
         report.state == "success" and (report.ended_at or 0) <= _DEADLINE,
         happened=_("At 06:00, `report` was in `{state}`.", state=report.state_at(_DEADLINE)),
         wanted=_("`report` succeeds by 06:00."),
-        cause=_("Under the default trigger rule, one skipped upstream task skips `report` too."),
+        cause=first_cause(
+            (
+                has_default_rule and report.state == "skipped",
+                _("Under the default trigger rule, one skipped upstream task skips `report` too."),
+            )
+        ),
     )
     totals = {store: _sales(store) if store in uploads else None for store in _STORES}
     trial.expect(
@@ -244,3 +327,48 @@ def _expect_report(situation: str, file: Path, uploads: Mapping[str, str], world
         wanted=_("It returns `{value}`.", value=totals),
         cause=_("`report` must wait for every store. Leave what `load` and `report` compute as it was."),
     )
+    return trial
+
+
+@exercise("write", "notify")
+def skip_alert(notify: Any) -> None:
+    """The callback must send one message with the task's id and the run's date."""
+    require(
+        callable(notify),
+        happened=_("`notify` is not a function."),
+        wanted=_("It is a function of `context`."),
+    )
+    for task_id, day in (("wait_lima", 1), ("wait_osaka", 14)):
+        start = datetime(2026, 1, day, tzinfo=UTC)
+        date = start.date().isoformat()
+        with DAG("closed_store", schedule="@daily") as dag:
+            # It is skipped on the next day, so today's date is not the run's.
+            FileSensor(
+                task_id=task_id,
+                filepath=f"{_FOLDER}/none.csv",
+                poke_interval=13 * 3600,
+                timeout=24 * 3600,
+                mode="reschedule",
+                soft_fail=True,
+                on_skipped_callback=notify,
+            )
+        trial = Trial(
+            _("`{task}` is skipped in the run of {date}.", task=task_id, date=date), dag, start=start
+        )
+        for line in (line for line in trial[task_id].log if line.text.startswith(_CALLBACK_FAILED)):
+            trial.expect(
+                False,
+                happened=_(
+                    "`notify` raised `{error}`, which Airflow only logs.",
+                    error=line.text.removeprefix(_CALLBACK_FAILED)[:300],
+                ),
+                wanted=_("The code runs without a Python error."),
+            )
+        sent = [str(call.value.detail) for call in trial.run.calls("chat", "send")]
+        template = _("Airflow fills in no template inside a callback. Read the values from `context`.")
+        trial.expect(
+            len(sent) == 1 and task_id in sent[0] and date in sent[0],
+            happened=_("The service `chat` received `{messages}`.", messages=repr(sent)[:200]),
+            wanted=_("One message, which holds `{task}` and `{date}`.", task=task_id, date=date),
+            cause=first_cause((any("{{" in text for text in sent), template)),
+        )

@@ -19,7 +19,13 @@ from deferlab.course.source import lesson_named
 HERE = Path(__file__).absolute().parent
 CELLS = {
     "07": ["solution: production_trigger"],
-    "09": ["solution: deferring_sensor", "solution: rescue", "code: unit-test", "code: export"],
+    "09": [
+        "code: world",
+        "solution: deferring_sensor",
+        "solution: rescue",
+        "code: unit-test",
+        "code: export",
+    ],
 }
 AFTER_THE_DAG_FILE = """
 # setup: {"pools": {"sales": {"slots": 2, "include_deferred": false}}}
