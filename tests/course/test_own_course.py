@@ -86,6 +86,7 @@ def test_building_keeps_a_notebook_that_was_edited(course, tmp_path):
         ("solution: one_hour", "code: one_hour", "give a <!-- solution"),
         ("hint: one_hour", "tip: one_hour", "no kind of section"),
         ("hint: one_hour", "hint: an_hour", "is no exercise"),
+        ("<!-- task -->", "<!-- exercise-one_hour -->", "two cells would have the id"),
         ("minutes: 10", "minutes: ten", "whole number"),
         ("needs: none", "needs: 07", "no lesson '07'"),
         ("<!-- intro -->", "", "must begin with a marker"),

@@ -24,6 +24,11 @@ def assemble(source: LessonSource, language: str) -> Json:
         if source != source.course.index:
             links = _navigation(source)
             cells = [_markdown("navigation-top", links), *cells, _markdown("navigation-bottom", links)]
+    ids = [cell["id"] for cell in cells]
+    if twice := {one for one in ids if ids.count(one) > 1}:  # nbformat would give one of them a random id
+        raise SourceError(
+            f"{source.name}: two cells would have the id {min(twice)}; rename the prose section"
+        )
     metadata = {
         "deferlab": Stamp(FORMAT, source.number, language, digest(cells), source.course.name)._asdict(),
         "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
