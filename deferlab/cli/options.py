@@ -74,7 +74,8 @@ def _read_flags(
         Path | None, Option("--world", metavar="FILE.py", help="A file that sets `world` to a World.")
     ] = None,
     arrive: Annotated[
-        list[str] | None, _pairs_flag("PATH=DURATION", "When a file arrives; sftp:PATH for SFTP.")
+        list[str] | None,
+        _pairs_flag("PATH=DURATION", "When a file arrives; also sftp:PATH, s3://... and gs://..."),
     ] = None,
     asset_event: Annotated[
         list[str] | None, _pairs_flag("ASSET=DURATION", "When an asset, by name or URI, gets an event.")

@@ -15,6 +15,7 @@ from deferlab.looks import LOOK
 from deferlab.messages import Message
 from deferlab.standard.files import FileSensor
 from deferlab.standard.temporal import TimeDeltaSensor
+from deferlab.world.buckets import service_of
 
 _FILE_LINE = "Poking for file "
 
@@ -39,7 +40,7 @@ def condition(now: Moment) -> Reasons:
         if isinstance(now.operator, TimeDeltaSensor):
             yield Reason("delta", Message("delta counts from the end of the run's data interval."))
     elif calls and calls[-1].action == "exists":
-        yield _file(now, f"{calls[-1].service}:{calls[-1].detail}")
+        yield _file(now, events.arrival_name(calls[-1].service, calls[-1].detail))
     elif calls and calls[-1].action == "refused":
         yield Reason("service-down", Message("The service {service} is down.", service=calls[-1].service))
     elif calls and calls[-1].action == "status":
@@ -91,7 +92,8 @@ def _file(now: Moment, path: str) -> Reason:
             "It waits for {path}, which arrives at {time}.", path=path, time=now.task.format_time(min(times))
         )
         return Reason("file-arrives", message)
-    service, _, name = path.partition(":") if now.events(events.CALL) else ("", "", path)
+    is_on_service = now.events(events.CALL) and not service_of(path)
+    service, _, name = path.partition(":") if is_on_service else ("", "", path)
     call = f"World().file_arrives({name!r}, '30m'{f', on={service!r}' if service else ''})"
     message = Message(
         "It waits for {path}, which has not arrived. To bring it, pass --arrive {path}=30m, or"

@@ -4,6 +4,7 @@ from typing import Any
 
 from deferlab.sdk.definitions.connections import Connection
 from deferlab.sdk.definitions.logger import LoggingMixin
+from deferlab.sdk.definitions.placeholders import Placeholder, carried
 
 
 class BaseHook(LoggingMixin):
@@ -28,7 +29,10 @@ class BaseHook(LoggingMixin):
     @classmethod
     def get_hook(cls, conn_id: str, hook_params: dict[str, Any] | None = None) -> Any:
         """The hook for that connection's type."""
-        return cls.get_connection(conn_id).get_hook(hook_params=hook_params)
+        connection = cls.get_connection(conn_id)
+        if isinstance(connection, Placeholder):
+            return carried(f"Connection {conn_id}")
+        return connection.get_hook(hook_params=hook_params)
 
     @classmethod
     async def aget_hook(cls, conn_id: str, hook_params: dict[str, Any] | None = None) -> Any:

@@ -1,6 +1,7 @@
-"""``GCSHook`` as far as it asks what exists, and the sensors and triggers that wait for an object."""
+"""``GCSHook`` as far as it asks and uploads, and the sensors and triggers that wait for an object."""
 
 import asyncio
+import os
 import re
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
@@ -52,6 +53,19 @@ class GCSHook(StorageHook):
     def exists(self, bucket_name: str, object_name: str, retry: Any = None, user_project: Any = None) -> Any:
         """Whether the object is there."""
         return Lookup("gcs", bucket_name, object_name).then(bool)
+
+    def upload(
+        self,
+        bucket_name: str,
+        object_name: str,
+        filename: str | None = None,
+        data: str | bytes | None = None,
+        *args: Any,
+        **options: Any,
+    ) -> None:
+        """Upload a file, or else `data`. Only the size is kept."""
+        content = data.encode() if isinstance(data, str) else data or b""
+        Lookup("gcs", bucket_name, object_name).put(os.path.getsize(filename) if filename else len(content))
 
     def list(
         self,

@@ -1,4 +1,4 @@
-"""Ask a bucket of the world what it holds."""
+"""Ask a bucket of the world what it holds, and add to it."""
 
 import sys
 from collections.abc import Callable
@@ -40,6 +40,17 @@ class Lookup(NamedTuple):
     def then(self, convert: Callable[[list[StoredObject]], Any]) -> Any:
         """What a hook makes of the answer. No world answers while a file is parsed, so that is unknown."""
         return convert(self.ask()) if runtime.running_task() else carried(self._url)
+
+    def put(self, size: int) -> None:
+        """Make the object exist from now on. An upload to a bucket that is not described is not known."""
+        if not (runtime.running_task() and is_described(self.service, self.bucket)):
+            carried(self._url)
+            return
+
+        def store(services: Services) -> None:
+            services.put_objects.add(self.service, self._url, current_deployment().clock.now, size)
+
+        Client(self.service)._call("put", self._url, store)
 
     @property
     def _url(self) -> str:

@@ -1,5 +1,6 @@
-"""``S3Hook``, as far as it asks what exists."""
+"""``S3Hook``, as far as it asks what exists and uploads."""
 
+import os
 import re
 from contextlib import AbstractAsyncContextManager, nullcontext
 from fnmatch import fnmatchcase
@@ -167,6 +168,46 @@ class S3Hook(StorageHook):
         return under("s3", self.__bucket(bucket_name), prefix).then(lambda found: list(map(listed, found)))
 
     iter_file_metadata = get_file_metadata
+
+    def load_bytes(
+        self,
+        bytes_data: bytes,
+        key: str,
+        bucket_name: str | None = None,
+        replace: bool = False,
+        **options: Any,
+    ) -> None:
+        """Upload an object. Only its size is kept."""
+        self.__upload(len(bytes_data), key, bucket_name, replace)
+
+    def load_string(
+        self,
+        string_data: str,
+        key: str,
+        bucket_name: str | None = None,
+        replace: bool = False,
+        **options: Any,
+    ) -> None:
+        """`load_bytes`, for text."""
+        self.__upload(len(string_data.encode()), key, bucket_name, replace)
+
+    def load_file(
+        self, filename: Any, key: str, bucket_name: str | None = None, replace: bool = False, **options: Any
+    ) -> None:
+        """`load_bytes`, for a file's path."""
+        self.__upload(os.path.getsize(filename), key, bucket_name, replace)
+
+    def load_file_obj(
+        self, file_obj: Any, key: str, bucket_name: str | None = None, replace: bool = False, **options: Any
+    ) -> None:
+        """`load_bytes`, for an open file."""
+        self.__upload(len(file_obj.read()), key, bucket_name, replace)
+
+    def __upload(self, size: int, key: str, bucket_name: str | None, replace: bool) -> None:
+        lookup = self.__lookup(key, bucket_name)
+        if not replace and lookup.then(bool) is True:
+            raise ValueError(Message("The key {key} exists already. Pass replace=True.", key=lookup.key))
+        lookup.put(size)
 
     @property
     def async_conn(self) -> AbstractAsyncContextManager[Any]:

@@ -60,6 +60,7 @@ def test_a_missing_one_is_a_placeholder_only_under_assume():
     done = outcome(host, assume=True)
     assert (done.state, done.assumed) == ("success", True)
     assert "Connection api" in str(done.notes)
+    assert "Connection api" in str(outcome(lambda: BaseHook.get_hook("api"), assume=True).notes)
 
 
 def test_code_that_expects_it_to_be_missing_gets_the_error():

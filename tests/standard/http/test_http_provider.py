@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import pytest
 
 from deferlab import DAG, World, airflow_imports, simulate, task
@@ -6,6 +9,8 @@ with airflow_imports():
     from airflow.providers.http.hooks.http import HttpAsyncHook, HttpHook
     from airflow.providers.http.operators.http import HttpOperator
     from airflow.providers.http.sensors.http import HttpSensor
+    from airflow.providers.http.triggers.http import HttpEventTrigger
+    from airflow.sdk import Asset, AssetWatcher
 
 HOST = "api.example.com"
 URL = f"https://{HOST}/report"
@@ -148,3 +153,18 @@ def test_a_url_that_the_world_lacks_is_a_stand_in_only_under_assume():
     assert simulate(dag, **options)["t"].state == "failed"
     assumed = simulate(dag, assume=True, **options)["t"]
     assert (assumed.state, assumed.assumed) == ("success", True)
+
+
+async def is_new(response):
+    return response.json()["new"]
+
+
+def test_a_watcher_starts_a_run_when_its_check_accepts_a_response(monkeypatch):
+    monkeypatch.setitem(sys.modules, "checks", SimpleNamespace(is_new=is_new))
+    trigger = HttpEventTrigger("checks.is_new", endpoint="report")
+    with DAG("d", schedule=[Asset("report", watchers=[AssetWatcher("new", trigger)])]) as dag:
+        task(lambda: None, task_id="t")()
+    world = World().http(URL, json={"new": False}).http(URL, at="5m", json={"new": True})
+    world.down(HOST, at="1m", until="3m")
+    run = simulate(dag, world=world, connections=CONNECTIONS, until="310s")
+    assert {done.ended_at // 60 for done in run if done.state == "success"} == {5}

@@ -110,3 +110,36 @@ def test_the_hooks_see_what_has_arrived_so_far():
     with DAG("d") as dag:
         task(twice, task_id="t")()
     assert simulate(dag, world=arrivals())["t"].return_value == [[False] * 4 + [1, 1], [True] * 4 + [2, 2]]
+
+
+@pytest.mark.parametrize(
+    ("upload", "kind", "arguments"),
+    [
+        (lambda: S3Hook().load_string("abc", "s3://b/new"), S3KeySensor, {"bucket_key": "s3://b/new"}),
+        (lambda: GCSHook().upload("b", "new", data="abc"), GCSObject, {"bucket": "b", "object": "new"}),
+    ],
+)
+def test_a_sensor_sees_what_another_task_uploads(upload, kind, arguments):
+    with DAG("d") as dag:
+        kind(task_id="t", timeout=600, **arguments)
+        task(upload, task_id="upload")()
+    assert [(done.state, done.assumed) for done in simulate(dag, world=arrivals())] == [
+        ("success", False)
+    ] * 2
+    assert simulate(dag, assume=True)["upload"].assumed
+
+
+def test_an_upload_replaces_an_object_only_when_told_to():
+    with DAG("d") as dag:
+        task(lambda: S3Hook().load_bytes(b"", "in/a.txt", "b"), task_id="plain")()
+        task(lambda: S3Hook().load_bytes(b"", "in/a.txt", "b", replace=True), task_id="told")()
+    assert [done.error for done in simulate(dag, world=arrivals())] == ["ValueError", None]
+
+
+def test_why_names_the_object():
+    with DAG("d") as dag:
+        S3KeySensor(task_id="late", bucket_key="s3://b/in/*.csv", wildcard_match=True, timeout=60)
+        S3KeySensor(task_id="never", bucket_key="s3://b/k", timeout=60)
+    run = simulate(dag, world=arrivals())
+    assert "s3://b/in/*.csv, which arrives at" in str(run.why("late"))
+    assert "--arrive s3://b/k=30m, or world=World().file_arrives('s3://b/k', '30m')" in str(run.why("never"))
