@@ -149,7 +149,7 @@ def test_lab_starts_in_an_awkward_place_with_jupyters_own_safeguards(tmp_path):
         model = json.load(get("api/contents/ja/00-start.ipynb"))
         cells = model["content"]["cells"]
         assert {cell["metadata"]["trusted"] for cell in cells if cell["cell_type"] == "code"} == {True}
-        [button] = next(cell for cell in cells if cell["id"] == "code-download")["outputs"]
+        [button] = next(cell for cell in cells if cell["id"] == "download-work")["outputs"]
         button["data"][WIDGET_VIEW] = {"model_id": "gone-with-its-kernel"}
         get("api/contents/ja/saved.ipynb", data=json.dumps(model).encode(), method="PUT")
         assert (folder / "ja/saved.ipynb").read_bytes() == (folder / "ja/00-start.ipynb").read_bytes()

@@ -1,9 +1,6 @@
 """Start."""
 
-from deferlab.course.exercises import Trial, exercise
-from deferlab.locales import _
-from deferlab.sdk.dag import DAG
-from deferlab.world.world import World
+from deferlab.course.checks import DAG, Trial, World, _, exercise, first_cause
 
 
 @exercise("repair", "returns_dag")
@@ -23,10 +20,14 @@ def wait_first(dag: DAG) -> None:
         trial.expect(
             wait.state == "success" and (wait.ended_at or 0) >= minutes * 60,
             wanted=wanted,
-            cause=_("Keep the sensor's arguments as they were given."),
+            cause=first_cause((not wait.upstream, _("Keep the sensor's arguments as they were given."))),
         )
+        twice = _("Each call of `report()` makes another task. The first one is in the variable `build`.")
         trial.expect(
             report.state == "success" and report.state_at(minutes * 60) == "none",
             wanted=wanted,
-            cause=_("The two tasks are not connected, so they start together."),
+            cause=first_cause(
+                (dag.has_task("report__1"), twice),
+                (not report.upstream, _("The two tasks are not connected, so they start together.")),
+            ),
         )

@@ -39,7 +39,7 @@ def test_whose_notebook_is_which(tmp_path, handed_in):
         normalize("NFD", "deferlab-김민지.zip"): download.zipped(own / "ja"),
         "empty/photo.png": b"",
         "list.ipynb": b"[]",
-        "newer.ipynb": work.replace(b'"format": 1', b'"format": 2'),
+        "newer.ipynb": work.replace(b'"format": 2', b'"format": 99'),
         "other.ipynb": b'{"cells": []}',
         "torn.zip": b"PK",
     }
@@ -79,16 +79,24 @@ def test_the_command_reruns_the_checks_and_writes_a_safe_spreadsheet(tmp_path, h
     put(tmp_path, files)
     command = [sys.executable, "-X", "utf8", "-m", "deferlab", "grade", tmp_path]
     result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
-    assert "[bold]이준 ○  0/1" in result.stdout
+    assert "[bold]이준 ○○○ 0/3" in result.stdout
     sheet = tmp_path / "deferlab-grades.csv"
     assert sheet.read_bytes().startswith(b"\xef\xbb\xbf")
+    left = "not started"
     assert list(csv.reader(sheet.read_text(encoding="utf-8-sig").splitlines())) == [
-        ["Learner", "Right answers", "00 wait_first", "Problems"],
-        ["'=1+1", "0", "wrong", ""],
-        ["[bold]이준", "0", "not started", ""],
-        ["comment", "0", "not started", ""],
-        ["quits", "1", "right", "quits.ipynb: Code cell 6 froze or ended Python, and was stopped."],
-        ["山田 花子", "1", "right", "00-start.ipynb: Code cell 6 raised ZeroDivisionError."],
+        ["Learner", "Right answers", "00 long_nap", "00 wait_first", "00 read_the_picture", "Problems"],
+        ["'=1+1", "0", left, "wrong", left, ""],
+        ["[bold]이준", "0", left, "not started", left, ""],
+        ["comment", "0", left, "not started", left, ""],
+        [
+            "quits",
+            "1",
+            left,
+            "right",
+            left,
+            "quits.ipynb: Code cell 7 froze or ended Python, and was stopped.",
+        ],
+        ["山田 花子", "1", left, "right", left, "00-start.ipynb: Code cell 7 raised ZeroDivisionError."],
     ]
     assert len([path for path in tmp_path.rglob("*") if path.is_file()]) == len(files) + 1
 
@@ -103,7 +111,7 @@ def test_the_command_reruns_the_checks_and_writes_a_safe_spreadsheet(tmp_path, h
 )
 def test_a_fatal_cell_does_not_cost_the_answers_after_it(tmp_path, handed_in, impatient, cell, note):
     learner = grade(put(tmp_path, {"a.ipynb": handed_in(RIGHT, cell)}))["a"]
-    assert (learner.passed, learner.notes) == (1, [f"a.ipynb: Code cell 6 {note}."])
+    assert (learner.passed, learner.notes) == (1, [f"a.ipynb: Code cell 7 {note}."])
 
 
 @pytest.fixture
@@ -169,7 +177,11 @@ def test_a_platforms_export_is_graded_as_it_was_downloaded(tmp_path, handed_in):
     result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     assert "Not graded, as they are not notebooks: roster.csv" in result.stdout
     sheet = (tmp_path / "export-deferlab-grades.csv").read_text(encoding="utf-8-sig")
-    assert list(csv.reader(sheet.splitlines()))[1:] == [["Ana", "1", "right", ""], ["Bo", "0", "wrong", ""]]
+    left = "not started"
+    assert list(csv.reader(sheet.splitlines()))[1:] == [
+        ["Ana", "1", left, "right", left, ""],
+        ["Bo", "0", left, "wrong", left, ""],
+    ]
 
 
 def test_a_folder_with_nothing_to_grade_is_refused(tmp_path):
