@@ -130,8 +130,8 @@ def test_japanese_verdicts_have_japanese_punctuation():
 
 
 def test_a_verdict_names_only_what_the_exercise_does():
-    told = told_of("01", "count_tries", upload_tries=2, extract_tries=1, gives_up_at_minute=30)
-    assert "Situation: The service is back after 15 minutes." in told
+    told = told_of("01", "count_tries", upload_tries=3, extract_tries=1, gives_up_at_minute=30)
+    assert "Tried: The service is back after 15 minutes." in told
 
 
 def test_a_verdict_on_an_empty_dag_says_what_happened():
