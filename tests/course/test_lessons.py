@@ -17,11 +17,8 @@ from deferlab.locales import LANGUAGES
 # Strike a lesson from this list when it has been cut into short steps.
 NOT_IN_SHORT_STEPS = {
     # start
-    "00",
     # operators
-    "01",
     # task states
-    "02",
     # deferring
     # triggers
     # timeouts

@@ -3,25 +3,15 @@
 import builtins
 from collections.abc import Callable
 
-from deferlab.course.exercises import Trial, exercise, require
-from deferlab.locales import _
-from deferlab.sdk.dag import DAG
+from deferlab.course.checks import DAG, Trial, World, _, exercise, expect_answer, first_cause
 from deferlab.sdk.states import TaskInstanceState
 from deferlab.standard.bash import BashOperator
 from deferlab.standard.python import PythonOperator
-from deferlab.world.world import World
 
 
 @exercise("predict", "convert_state", "invoice_state", "archive_state", "run_state")
-def final_states(*answers: object) -> None:
+def final_states(convert: object, invoice: object, archived: object, run: object) -> None:
     """Predict the states downstream of a skip and of a failure, and the state of the run."""
-    states = [str(answer).strip().lower() for answer in answers]
-    require(
-        set(states) <= set(TaskInstanceState),
-        happened=_("An answer is missing, or is not the name of a state."),
-        wanted=_("Four names of states, each in quotes."),
-        cause=_("Replace each `...` with a name from the table of states."),
-    )
     with DAG("final_states") as dag:
         archive = BashOperator(task_id="archive", bash_command="sleep 60", trigger_rule="all_done")
         for first, exit_code, second in (("rates", 99, "convert"), ("orders", 1, "invoice")):
@@ -29,22 +19,16 @@ def final_states(*answers: object) -> None:
             source >> BashOperator(task_id=second, bash_command="sleep 60") >> archive
 
     trial = Trial(_("`rates` is skipped and `orders` fails."), dag)
-    endings = {name: str(trial[name].state) for name in ("convert", "invoice", "archive")}
-    causes = (
-        _("Under the default rule, a skip upstream is passed on as a skip."),
-        _("`failed` is for a task that ran. One that a failure keeps from running has a state of its own."),
-        _("`all_done` runs the task however the upstream tasks ended."),
-        _("Only the leaves decide the result of a run, and `orders` is not a leaf."),
+    spreads = _("Under the default rule, a skip upstream is passed on as a skip.")
+    never_ran = _(
+        "`failed` is for a task that ran. One that a failure keeps from running has a state of its own."
     )
-    for (name, ending), answer, cause in zip(
-        (endings | {"run": str(trial.run.state)}).items(), states, causes, strict=True
-    ):
-        trial.expect(
-            answer == ending,
-            happened=_("`{name}` is not `{state}`.", name=name + "_state", state=answer),
-            wanted=_("Each answer is the state at the end of the run."),
-            cause=cause,
-        )
+    runs = _("`all_done` runs the task however the upstream tasks ended.")
+    leaves = _("Only the leaves decide the result of a run, and `orders` is not a leaf.")
+    expect_answer("convert_state", convert, trial["convert"].state, dict.fromkeys(TaskInstanceState, spreads))
+    expect_answer("invoice_state", invoice, trial["invoice"].state, {"failed": never_ran})
+    expect_answer("archive_state", archived, trial["archive"].state, dict.fromkeys(TaskInstanceState, runs))
+    expect_answer("run_state", run, trial.run.state, {"failed": leaves})
 
 
 @exercise("repair", "nightly_dag")
@@ -62,10 +46,16 @@ def missing_report(dag: DAG) -> None:
             wanted=_("The chosen load runs, and the other is skipped."),
             cause=_("Leave the branch and the two loads as they were, with both loads after `choose`."),
         )
+        report = trial["report"]
         trial.expect(
-            trial["report"].state == "success",
+            report.state == "success",
             wanted=_("`report` runs once the chosen load has succeeded."),
-            cause=_("The skip of the other load spreads to `report`. It needs a rule that accepts a skip."),
+            cause=first_cause(
+                (
+                    (report.state, report.trigger_rule) == ("skipped", "all_success"),
+                    _("The skip of the other load spreads to `report`. It needs a rule that accepts a skip."),
+                )
+            ),
         )
         _expect_cleanup(trial)
         for name in ("report", "cleanup"):
@@ -83,7 +73,12 @@ def missing_report(dag: DAG) -> None:
             not trial["report"].launches,
             happened=_("`report` ran with no data."),
             wanted=_("`report` does not run after a failed load."),
-            cause=_("The rule of `report` accepts a failure too. Choose one that accepts only skips."),
+            cause=first_cause(
+                (
+                    trial["report"].trigger_rule in ("all_done", "one_done"),
+                    _("The rule of `report` accepts a failure too. Choose one that accepts only skips."),
+                )
+            ),
         )
         _expect_cleanup(trial)
         trial.expect(
@@ -98,7 +93,12 @@ def _expect_cleanup(trial: Trial) -> None:
     trial.expect(
         trial["cleanup"].state == "success",
         wanted=_("`cleanup` runs however the load ended."),
-        cause=_("`cleanup` needs a rule that asks only for the upstream tasks to have ended."),
+        cause=first_cause(
+            (
+                trial["cleanup"].state != "failed" and trial["cleanup"].trigger_rule != "all_done",
+                _("`cleanup` needs a rule that asks only for the upstream tasks to have ended."),
+            )
+        ),
     )
 
 
@@ -112,8 +112,11 @@ def right_ending(finish: Callable[[str], object]) -> None:
     own_errors = getattr(finish, "__globals__", {}).keys()
 
     def ending(status: str) -> Trial:
+        def job() -> None:
+            finish(status)  # an exception that is returned, not raised, must not become an XCom
+
         with DAG("right_ending") as dag:
-            PythonOperator(task_id="job", python_callable=lambda: finish(status), retries=2)
+            PythonOperator(task_id="job", python_callable=job, retries=2)
         situation = _('The status is `"{status}"`.', status=status)
         return Trial(situation, dag, tolerate={*_DELIBERATE_ERRORS, *own_errors})
 
@@ -127,13 +130,24 @@ def right_ending(finish: Callable[[str], object]) -> None:
     trial.expect(
         trial["job"].state == "skipped",
         wanted=_("The task is skipped."),
-        cause=_("A returned value never chooses the state. Use `raise AirflowSkipException(...)`."),
+        cause=first_cause(
+            (
+                trial["job"].state == "success",
+                _("A returned value never chooses the state. Use `raise AirflowSkipException(...)`."),
+            )
+        ),
     )
     trial = ending("bad_input")
     trial.expect(
         trial["job"].state == "failed" and trial["job"].try_number == 1,
         wanted=_("The task fails in its first try."),
-        cause=_("Raise `AirflowFailException`. An ordinary error is retried."),
+        cause=first_cause(
+            (trial["job"].try_number > 1, _("Raise `AirflowFailException`. An ordinary error is retried.")),
+            (
+                trial["job"].state == "success",
+                _("Only `raise` ends a task with an exception. Any `return` is a success."),
+            ),
+        ),
     )
     for status in ("failed", "cancelled", "node_lost", ""):
         trial = ending(status)
