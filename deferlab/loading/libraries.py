@@ -5,10 +5,10 @@ library that looks for an optional one would find it.
 """
 
 import os
-import pkgutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -38,7 +38,7 @@ _PUBLISHED = {
 
 def placeholders_for_libraries() -> AbstractContextManager[None]:
     """Inside the block, that applies to a file being parsed, and with `assume` to a task."""
-    return import_statements(_import)
+    return import_statements(partial(_import, cache(_is_library)))
 
 
 def missing_libraries(dags: Iterable[DAG]) -> list[str]:
@@ -50,6 +50,7 @@ def missing_libraries(dags: Iterable[DAG]) -> list[str]:
 
 
 def _import(
+    is_library: Callable[[str, str], bool],
     real: Callable[..., ModuleType],
     name: str,
     globals: Any = None,
@@ -62,7 +63,7 @@ def _import(
     except ModuleNotFoundError as error:
         missing = error.name or ""
         is_own_import = not level and f"{name}.".startswith(f"{missing}.")
-        if not (is_own_import and _may_be_assumed(sys._getframe(1)) and _is_library(missing, name)):
+        if not (is_own_import and _may_be_assumed(sys._getframe(1)) and is_library(missing, name)):
             raise
     else:
         if level or not _lacks_library(module, fromlist) or not _may_be_assumed(sys._getframe(1)):
@@ -125,13 +126,11 @@ def _is_empty_namespace(module: object) -> bool:
 
 def _names_at_hand() -> Iterable[str]:
     """The modules that an import may have been meant for: Python's, Airflow and the user's own."""
-    folders = [
-        folder for folder in sys.path if is_user_file(os.path.join(folder, "")) and os.path.isdir(folder)
-    ]
     yield from _OURS
     yield from (name for name in sys.stdlib_module_names if not name.startswith("_"))
-    yield from (module.name for module in pkgutil.iter_modules(folders))
-    yield from (entry.name for folder in folders for entry in os.scandir(folder) if entry.is_dir())
+    for folder in sys.path:
+        if is_user_file(os.path.join(folder, "")) and os.path.isdir(folder):
+            yield from (name.removesuffix(".py") for name in os.listdir(folder))
 
 
 def _unbound_names(frame: FrameType) -> list[str]:

@@ -56,6 +56,7 @@ class Repairs:
     allows_unscripted: bool = False  # whether a connection or a process may give a placeholder too
     expressions: dict[str, set[str]] = field(default_factory=dict)  # by file: what is called or indexed
     fills_unset: bool = False  # whether os.getenv("X") and its like give a placeholder in place of nothing
+    _compiled: dict[object, CodeType] = field(default_factory=dict)
 
     def learn(self, error: BaseException) -> str | None:
         """Wrap the innermost expression of the traceback that is not wrapped yet, and give its file."""
@@ -82,9 +83,15 @@ class Repairs:
 
     def compile(self, source: bytes, file: str, namespace: dict[str, Any]) -> CodeType:
         """The file's code with its expressions wrapped. The wrappers are put in `namespace`, its globals."""
-        if not self.applies_to(file):
-            return compile(source, file, "exec", dont_inherit=True)
-        namespace.update({_CALL: self._wrapped, _ITEMS: _items})
+        if self.applies_to(file):
+            namespace.update({_CALL: self._wrapped, _ITEMS: _items})
+        key = (source, file, len(self.expressions.get(file, ())), self.fills_unset)
+        if key not in self._compiled:  # a file is parsed many times
+            tree = self._repaired(source, file) if self.applies_to(file) else source
+            self._compiled[key] = compile(tree, file, "exec", dont_inherit=True)
+        return self._compiled[key]
+
+    def _repaired(self, source: bytes, file: str) -> ast.Module:
         tree = ast.parse(source, file)
         wanted = self.expressions.get(file, set())
         for node, text in [(node, _text_of(node)) for node in ast.walk(tree)]:
@@ -92,7 +99,7 @@ class Repairs:
                 node.value = _applied(_ITEMS, node.value)
             elif isinstance(node, ast.Call) and text and (text in wanted or self._fills(text)):
                 node.func = _applied(_CALL, node.func, ast.Constant(text))
-        return compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
+        return ast.fix_missing_locations(tree)
 
     def _fills(self, function: str) -> bool:
         return self.fills_unset and bool(_READS_A_SETTING.search(function))
@@ -261,7 +268,7 @@ class _Loader(SourceFileLoader):
 
 
 class RepairedModules:
-    """An import hook that compiles the modules which the running parser has repairs for."""
+    """An import hook that compiles the user's modules, once the running parser has any repairs."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
@@ -273,7 +280,7 @@ class RepairedModules:
         spec = (
             None if name in sys.stdlib_module_names or name == "airflow" else PathFinder.find_spec(name, path)
         )
-        if not (spec and spec.origin and spec.origin.endswith(".py") and repairs.applies_to(spec.origin)):
+        if not (spec and spec.origin and spec.origin.endswith(".py") and is_user_file(spec.origin)):
             return None
         spec.loader = loader = _Loader(name, spec.origin)
         loader.repairs = repairs

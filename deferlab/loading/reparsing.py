@@ -39,7 +39,7 @@ _MAY_VARY = re.compile(
     rb"|strftime|days_ago|uuid[147]|urandom|mk[ds]?temp|\w*Temporary\w+)\s*\(|\b(?:random|secrets)\b"
 )
 _NOT_DATA = ("start_date", "end_date", "upstream_task_ids", "downstream_task_ids", "defined_at")
-# What one simulation may spend on parsing again, in tasks built. A parse itself costs as much as 20.
+# What one simulation may spend on parsing again, in tasks built. Each module run costs as much as 20.
 _BUDGET = 40_000
 _COST_OF_A_PARSE = 20
 _spent: WeakKeyDictionary[Clock, int] = WeakKeyDictionary()
@@ -58,12 +58,16 @@ class _Value(NamedTuple):
     place: Place
 
 
-def _reachable(task: BaseOperator, reaches: dict[tuple[int, ...], Any], tables: Tables) -> list[_Value]:
+def _reachable(
+    tasks: list[BaseOperator], reaches: dict[tuple[int, ...], Any], tables: Tables
+) -> list[_Value]:
     """In an order that depends only on the code, so that two parses can be paired."""
-    passed_over = (*_NOT_DATA, *task.recomputed_attributes)
-    reach = Snapshot(type(task), vars(task), reaches, _NOT_DATA, tables=tables).reach
+    own = [(task, name) for task in tasks for name in vars(task) if name not in _NOT_DATA]
+    attributes = {str(position): vars(task)[name] for position, (task, name) in enumerate(own)}
+    kinds = list(dict.fromkeys(map(type, tasks)))
+    reach = Snapshot(kinds[0], attributes, reaches, also=kinds[1:], tables=tables).reach
     return [
-        *(_Value(name, None, (task, name)) for name in vars(task) if name not in passed_over),
+        *(_Value(name, None, (task, name)) for task, name in own if name not in task.recomputed_attributes),
         *(_Value(key[1], key, place) for key, place in reach.places.items()),
     ]
 
@@ -126,13 +130,21 @@ class Reparser:
                 digests[id(held)] = _digest(held)
             return digests[id(held)]
 
-        for task in dag.tasks:
-            if later.has_task(task.task_id):
-                first = _reachable(task, reaches, tables)
-                second = _reachable(later.get_task(task.task_id), reaches, tables)
-                pairs = enumerate(zip(first, second, strict=False))
-                if differing := {n: one for n, (one, other) in pairs if digest(one) != digest(other)}:
-                    self.varying[task.task_id] = _Varying([value.name for value in first], differing)
+        def compare(tasks: list[BaseOperator]) -> _Varying:
+            first = _reachable(tasks, reaches, tables)
+            second = _reachable([later.get_task(task.task_id) for task in tasks], reaches, tables)
+            pairs = enumerate(zip(first, second, strict=False))
+            differing = {n: one for n, (one, other) in pairs if digest(one) != digest(other)}
+            return _Varying([value.name for value in first], differing)
+
+        tasks = [task for task in dag.tasks if later.has_task(task.task_id)]
+        # Tasks share their helpers, so one look at them all is much quicker, and seldom finds anything.
+        together = compare(tasks).values.values() if tasks else ()
+        if not any(value.key for value in together):  # only their own attributes differ
+            tasks = list({id(value.place[0]): value.place[0] for value in together}.values())
+        for task in tasks:
+            if (varying := compare([task])).values:
+                self.varying[task.task_id] = varying
 
     def __call__(self, task: BaseOperator) -> None:
         """Renew the values of `task`, which is the running process's own copy."""
@@ -141,8 +153,8 @@ class Reparser:
         process = current_process()
         assert process
         _spent[process.clock] = spent = _spent.get(process.clock, 0) + self._cost
-        fresh = self._parse(task.task_id) if spent <= _BUDGET else None
-        values = _reachable(fresh, {}, Tables()) if fresh else []
+        fresh = self._parse(task.task_id, process.clock) if spent <= _BUDGET else None
+        values = _reachable([fresh], {}, Tables()) if fresh else []
         if [value.name for value in values] != varying.names:
             message = Message(
                 "{name} is computed as the file is parsed. Airflow parses the file again for every execution,"
@@ -168,7 +180,7 @@ class Reparser:
             )
             ti.worker_log.note_on_failure = Note("warning", "parsed-again", message)
 
-    def _parse(self, task_id: str) -> BaseOperator | None:
+    def _parse(self, task_id: str, clock: Clock) -> BaseOperator | None:
         """The task from a new parse, with new copies of the user's modules; None if that goes wrong."""
         installation = runtime.task_installation()
         parsing = runtime.Parsing(
@@ -186,6 +198,7 @@ class Reparser:
             with settings_restored():
                 context.run(parser.run, self._file, parsing)
         finally:
+            _spent[clock] += _COST_OF_A_PARSE * len(modules.keys() & sys.modules.keys())
             for name in sys.modules.keys() - before:
                 if name.rstrip("_") == self._file.stem:
                     del sys.modules[name]
