@@ -146,7 +146,7 @@ def test_airflow_2_habits_and_helpers(write):
 
 
 def test_the_documented_tests_pass_beside_an_airflow_that_is_already_imported(write, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "your-dags.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "unit-tests.md").read_text(encoding="utf-8")
     files = dict(re.findall(r"```python\n# (\S+\.py)\n(.*?)```", page, re.DOTALL))
     for name, source in files.items():
         write(source, name)
