@@ -1,7 +1,6 @@
 """BashOperator and BashSensor, which run their commands in the simulated shell."""
 
 import os
-import time
 from collections.abc import Container, Sequence
 from typing import Any
 
@@ -99,8 +98,6 @@ class BashOperator(BaseOperator):
     def execute(self, context: Context) -> Any:
         """Run the command. Its exit status decides whether the task succeeds, is skipped or fails."""
         status, last_line, unknown = _run(self, context)
-        if unknown:
-            time.sleep(current_deployment().services.duration_of(self, default=0))
         self.log.info("Command exited with return code %s", status)
         skips = self.skip_on_exit_code
         if status in (skips if isinstance(skips, Container) else [skips]):
@@ -155,9 +152,7 @@ class BashSensor(BaseSensorOperator, SkipsInAirflow2):
 
     def poke(self, context: Context) -> bool:
         """Run the command once, and say whether it exited with 0."""
-        status, _, unknown = _run(self, context)
-        if unknown and not current_deployment().services.has_waited(self, default=0):
-            return False
+        status, _, _ = _run(self, context)
         if status and self.retry_exit_code not in (None, status):
             raise AirflowFailException(f"Command exited with return code {status}")
         return status == 0

@@ -107,3 +107,20 @@ def test_one_of_them_can_be_drawn(call):
     assert text.startswith("dag_8  scheduled__")
     assert "load_7" not in text
     assert "nearest are: dag_8" in str(call("run", "--show", "dg_8").exception)
+
+
+def test_compare_lists_only_the_first_changes(call):
+    sensors = "".join(
+        f"    ExternalTaskSensor(task_id='wait_{n}', external_dag_id='far')\n" for n in range(13)
+    )
+    flags = ("--takes", "wait_*=2h")
+    assert "Further changes: 3." in call("compare", *flags, d=f"{HEAD}with DAG('d'):\n{sensors}").stdout
+    assert len(json.loads(call("compare", "--json", *flags).stdout)["changes"]) == 13
+
+
+@pytest.mark.parametrize(("watched", "recommended"), [("far", True), ("broken", False)])
+def test_a_crash_withholds_advice_only_if_a_wait_depends_on_it(watched, recommended, call):
+    broken = f"{HEAD}with DAG('broken'):\n    task(lambda: 1 / 0, task_id='t')()"
+    waits = f"{HEAD}with DAG('d'):\n    ExternalTaskSensor(task_id='wait', external_dag_id='{watched}')"
+    text = call("compare", "--takes", "wait=2h", broken=broken, d=waits).stdout
+    assert ("No mode can be" not in text, "ZeroDivisionError" in text) == (recommended, True)

@@ -58,11 +58,21 @@ def _moving_targets(result: ModeResult) -> tuple[Message, ...]:
     return tuple(dict.fromkeys(note.message for note in notes))[:_MOST_MISTAKES]
 
 
+def _has_crash(result: ModeResult) -> bool:
+    """Whether a task crashed in a DAG that waits, or that a wait may depend on."""
+    related = {task.dag_id for task in result.waiting}
+    for task in (task for dag in result.run.dags for task in dag.tasks):
+        related.update(str(vars(task).get(name)) for name in ("external_dag_id", "trigger_dag_id"))
+        if task.outlets or "trigger_dag_id" in vars(task):
+            related.add(task.dag_id)
+    return any(facts.crashed(task) for task in result.run if task.dag_id in related)
+
+
 def _is_evidence(result: ModeResult) -> bool:
     """Whether the run shows how every wait ends: it was not cut short, and nothing in it crashed."""
     waits_of_tasks = {(task.dag_id, task.task_id) for task in result.waiting}
     ended = {(task.dag_id, task.task_id) for task in result.waiting if task.ended_at is not None}
-    return ended == waits_of_tasks and not result.run.stop_note and not any(map(facts.crashed, result.run))
+    return ended == waits_of_tasks and not result.run.stop_note and not _has_crash(result)
 
 
 def _recommendation(results: Mapping[str, ModeResult], written: set[str]) -> tuple[str | None, Message]:
@@ -70,7 +80,7 @@ def _recommendation(results: Mapping[str, ModeResult], written: set[str]) -> tup
         mode: result for mode, result in results.items() if not result.differences and _is_evidence(result)
     }
     poke = results[POKE]
-    if poke.run.stop_note or any(map(facts.crashed, poke.run)):  # the others are measured against it
+    if poke.run.stop_note or _has_crash(poke):  # the others are measured against it
         return None, _NO_ADVICE
     if _moving_targets(poke):
         usable.pop(RESCHEDULE, None)

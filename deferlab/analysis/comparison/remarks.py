@@ -64,6 +64,8 @@ def remarks_on(
     yield from (note.message for note in poke.run.settings.config_notes)
     if best is None:
         yield from _obstacle(results, explain_waits=not external and not facts.overran(poke.run))
+    else:  # a DAG that has nothing to do with the waits may have crashed
+        yield from _obstacle({POKE: poke}, explain_waits=False)
 
 
 def _never_saw_its_condition(task: TaskRun) -> bool:

@@ -11,6 +11,8 @@ from deferlab.messages import printable
 from deferlab.views.reports import card
 from deferlab.views.svg.markup import el
 
+_MOST_CHANGES = 10
+
 
 def _table(comparison: Comparison) -> list[list[str]]:
     """The header, then a row for each mode."""
@@ -50,10 +52,13 @@ def _warnings(comparison: Comparison) -> list[tuple[str, list[str]]]:
 
 
 def _changes(comparison: Comparison) -> list[tuple[str, str]]:
-    return [
+    changes = [
         (f"{at or '?'} ({listed(task_ids)}): {message}", at.source if at else "")
-        for at, task_ids, message in comparison.changes
+        for at, task_ids, message in comparison.changes[:_MOST_CHANGES]
     ]
+    if rest := comparison.changes[_MOST_CHANGES:]:
+        changes.append((_("Further changes: {count}. --json lists them all.", count=len(rest)), ""))
+    return changes
 
 
 def _key() -> str:
