@@ -7,17 +7,20 @@ function render({ model, el }) {
   const button = make("button", { className: "jp-mod-styled jp-mod-accept", textContent: labels.button });
   const status = make("span", { role: "status" });
   let asked = false; // every view of the widget hears the answer
+  let saved = false;
 
-  button.onclick = () => {
+  button.onclick = async () => {
     asked = true;
     status.textContent = labels.waiting;
+    // The kernel packs the saved files. Only a JupyterLab that deferlab has set up can be asked to save.
+    saved = await window.jupyterapp?.commands.execute("docmanager:save-all").then(() => true, () => false);
     model.send({});
   };
 
   function save(_message, [zip]) {
     if (!asked) return;
     asked = false;
-    status.textContent = zip ? labels.done : labels.too_large;
+    status.textContent = zip ? labels[saved ? "saved" : "done"] : labels.too_large;
     if (!zip) return;
     const href = URL.createObjectURL(new Blob([zip], { type: "application/zip" }));
     const download = `deferlab-${name.value.trim() || "work"}.zip`;

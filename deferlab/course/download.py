@@ -41,6 +41,7 @@ class DownloadButton(anywidget.AnyWidget):
                 "name": _("Your name"),
                 "button": _("Download all my work"),
                 "waiting": _("Packing… If nothing happens, run this cell again."),
+                "saved": _("Downloaded, with your latest edits."),
                 "done": _("Downloaded. It holds each notebook as it was last saved."),
                 "too_large": _("It is larger than {size} MB.", size=MOST_MEGABYTES),
             }
@@ -55,4 +56,5 @@ class DownloadButton(anywidget.AnyWidget):
     def _repr_mimebundle_(self, **options: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         text = _("Run this cell to get the download button.")
-        return data | {"text/plain": text, "text/html": f"<p>{escape(text)}</p>"}, metadata
+        html = f'<p class="deferlab-still">{escape(text)}</p>'
+        return data | {"text/plain": text, "text/html": html}, metadata

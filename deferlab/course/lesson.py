@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -16,6 +17,7 @@ from deferlab.course.exercises import Exercise
 from deferlab.course.hidden_code import exercises_of, prediction_of
 from deferlab.course.history import HISTORY, CellRun, defines, keep_history
 from deferlab.course.judging import Verdict, judge, run_the_cells_above
+from deferlab.course.progress import progress_table, record_pass
 from deferlab.course.sections import Section
 from deferlab.course.source import Course
 from deferlab.locales import _, edition_for, set_language
@@ -38,6 +40,7 @@ class Lesson:
         self._sections = self._source.edition(language)
         self._exercises = exercises_of(self._source, language)
         self._hints_asked: Counter[str] = Counter()
+        self._folder = Path.cwd()  # the notebook's, before a cell can leave it
         if shell := get_ipython():
             keep_history(shell)
 
@@ -51,6 +54,8 @@ class Lesson:
         from deferlab.course.verdict_view.widget import VerdictView  # the grader needs no widgets
 
         verdict = self.verdict(name, _notebook_variables())
+        if verdict.status == "passed":
+            record_pass(self._folder, self._source.number, name)
         hints = self._bodies("hint", name)
         [solution] = self._bodies("solution", name)
         asked = self._hints_asked
@@ -94,6 +99,12 @@ class Lesson:
         from deferlab.course.download import DownloadButton
 
         _display(DownloadButton())
+
+    def progress(self) -> None:
+        """Show which exercises of the whole course you have passed."""
+        course = self._source.course
+        exercises = {name: course.lesson_named(name).names_of("exercise") for name in course.outline()}
+        _show_markdown(progress_table(self._folder, exercises))
 
     def verdict(
         self, name: str, namespace: Mapping[str, Any], history: Sequence[CellRun] = HISTORY

@@ -1,4 +1,4 @@
-"""A Jupyter Server extension that makes a saved lesson keep its pictures.
+"""A Jupyter Server extension that makes a saved notebook keep its pictures.
 
 A widget stops working when its kernel ends. JupyterLab would then show an error, and not the static picture
 that was saved with it.
@@ -10,13 +10,15 @@ from tornado.ioloop import IOLoop
 
 from deferlab.course.stamp import WIDGET_VIEW
 
+_OURS = 'class="deferlab-'  # another library's widget may have its state saved, and then works
+
 
 def keep_stills(model: dict[str, Any], **context: object) -> None:
-    """Before a lesson is saved, remove the live widget from each output that also has a picture."""
+    """Before a notebook is saved, remove the live widget from each of deferlab's outputs."""
     notebook = model.get("content")
-    if model.get("type") == "notebook" and notebook and "deferlab" in notebook.get("metadata", ()):
-        for output in (output for cell in notebook["cells"] for output in cell.get("outputs", ())):
-            if "text/html" in output.get("data", ()):
+    if model.get("type") == "notebook" and notebook:
+        for output in (output for cell in notebook.get("cells", ()) for output in cell.get("outputs", ())):
+            if _OURS in "".join(output.get("data", {}).get("text/html", "")):
                 output["data"].pop(WIDGET_VIEW, None)
 
 

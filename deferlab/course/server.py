@@ -41,6 +41,8 @@ def write_defaults(config_folder: Path, language: str) -> None:
     extension = {"ServerApp": {"jpserver_extensions": {saving.__name__: True}}}
     for path, settings in (
         (config_folder / "labconfig" / "default_setting_overrides.json", defaults),
+        # So that the download button can save the open notebooks first.
+        (config_folder / "labconfig" / "page_config.json", {"exposeAppInBrowser": True}),
         (config_folder / "jupyter_server_config.d" / "deferlab.json", extension),
     ):
         path.parent.mkdir(parents=True, exist_ok=True)

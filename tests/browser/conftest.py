@@ -15,6 +15,8 @@ from urllib.parse import quote, urlsplit
 import nbformat
 import pytest
 
+from deferlab.course.server import write_defaults
+
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none"},  # every output is in the page
@@ -152,8 +154,9 @@ def jupyterlab(home):
         "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
         "IPYTHONDIR": "ipython",
     }
+    write_defaults(home / "config", "en")  # as `deferlab lab` and Binder do
     environment = os.environ | {name: str(home / folder) for name, folder in folders.items()}
-    flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
+    flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
     with (home / "server.log").open("w") as log:
         server = subprocess.Popen(
             [sys.executable, "-m", "jupyterlab", *flags, "--LabApp.extension_manager=readonly"],

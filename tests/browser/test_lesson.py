@@ -37,7 +37,6 @@ def test_solving_an_exercise_and_downloading_the_work(lab):
     lab.run_all()
     page.locator('.deferlab-verdict[data-status="passed"]', has_text="정답입니다").wait_for()
 
-    lab.command("docmanager:save")
     page.locator(".deferlab-download input").fill("민지")
     with page.expect_download() as download:
         page.locator(".deferlab-download button").click()

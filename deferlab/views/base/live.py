@@ -110,7 +110,11 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         still = self.picture.still
         with speaking(self._language):
-            hint = el("p", el("small", _("This is a still picture. Run the cell to make it live.")))
+            hint = el(
+                "p",
+                el("small", _("This is a still picture. Run the cell to make it live.")),
+                class_="deferlab-still",
+            )
             notes = note_lines(self.picture.run) if still and self.picture.run else []
         caveats = [el("p", el("strong", words)) for kind, words in notes if kind in ("stopped", "assumed")]
         shown = still_image(still, self._assets, repr(self)) if still else el("pre", repr(self))

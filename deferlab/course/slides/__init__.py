@@ -1,0 +1,1 @@
+"""Slides for an instructor, made from the built lessons."""
