@@ -21,8 +21,6 @@ NOT_IN_SHORT_STEPS = {
     # task states
     # deferring
     # triggers
-    # timeouts
-    "08",
     # capstone
     # (the comments keep two edits of this list from conflicting)
 }
