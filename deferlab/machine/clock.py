@@ -1,6 +1,5 @@
 """The virtual clock, and the processes that take turns on it."""
 
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
@@ -11,7 +10,7 @@ from types import FrameType
 from typing import Any
 
 from deferlab.machine import heartbeat
-from deferlab.machine.backend import parking
+from deferlab.machine.backend import parking, watching
 from deferlab.machine.isolation.memory import Memory
 from deferlab.machine.limits import Limits, Overrun
 from deferlab.machine.owner import OWNER, Owner
@@ -24,7 +23,7 @@ class Shutdown(BaseException):
     """Unwinds the processes that are still alive when a simulation ends."""
 
 
-class _ThisThread(threading.local):
+class _ThisThread(watching.PerThread):
     clock: "Clock | None" = None
 
 

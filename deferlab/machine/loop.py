@@ -27,7 +27,7 @@ class _VirtualSelector(selectors.DefaultSelector):
         self._spins = 0
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        if len(self.get_map()) > 1:  # real sockets beside the loop's own, when I/O is allowed
+        if self.get_map():  # real sockets, when I/O is allowed
             timeout = (
                 _REAL_SOCKET_WAIT_SECONDS if timeout is None else min(timeout, _REAL_SOCKET_WAIT_SECONDS)
             )
@@ -105,6 +105,17 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         """The process can then park with nothing of asyncio's to save."""
         self._process.save_thread_state = None
         super().close()
+
+    def add_signal_handler(self, sig: int, callback: Any, *args: Any) -> None:  # type: ignore[override]
+        """A simulated process gets no signals."""
+        raise NotImplementedError
+
+    def _make_self_pipe(self) -> None:
+        """asyncio wakes a loop through a pair of sockets. This one waits on the clock, and needs none."""
+        self._csock = None
+
+    def _close_self_pipe(self) -> None:
+        pass
 
     def _save_thread_state(self) -> Callable[[], None]:
         """asyncio keeps one running loop and task per thread, and all processes share a thread."""

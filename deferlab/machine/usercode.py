@@ -19,7 +19,7 @@ _LIBRARY_ROOTS = (
     "<frozen",
     "<template>",
     os.path.dirname(deferlab.__file__) + os.sep,
-    sysconfig.get_path("stdlib") + os.sep,
+    os.path.dirname(traceback.__file__) + os.sep,  # the standard library
     sysconfig.get_path("scripts") + os.sep,
 )
 _CELL_MARKS = ("ipykernel_", "<ipython-input", "<cell")

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 import time_machine
 
+READER_DEPTH = 1  # from `read_ns` to the frame that asked for the time
+
 
 @contextmanager
 def replaced(read_ns: Callable[[], int]) -> Iterator[None]:

@@ -10,6 +10,7 @@ from types import FrameType
 import psutil
 
 POLL_SECONDS = 0.05
+PerThread = threading.local  # the work of `run_apart` has attributes of its own
 
 
 class Watched:

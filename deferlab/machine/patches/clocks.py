@@ -73,7 +73,7 @@ def _calendar_ns() -> int:
         return (clock.epoch + clock.ticks) * 1000
     if _frozen_instants:
         instant, packages = _frozen_instants[-1]
-        caller = sys._getframe(1)
+        caller = sys._getframe(calendar.READER_DEPTH)
         module = caller.f_globals.get("__name__", "")
         if is_user_file(caller.f_code.co_filename) or module.startswith(packages):
             return instant

@@ -21,6 +21,7 @@ from queue import SimpleQueue
 from typing import Any, NoReturn
 
 from deferlab.machine import notes
+from deferlab.machine.backend import watching
 from deferlab.machine.clock import current_process
 from deferlab.machine.disk import really
 from deferlab.machine.overlay import is_within
@@ -99,7 +100,7 @@ class Guard:
         return any(is_within(resolved, folder) for folder in self.writable)
 
 
-class _ThisThread(threading.local):
+class _ThisThread(watching.PerThread):
     guard: Guard | None = None
 
 

@@ -5,7 +5,8 @@ from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
 import graphviz
-import pygraphviz
+
+from deferlab.views.svg import dot
 
 Key = TypeVar("Key", bound=Hashable)
 Point = tuple[float, float]
@@ -70,9 +71,9 @@ def lay_out(
         else:
             graph.edge(names[source], names[target], id=str(number), weight=weight)
 
-    placed = pygraphviz.AGraph(string=graph.source)
-    placed.layout("dot")
-    left, bottom, right, top = map(float, placed.graph_attr["bb"].split(","))
+    placed = dot.placed(graph.source)
+    centres = {node["name"]: node.get("pos") for node in placed.get("objects", ())}
+    left, bottom, right, top = map(float, placed["bb"].split(","))
 
     def point(text: str) -> Point:
         x, y = map(float, text.split(",")[-2:])
@@ -80,14 +81,13 @@ def lay_out(
 
     boxes = {}
     for key, (width, height) in sizes.items():
-        x, y = point(placed.get_node(names[key]).attr["pos"])
+        x, y = point(centres[names[key]])
         boxes[key] = Box(x - width / 2, y - height / 2, width, height)
     arrows = {}
-    for edge in placed.edges():
-        tip, *path = edge.attr["pos"].replace("\\\n", "").split()
+    for edge in placed.get("edges", ()):
+        tip, *path = edge["pos"].split()
         points = [point(text) for text in path]
-        arrows[pairs[int(edge.attr["id"])]] = _arrow(points[::-1] if tip[0] == "s" else points, point(tip))
-    placed.close()
+        arrows[pairs[int(edge["id"])]] = _arrow(points[::-1] if tip[0] == "s" else points, point(tip))
     ordered = {pair: arrows[pair] for pair in pairs}
     return Layout(right - left + 2 * _MARGIN, top - bottom + 2 * _MARGIN, boxes, ordered)
 
