@@ -27,13 +27,16 @@ def users_language() -> str:
     return edition_for(os.environ.get("DEFERLAB_LANG", "")) or edition_for(name) or "en"
 
 
+def menu_locale(language: str) -> str:
+    """The installed language pack of JupyterLab's for a language, such as "ja_JP"; or else "en"."""
+    packs = entry_points(group="jupyterlab.languagepack").names
+    return min((pack for pack in packs if pack.startswith(f"{language}_")), default="en")
+
+
 def write_defaults(config_folder: Path, language: str) -> None:
     """JupyterLab's defaults for the course. Whatever the user has set in its menus still wins."""
-    packs = entry_points(group="jupyterlab.languagepack").names
     defaults = {
-        "@jupyterlab/translation-extension:plugin": {
-            "locale": min((pack for pack in packs if pack.startswith(f"{language}_")), default="en")
-        },
+        "@jupyterlab/translation-extension:plugin": {"locale": menu_locale(language)},
         "@jupyterlab/apputils-extension:notification": {"fetchNews": "false"},
         # What is downloaded or handed in is the saved file.
         "@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 20},

@@ -4,9 +4,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-import nbformat
-from nbformat.sign import NotebookNotary
-
 from deferlab.course.source import BUILT_IN, Course
 from deferlab.course.stamp import read_notebook
 from deferlab.course.writing import write_whole
@@ -17,6 +14,13 @@ _COPY_MARK = "HANDED-OUT.txt"  # tells a copy of a course's source from its auth
 
 
 def hand_out(folder: Path, language: str, course: Course = BUILT_IN) -> list[str]:
+    """`copy_edition`, and have Jupyter trust the copies."""
+    news = copy_edition(folder, language, course)
+    _trust(course.notebooks(language))
+    return news
+
+
+def copy_edition(folder: Path, language: str, course: Course) -> list[str]:
     """Copy the notebooks to `folder`/`language`, never overwriting a learner's edits.
 
     Returns a message for each lesson that has changed since it was last copied, or cannot be read.
@@ -28,9 +32,7 @@ def hand_out(folder: Path, language: str, course: Course = BUILT_IN) -> list[str
     (folder / language).mkdir(parents=True, exist_ok=True)
     if not course.is_built_in:
         _renew_source(folder, course)
-    news = [line for original in originals for line in _place(original, folder / language / original.name)]
-    _trust(originals)
-    return news
+    return [line for original in originals for line in _place(original, folder / language / original.name)]
 
 
 def _refuse_other_work(folder: Path, course: Course) -> None:
@@ -86,6 +88,9 @@ def _place(original: Path, copy: Path) -> Iterator[str]:
 
 def _trust(originals: list[Path]) -> None:
     """A signature is of the content, so this trusts exact copies and nothing else in the folder."""
+    import nbformat
+    from nbformat.sign import NotebookNotary
+
     notary = NotebookNotary()  # type: ignore[no-untyped-call]
     with closing(notary.store):
         for path in originals:

@@ -1,0 +1,1 @@
+"""Make the site: JupyterLite, Pyodide, and the Python files in a few bundles."""
