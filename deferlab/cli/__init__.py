@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from deferlab.cli import build, check, compare, grade, lab, run, slides
+from deferlab.cli import build, check, compare, grade, lab, run, site, slides
 from deferlab.machine.garbage import collect_rarely_until_exit
 from deferlab.messages import DeferlabError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command(context_settings={"allow_extra_args": True})(lab.lab)
-for command in (run.run, compare.compare, check.check, grade.grade, build.build, slides.slides):
+for command in (run.run, compare.compare, check.check, grade.grade, build.build, slides.slides, site.site):
     app.command()(command)
 
 
