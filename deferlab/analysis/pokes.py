@@ -1,12 +1,17 @@
 """Read a sensor's poke, for answers that can never end its wait, or never prolong it."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from deferlab.analysis.source import Fault, Function, keyword, last_name, method, names_used, read
 from deferlab.messages import Message
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.sensor import BaseSensorOperator
+
+_GIVES_AN_ANSWER = re.compile(
+    r"poke|PokeReturnValue|bool|all|any|(\w+_)?exists|_?is_\w+|isfile|check_for_\w+"
+)
 
 
 def poke_of(task: BaseOperator) -> Function | None:
@@ -26,10 +31,21 @@ def wrong_answers(poke: Function) -> Iterator[Fault]:
         yield Fault(True, poke.at(), Message("This poke returns nothing, which always counts as false."))
     elif set(answers) == {False} and _has_branches(poke) and not _may_leave_otherwise(poke):
         yield Fault(False, poke.at(), Message("No path through this poke returns a true value."))
+    elif _is_a_test(last := poke.node.body[-1]):
+        yield Fault(False, poke.at(last), Message("The answer of this line is not returned."))
     for call in poke.calls:
         in_a_loop = any(isinstance(node, ast.While) for node in poke.around(call))
         if in_a_loop and poke.origin(call.func) == "time.sleep":
             yield Fault(False, poke.at(call), Message("This poke waits in a loop of its own."))
+
+
+def _is_a_test(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(value=ast.Compare()):
+            return True
+        case ast.Expr(value=ast.Call(func=function)):
+            return bool(_GIVES_AN_ANSWER.fullmatch(last_name(function)))
+    return False
 
 
 def is_always_true(poke: Function) -> bool:

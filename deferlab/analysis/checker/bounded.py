@@ -10,6 +10,7 @@ from deferlab.analysis.facts import ran_away
 from deferlab.analysis.variants import without_limits
 from deferlab.engine.settings import Settings
 from deferlab.harness import Plugin
+from deferlab.machine.limits import Limits
 from deferlab.machine.owner import Note
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG
@@ -24,7 +25,7 @@ STEPS = 1500  # of the virtual clock: enough for an ordinary wait
 MANY_STEPS = 25_000  # enough to reach a deadline that a trigger keeps itself
 _STALL_SECONDS = 1  # real seconds that code may run without waiting
 _STALL_SECONDS_PER_TASK = 0.002  # more, since a large simulation pauses to collect its garbage
-_RUNAWAY_SECONDS = 3  # real seconds lost to runaways, after which no more code is run
+_RUNAWAY_SECONDS = 4  # real seconds lost to runaways, after which no more code is run
 
 
 class Simulator:
@@ -48,19 +49,14 @@ class Simulator:
         self, dags: Sequence[DAG], settings: Settings, world: World | None, steps: int, *plugins: Plugin
     ) -> tuple[Run, Budget]:
         """Simulate for at most about `steps` steps of the clock, whatever the code does."""
-        usual = settings.limits.stall_seconds
-        stall = usual
-        if usual == type(settings.limits).stall_seconds:
-            stall = min(usual, _STALL_SECONDS + _STALL_SECONDS_PER_TASK * sum(len(dag.tasks) for dag in dags))
         task_steps = min(settings.limits.task_steps, 10 * steps)
-        settings = replace(
-            settings, limits=replace(settings.limits, stall_seconds=stall, task_steps=task_steps)
-        )
-        # A busy machine can pause any code for so short a time, but hardly twice running.
-        for _ in range(2 if stall < usual else 1):
+        for stall in _stall_limits(dags, settings.limits):
+            limits = replace(settings.limits, stall_seconds=stall, task_steps=task_steps)
             budget = Budget(steps)
             began = perf_counter()
-            run = simulate_quietly(dags, settings, world=world, plugins=[budget, *plugins])
+            run = simulate_quietly(
+                dags, replace(settings, limits=limits), world=world, plugins=[budget, *plugins]
+            )
             if not (has_stalled := bool(run.stop_note and run.stop_note.code == "stall_seconds")):
                 break
         if (note := run.stop_note) and ran_away(run):
@@ -84,6 +80,13 @@ class Simulator:
         if self._has_time:
             self.simulate(*without_limits([dag], replace(settings, until=None)), None, STEPS)
         return results[0] if results else None
+
+
+def _stall_limits(dags: Sequence[DAG], limits: Limits) -> list[float]:
+    """The limit for each attempt. A busy machine or a slow import can pass a short one, so there are two."""
+    short = round(_STALL_SECONDS + _STALL_SECONDS_PER_TASK * sum(len(dag.tasks) for dag in dags))
+    is_default = limits.stall_seconds == Limits.stall_seconds
+    return [short, 2 * short] if is_default and 2 * short < limits.stall_seconds else [limits.stall_seconds]
 
 
 def code_of(task: BaseOperator) -> tuple[object, ...]:

@@ -14,6 +14,7 @@ from deferlab.views.reports import card
 from deferlab.views.svg.markup import el
 
 _LONGEST_SOURCE = 200
+_LONGEST_NAMES = 120
 _MOST_ALIKE = 8
 _EXAMPLES = 3  # that are shown when there are more
 
@@ -21,7 +22,10 @@ _EXAMPLES = 3  # that are shown when there are more
 def title(finding: Finding) -> str:
     """Its place, severity, rule and tasks."""
     severity = _("error") if finding.severity == ERROR else _("warning")
-    tasks = f" ({listed(finding.tasks)})" if finding.tasks else ""
+    names = listed(finding.tasks)
+    if len(names) > _LONGEST_NAMES and finding.tasks[1:]:  # ids in nested groups
+        names = f"{finding.tasks[0]} … (+{len(finding.tasks) - 1})"
+    tasks = f" ({names})" if names else ""
     return f"{finding.file or '?'}:{finding.line or '?'}: {severity} [{finding.rule}]{tasks}"
 
 

@@ -225,3 +225,13 @@ def test_a_task_larger_than_its_pool(expect):
 def test_a_misspelt_name_in_a_template_is_a_crash(expect):
     source = 'with DAG("d"):\n    DateTimeSensor(task_id="t", target_time="{{ macro.datetime(2026, 1, 2) }}")'
     expect(source, {}, "crash warning DateTimeSensor")
+
+
+@pytest.mark.parametrize(
+    ("sought", "is_a_slip"),
+    [("copy_dedupicate_v1", True), ("copy_deduplicate_v2", False), ("move_deduplicate_v1", False)],
+)
+def test_a_misspelt_dag_is_told_from_a_sister_that_was_not_given(checked, sought, is_a_slip):
+    watcher = dag(f'ExternalTaskSensor(task_id="wait", external_dag_id="{sought}")')
+    findings = checked(f'other = DAG("copy_deduplicate_v1")\n{watcher}')
+    assert any("but there is copy_deduplicate_v1" in found.message for found in findings) == is_a_slip

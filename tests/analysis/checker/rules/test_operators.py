@@ -154,6 +154,12 @@ CASES = {
         RESCHEDULING | {POKE: "if not os.path.exists(self.path):\n            return False"},
         "poke-answer warning def poke",
     ),
+    "last answer not returned": (
+        "FILE",
+        RESCHEDULING
+        | {POKE: "if not self.path:\n            return True\n        os.path.exists(self.path)"},
+        "poke-answer warning os.path.exists",
+    ),
     "value that execute returns": ("FILE", RESCHEDULING | WITH_VALUE),
     "value that execute drops": (
         "FILE",
