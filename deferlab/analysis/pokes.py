@@ -18,7 +18,8 @@ def poke_of(task: BaseOperator) -> Function | None:
     """The user's code that a sensor calls for each poke. None if there is none."""
     if not isinstance(task, BaseSensorOperator):
         return None
-    return method(type(task), "poke") or read(getattr(task, "python_callable", None))
+    given = getattr(task, "python_callable", None) or getattr(task, "response_check", None)
+    return method(type(task), "poke") or read(given)
 
 
 def wrong_answers(poke: Function) -> Iterator[Fault]:

@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 STEPS = 1500  # of the virtual clock: enough for an ordinary wait
 MANY_STEPS = 25_000  # enough to reach a deadline that a trigger keeps itself
 _STALL_SECONDS = 1  # real seconds that code may run without waiting
-_STALL_SECONDS_PER_TASK = 0.002  # more, since a large simulation pauses to collect its garbage
+_TASKS_PER_ALLOWANCE = 500  # limits on real time grow with a simulation, as its own pauses do
 _RUNAWAY_SECONDS = 4  # real seconds lost to runaways, after which no more code is run
 
 
@@ -50,8 +50,10 @@ class Simulator:
     ) -> tuple[Run, Budget]:
         """Simulate for at most about `steps` steps of the clock, whatever the code does."""
         task_steps = min(settings.limits.task_steps, 10 * steps)
-        for stall in _stall_limits(dags, settings.limits):
-            limits = replace(settings.limits, stall_seconds=stall, task_steps=task_steps)
+        size = 1 + sum(len(dag.tasks) for dag in dags) // _TASKS_PER_ALLOWANCE
+        idle = settings.limits.idle_seconds * size
+        for stall in _stall_limits(settings.limits, size):
+            limits = replace(settings.limits, stall_seconds=stall, idle_seconds=idle, task_steps=task_steps)
             budget = Budget(steps)
             began = perf_counter()
             run = simulate_quietly(
@@ -82,9 +84,9 @@ class Simulator:
         return results[0] if results else None
 
 
-def _stall_limits(dags: Sequence[DAG], limits: Limits) -> list[float]:
+def _stall_limits(limits: Limits, size: int) -> list[float]:
     """The limit for each attempt. A busy machine or a slow import can pass a short one, so there are two."""
-    short = round(_STALL_SECONDS + _STALL_SECONDS_PER_TASK * sum(len(dag.tasks) for dag in dags))
+    short = _STALL_SECONDS * size
     is_default = limits.stall_seconds == Limits.stall_seconds
     return [short, 2 * short] if is_default and 2 * short < limits.stall_seconds else [limits.stall_seconds]
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any, NamedTuple
 
+from deferlab.analysis.job_words import Path
 from deferlab.analysis.source import Function, last_name
-
-Path = tuple[str | int, ...]  # the keys and positions that lead to a value in a JSON document
 
 _DEEPEST = 8
 _LOADS = ("json.loads", "json.load", "orjson.loads")
+_RUNS_IN_A_THREAD = ("to_thread", "run_in_executor", "run_sync", "sync_to_async")
 _KEEPS_THE_WORD = ("lower", "upper", "strip", "casefold")
 
 
@@ -20,6 +20,18 @@ class Comparison(NamedTuple):
 
     subject: Path | str  # where the value is in the document; or its source, if that is not known
     word: str
+
+
+def with_threads(functions: list[Function]) -> list[Function]:
+    """The functions, and those that they hand to a thread."""
+    handed = (_handed_to_a_thread(function, call) for function in functions for call in function.calls)
+    return [*functions, *(each for helper in handed if helper for each in helper.with_helpers())]
+
+
+def _handed_to_a_thread(function: Function, call: ast.Call) -> Function | None:
+    call = call.func if isinstance(call.func, ast.Call) else call  # sync_to_async(work)()
+    given = call.args[:2] if last_name(call.func) in _RUNS_IN_A_THREAD else []
+    return next(filter(None, map(function.function_named, given)), None)
 
 
 def paths_read(functions: list[Function]) -> list[Path]:
@@ -38,10 +50,9 @@ def path_of(function: Function, node: ast.AST, depth: int = 0) -> Path | None:
             return ()
         case ast.Call(func=ast.Attribute(value=holder, attr=name)) if name in _KEEPS_THE_WORD:
             return path_of(function, holder, depth + 1)
-        case ast.Call(func=callee, args=[work, *_]) if last_name(callee) == "to_thread":
-            helper = function.function_named(work)
-            results = [each.value for each in helper.all(ast.Return) if each.value] if helper else []
-            return path_of(helper, results[0], depth + 1) if helper and results else None
+        case ast.Call() if helper := _handed_to_a_thread(function, node):
+            results = [each.value for each in helper.all(ast.Return) if each.value]
+            return path_of(helper, results[0], depth + 1) if results else None
         case (
             ast.Subscript(value=holder, slice=step)
             | ast.Call(func=ast.Attribute(value=holder, attr="get"), args=[step, *_])
@@ -82,12 +93,3 @@ def document_with(values: dict[Path, Any]) -> Any:
         for first in dict.fromkeys(path[0] for path in below)
     }
     return [children[0]] if 0 in children else children
-
-
-def values_in(document: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Each plain value of a JSON document, with its path."""
-    if isinstance(document, dict | list):
-        for key, value in document.items() if isinstance(document, dict) else enumerate(document):
-            yield from values_in(value, (*path, key))
-    else:
-        yield path, document

@@ -1,39 +1,20 @@
 """A made-up web service that runs one job, and speaks of it in the words that a task expects."""
 
-import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-from deferlab.analysis.checker.expected_answers import (
-    Path,
-    comparisons,
-    document_with,
-    paths_read,
-    values_in,
-)
-from deferlab.analysis.source import Function
+from deferlab.analysis.checker.expected_answers import comparisons, document_with, paths_read, with_threads
+from deferlab.analysis.job_words import JOB_DONE, Path, json_of, meaning, statuses_in
+from deferlab.analysis.source import Function, names_used
 from deferlab.machine.http.exchange import Request, Response
 from deferlab.world.deployment import WorldDeployment
 from deferlab.world.http import Route, response, routes_for
 
-_JOB_DONE = r"done|success(ful)?|succeeded|completed?|finished"
-# The words for each status of a simulated job.
-_WORDS = {
-    "running": r"running|pending|queued|in.?progress|processing|waiting|submitted|start(ed|ing)|not.?ready",
-    "success": rf"{_JOB_DONE}|ready|available|ok",
-    "failed": r"fail(ed|ure)?|error(ed)?",
-    "cancelled": r"cancell?ed|aborted|killed",
-}
 _STATUS_KEY = re.compile(r".*(status|state|phase)", re.IGNORECASE)
-_DONE_KEY = re.compile(rf"(is_?)?({_JOB_DONE}|ready|available|exists)", re.IGNORECASE)
+_DONE_KEY = re.compile(rf"(is_?)?({JOB_DONE}|ready|available|exists)", re.IGNORECASE)
+_HTTP_STATUS = {"status_code", "status", "ok", "is_success"}
 _ERROR_KEY = re.compile(r"(error|fail).*", re.IGNORECASE)
-
-
-def meaning(word: object) -> str | None:
-    """The status of a job that a word stands for, or None."""
-    return next((name for name, words in _WORDS.items() if re.fullmatch(words, str(word).lower())), None)
 
 
 class JobServer:
@@ -46,18 +27,21 @@ class JobServer:
 
     def __init__(self, polling: list[Function], others: list[Function], scripted: Sequence[Route]) -> None:
         self._scripted = scripted
+        polling = with_threads(polling)
         self._paths = paths_read([*polling, *others])
         tests = [test for test in comparisons(polling) if meaning(test.word)]
         self._subjects = {test.subject for test in tests}
         words = [test.word for test in tests]
         self.tests_for_running = "running" in map(meaning, words)
-        words += [text for route in scripted for _, text in values_in(_json(route)) if meaning(text)]
+        words += [text for route in scripted for _, text in statuses_in(json_of(route.response))]
+        keys = [str(path[-1]) for path in paths_read(polling)]
+        reads_status = words or any(_STATUS_KEY.fullmatch(key) or _DONE_KEY.fullmatch(key) for key in keys)
+        reads_code = not keys or not _HTTP_STATUS.isdisjoint(names_used(polling).split())
+        self._tells_by_code = reads_code and not reads_status
         if "success" not in map(meaning, words):  # a trigger may pass the status on for the operator to judge
             words += [test.word for test in comparisons(others)]
         self.words = {status: word for word in reversed(words) if (status := meaning(word))}
         self._is_in_capitals = any(word.isupper() for word in self.words.values())
-        keys = [str(path[-1]) for path in self._paths]
-        self._tells_by_code = not self.words and not any(map(_DONE_KEY.fullmatch, keys))
 
     def word_for(self, status: str) -> str:
         """What the service calls a status."""
@@ -66,7 +50,7 @@ class JobServer:
     @property
     def is_for_a_job(self) -> bool:
         """Whether the task waits for work to end, which can fail, and reads one field to learn of that."""
-        is_job = re.fullmatch(_JOB_DONE, self.words.get("success", "").lower()) or self.tests_for_running
+        is_job = re.fullmatch(JOB_DONE, self.words.get("success", "").lower()) or self.tests_for_running
         return bool(is_job) and len(self._subjects) == 1
 
     @property
@@ -100,11 +84,13 @@ class JobServer:
     def _from_script(self, routes: list[Route], status: str) -> Response:
         """The scripted answer with that status; or else the first or the last, with its word changed."""
         for route in routes:
-            if status in (meaning(text) for path, text in values_in(_json(route)) if path in self._subjects):
+            if status in (
+                meaning(text) for path, text in statuses_in(json_of(route.response)) if path in self._subjects
+            ):
                 return route.response
         route = routes[0] if status == "running" else routes[-1]
-        document = _json(route)
-        places = [path for path, text in values_in(document) if path and meaning(text)]
+        document = json_of(route.response)
+        places = [path for path, _ in statuses_in(document) if path]
         for *above, key in [path for path in places if path in self._subjects] or places:
             holder = document
             for step in above:
@@ -113,9 +99,3 @@ class JobServer:
         if places:
             return response(route.response.status, data=document, headers=dict(route.response.headers))
         return response(404) if status == "running" and route.at > 0 else route.response
-
-
-def _json(route: Route) -> Any:
-    with suppress(ValueError):
-        return json.loads(route.response.body)
-    return None

@@ -103,7 +103,8 @@ class Project:
         unused = [method(kind, "poke") for kind in self.operators if issubclass(kind, BaseSensorOperator)]
         unused += filter(_is_decorated_sensor, map(read, self._globals()))
         found: dict[object, tuple[Function, list[str]]] = {}
-        for poke, tasks in (*((poke_of(g[0]), g) for g in self.groups), *((poke, []) for poke in unused)):
+        groups = self.groups + [[task] for task in self.tasks if vars(task).get("response_check")]
+        for poke, tasks in (*((poke_of(g[0]), g) for g in groups), *((poke, []) for poke in unused)):
             if poke:
                 found.setdefault((poke.node, poke.owner), (poke, []))[1].extend(t.task_id for t in tasks)
         return list(found.values())

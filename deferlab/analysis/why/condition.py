@@ -6,16 +6,19 @@ from fnmatch import fnmatchcase
 
 from deferlab import events
 from deferlab.analysis import facts
+from deferlab.analysis.job_words import json_of, meaning, statuses_in
 from deferlab.analysis.readiness import awaited_arrivals, logged_target
 from deferlab.analysis.why.causes import causes
 from deferlab.analysis.why.moment import Moment, Reason, Reasons
 from deferlab.analysis.why.other_dag import other_dag
 from deferlab.durations import format_duration
 from deferlab.looks import LOOK
+from deferlab.machine.http.exchange import Request
 from deferlab.messages import Message
 from deferlab.standard.files import FileSensor
 from deferlab.standard.temporal import TimeDeltaSensor
 from deferlab.world.buckets import service_of
+from deferlab.world.http import routes_for
 
 _FILE_LINE = "Poking for file "
 
@@ -45,6 +48,8 @@ def condition(now: Moment) -> Reasons:
         yield Reason("service-down", Message("The service {service} is down.", service=calls[-1].service))
     elif calls and calls[-1].action == "status":
         yield from _job(now, calls[-1].detail)
+    elif calls and isinstance(calls[-1], events.HttpCall):
+        yield from _answer(now, now.events_of_try(events.CALL)[-1].at, calls[-1])
     elif is_refused and not mistakes:
         message = Message(
             "No poke has answered true (pokes: {count}; the last at {time}). Files and jobs exist here"
@@ -105,6 +110,30 @@ def _file(now: Moment, path: str) -> Reason:
     return Reason("file-missing", message)
 
 
+def _answer(now: Moment, at: float, call: events.HttpCall) -> Reasons:
+    """What the world last answered, and whether that told of a job which had gone wrong."""
+    message = Message(
+        "Its last request, {method} {url} at {time}, was answered with {status}.",
+        method=call.action,
+        url=call.detail,
+        time=now.task.format_time(at),
+        status=call.status,
+    )
+    yield Reason("http-answer", message)
+    routes = routes_for(now.run.world.routes if now.run.world else [], Request(call.action, call.detail))
+    for route in [route for route in routes if route.at <= at][-1:]:
+        words = [word for _, word in statuses_in(json_of(route.response))]
+        if words and all(meaning(word) in ("failed", "cancelled") for word in words):
+            yield from _waits_on(now, words[0], since=route.at)
+
+
+def _waits_on(now: Moment, status: str, since: float) -> Reasons:
+    """If it has asked again after learning that its job went wrong."""
+    if sum(event.at >= since for event in now.events_of_try(events.CALL)) > 1:
+        problem = Message("The wait does not end when the job ends as {status!r}.", status=status)
+        yield Reason("unhandled-status", problem)
+
+
 def _job(now: Moment, job_id: str) -> Reasons:
     for job in now.run.jobs:
         if job.job_id == job_id and (job.ended_at is None or job.ended_at > now.at):
@@ -119,3 +148,5 @@ def _job(now: Moment, job_id: str) -> Reasons:
                 time=now.task.format_time(job.ended_at or 0),
             )
             yield Reason("job-ended", message)
+            if job.status != "success":
+                yield from _waits_on(now, job.status, since=job.ended_at or 0)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from deferlab import World
+from deferlab import World, simulate
 
 SOURCE = """
 import httpx, requests
@@ -93,6 +93,28 @@ CASES = {
         ONLY_DONE | {FETCH: "return (await asyncio.to_thread(requests.get, self.url)).json()"},
         "unhandled-status warning def run",
     ),
+    "helper in an executor": (
+        SOURCE,
+        ONLY_DONE
+        | {
+            "async def fetch": "def fetch",
+            FETCH: "return requests.get(self.url).json()",
+            "await self.fetch()": "await asyncio.get_running_loop().run_in_executor(None, self.fetch)",
+        },
+        "unhandled-status warning def run",
+    ),
+    "counts its looks for a status code": (
+        SOURCE,
+        COUNTS | {READ: 'state = "DONE"', ENDS: "if (await httpx.AsyncClient().get(self.url)).is_success:"},
+        "deadline-restarts error is_success",
+    ),
+    "response_check that returns nothing": (
+        "from airflow.providers.http.sensors.http import HttpSensor\n"
+        "def is_done(response):\n    response.json()['state'] == 'DONE'\n"
+        "with DAG('d'):\n    HttpSensor(task_id='wait', endpoint='job', response_check=is_done)",
+        {},
+        "poke-answer error def is_done",
+    ),
     "the trigger starts the job": (
         SOURCE,
         {"while True:": "await httpx.AsyncClient().post(self.url)\n        while True:"},
@@ -137,3 +159,12 @@ def test_a_scripted_world_gives_the_form_that_the_source_does_not_show(expect):
     edits = THREE_FAULTS | {READ: "[state] = (await self.fetch()).values()"}
     world = World().http("*/1", json={"phase": "QUEUED"}).http("*/1", at="9h", json={"phase": "DONE"})
     expect(SOURCE, edits, *THREE_FINDINGS, world=world)
+
+
+def test_run_names_the_cause_that_check_gives(dag_file):
+    source = SENSOR.replace('body["runs"][0]["status"] == "failed"', "not body")
+    path = dag_file(source.replace("URL", "'https://api.example.com/runs'"))
+    world = World().http("*", json={"runs": [{"status": "running"}]})
+    assert simulate(path, world=world).why("wait").codes == ["timed-out", "http-answer"]
+    world.http("*", at="20m", json={"runs": [{"status": "failed"}]})
+    assert simulate(path, world=world).why("wait").codes == ["timed-out", "http-answer", "unhandled-status"]

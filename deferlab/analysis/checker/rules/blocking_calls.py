@@ -69,14 +69,16 @@ _BLOCKS = re.compile(
         )
     )
 )
-_HOOK_CALL = re.compile(r".*\b(?!\w*Async)\w+Hook(\(\)\.(get_conn\(\)\.)?(?!\w*async)\w+|\.get_connection)")
+_HOOK_CALL = re.compile(
+    r".*\b(?!\w*Async)\w+Hook(\(\)\.(get_conn\(\)\.|conn\.|client\.)?(?!\w*async)\w+|\.get_connection)"
+)
 _DOES_IO = re.compile(
     r"(?!get_conn)(run|get|check|list|read|load|fetch|describe|query|execute|insert|poll|wait|download|upload"
     r"|copy|create|delete|submit|cancel|start|stop|send|head|select|retrieve|store|test|call|invoke|is_?|has"
     r"|(\w+_)?(exists?|status|state)$)"
 )
 _ONLY_COMPUTES = re.compile(
-    r"(parse|build|format|validate|make|to)_\w+|get_(uri|\w+_url|\w+_name)|info|debug"
+    r"(parse|build|format|validate|make|to)_\w+|get_(uri|\w+_url|\w+_name|\w+_client|paginator|waiter)|info|debug"
 )
 _ASKS_A_SERVICE = re.compile(
     r"(?!aio|.*[Aa]sync)[\w.]+(\(\))?(\.\w+)*\."
@@ -89,11 +91,7 @@ _COROUTINES = re.compile(
 
 def check(project: Project) -> Results:
     """Report calls that block the loop, loops that never await, and coroutines that are never awaited."""
-    on_the_loop = [
-        f
-        for trigger in project.triggers
-        for f in methods_with_helpers(trigger, "__init__", "run", "cleanup", "on_kill")
-    ]
+    on_the_loop = [f for trigger in project.triggers for f in _on_the_loop(trigger)]
     on_workers = [f for operator in project.operators for f in methods(operator)]
     on_workers += dict(project.pokes)
     unawaited = [finding for function in (*on_the_loop, *on_workers) for finding in _never_awaited(function)]
@@ -109,6 +107,19 @@ def check(project: Project) -> Results:
                 yield BLOCKING_CALL.error(at, BLOCKED_LINE, *tester.task_ids)
             if trial.stalled_at and trial.task.state == "deferred" and not unawaited:
                 yield from _busy_loop(trial, on_the_loop)
+
+
+def _on_the_loop(trigger: type) -> list[Function]:
+    """A plain function that is awaited runs elsewhere: a decorator such as `sync_to_async` has moved it."""
+    names = ("__init__", "run", "cleanup", "on_kill")
+    moved = [
+        helper.node.name
+        for function in methods_with_helpers(trigger, *names)
+        for call in function.calls
+        if (helper := function.callee(call)) and not helper.is_async and _is_wrapped(helper)
+        if _handed_to_await(function, call)
+    ]
+    return methods_with_helpers(trigger, *names, without=moved)
 
 
 def _stalls(task: TaskRun) -> Iterator[Finding]:
@@ -143,7 +154,8 @@ def _known_calls(function: Function, missing_libraries: list[str]) -> Iterator[F
             yield BLOCKING_CALL.error(function.at(call), problem)
         else:
             problem = Message("{call} looks like a synchronous call to a service.", call=shown)
-            yield BLOCKING_CALL.warning(function.at(call), problem)
+            is_polled = any(isinstance(outer, ast.While | ast.For) for outer in function.around(call))
+            yield BLOCKING_CALL.finding(is_polled and "Client" in origin, function.at(call), problem)
 
 
 def _is_suspect(origin: str, missing_libraries: list[str]) -> bool:

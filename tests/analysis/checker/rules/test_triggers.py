@@ -103,6 +103,21 @@ CASES = {
         "FILE",
         {CLASS: f"{HOOK}{CLASS}", LOOK: "while not await asyncio.to_thread(S3Hook().check_for_key, 'k'):"},
     ),
+    "hook in a helper that a decorator moves to a thread": (
+        "FILE",
+        {
+            CLASS: f"{HOOK}from asgiref.sync import sync_to_async\n{CLASS}",
+            LOOK: "while not await self.look():",
+        }
+        | before_run(
+            "    @sync_to_async\n    def look(self):\n        return S3Hook().get_conn().head_object()"
+        ),
+    ),
+    "a hook's own client": (
+        "FILE",
+        {CLASS: f"{HOOK}{CLASS}", LOOK: "while not S3Hook().conn.head_object():"},
+        "blocking-call error head_object",
+    ),
     "hook that only computes": (
         "FILE",
         {CLASS: f"{HOOK}{CLASS}"}
