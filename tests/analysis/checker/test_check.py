@@ -104,6 +104,17 @@ def test_execute_may_be_its_own_resume_method(expect):
     expect("FILE", edits)
 
 
+def test_a_file_with_no_dag_is_read(expect, checked):
+    no_dag = {
+        'with DAG("files"):\n    Wait(task_id="wait", path="/data/in.csv", timeout=3600)': "",
+        "---\n": "",
+        "waiting.Arrival": "dag.Arrival",
+    }
+    expect("FILE", no_dag | {', "interval": self.interval': ""}, "lossy-serialization error return")
+    expect("FILE", no_dag | {"return os.path.exists": "os.path.exists"}, "poke-answer error def poke")
+    assert str(checked("FILE", no_dag)).endswith("That proves little.")
+
+
 def test_many_tasks_from_one_line_give_one_finding(checked):
     edits = {
         'Wait(task_id="wait"': 'for n in range(200): Wait(task_id=f"w{n}", poke_interval=n',

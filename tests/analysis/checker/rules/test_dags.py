@@ -216,6 +216,16 @@ def test_no_triggerer(expect):
     expect(CASES["a real pause"][0], {}, triggerers=0)
 
 
+@pytest.mark.parametrize("airflow", ["2.11", "3.4"])
+def test_a_task_may_be_added_later_or_retired(checked, airflow):
+    source = dag(
+        'EmptyOperator(task_id="added", start_date=datetime(2025, 6, 1))',
+        'EmptyOperator(task_id="retired", end_date=datetime(2025, 3, 1))',
+        arguments=f'schedule="@daily", {START}',
+    )
+    assert not checked(source, airflow=airflow)
+
+
 def test_a_task_larger_than_its_pool(expect):
     expect(dag(sensor('pool="p", pool_slots=3')), {}, "pool-too-small error pool_slots", pools="p=2")
     expect(dag(sensor("")), {}, "pool-too-small error PythonSensor", pools="default_pool=0")
