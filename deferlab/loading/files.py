@@ -275,7 +275,8 @@ def _parse_with_repairs(attempt: Callable[[], Parsed], repairs: Repairs, at_firs
         cause = parsed.error.__cause__
         involved = list(_files_of(sys.modules.keys() - at_first))
         take_out_users_modules(sys.modules.keys() - (before - earlier.keys()))
-        if cause and (file := repairs.learn(cause)):
+        guesses = [note for note in parsed.notes if note.code == "guessed"]
+        if cause and (file := repairs.learn_guard(cause, guesses) or repairs.learn(cause)):
             is_stale = file in _files_of(sys.modules.keys() - at_first)
         elif cause and not repairs.fills_unset and may_lack_a_setting(cause, involved):
             repairs.fills_unset = True
@@ -288,7 +289,7 @@ def _parse_with_repairs(attempt: Callable[[], Parsed], repairs: Repairs, at_firs
             earlier |= take_out_users_modules(before - at_first)
     for name, module in earlier.items():  # a trigger may be named by one of them
         sys.modules.setdefault(name, module)
-    return parsed
+    return parsed._replace(notes=[]) if parsed.error else parsed
 
 
 def _files_of(names: Iterable[str]) -> set[str]:

@@ -121,7 +121,7 @@ def parse(file: Path, settings: Settings, disk: Disk, repairs: Repairs, *, named
         lines = [each.line for each in raised_through(cause) if each.file == str(file)]
         is_certain = _fails_in_airflow(cause, notes)
         return Parsed(
-            [], changes, 0, [], error, unloaded(file, lines[-1] if lines else None, error, is_certain)
+            [], changes, 0, notes, error, unloaded(file, lines[-1] if lines else None, error, is_certain)
         )
     if not parser.finished:
         error = LoadError(_does_not_end(where or file.name, clock))

@@ -19,9 +19,10 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from deferlab.loading.guards import WRAPPER, failed_guard, passed, wrap_guards
 from deferlab.loading.imported import is_parsing
 from deferlab.machine import notes
-from deferlab.machine.owner import OWNER
+from deferlab.machine.owner import OWNER, Note
 from deferlab.machine.usercode import is_user_file
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk import runtime
@@ -55,6 +56,7 @@ class Repairs:
     roots: Sequence[Path] = ()  # where a file of the deployment may be found in the project
     allows_unscripted: bool = False  # whether a connection or a process may give a placeholder too
     expressions: dict[str, set[str]] = field(default_factory=dict)  # by file: what is called or indexed
+    guards: dict[str, set[int]] = field(default_factory=dict)  # by file: lines that raise after a guess
     fills_unset: bool = False  # whether os.getenv("X") and its like give a placeholder in place of nothing
     _compiled: dict[object, CodeType] = field(default_factory=dict)
 
@@ -77,6 +79,16 @@ class Repairs:
                     return code.co_filename
         return None
 
+    def learn_guard(self, error: BaseException, guesses: Sequence[Note]) -> str | None:
+        """The same for a check that raised in a file that had needed a guess."""
+        guessed_in = {each.location.file for each in guesses if each.location}
+        at = failed_guard(error) if guessed_in and _may_be_carried(error) else None
+        if at is None or at.file not in guessed_in or at.line in self.guards.setdefault(at.file, set()):
+            return None
+        self.guards[at.file].add(at.line)
+        self.expressions.setdefault(at.file, set())
+        return at.file
+
     def applies_to(self, file: str) -> bool:
         """Whether that file has to be compiled by `compile`."""
         return file in self.expressions or (self.fills_unset and is_user_file(file))
@@ -84,8 +96,14 @@ class Repairs:
     def compile(self, source: bytes, file: str, namespace: dict[str, Any]) -> CodeType:
         """The file's code with its expressions wrapped. The wrappers are put in `namespace`, its globals."""
         if self.applies_to(file):
-            namespace.update({_CALL: self._wrapped, _ITEMS: _items})
-        key = (source, file, len(self.expressions.get(file, ())), self.fills_unset)
+            namespace.update({_CALL: self._wrapped, _ITEMS: _items, WRAPPER: passed})
+        key = (
+            source,
+            file,
+            len(self.expressions.get(file, ())),
+            len(self.guards.get(file, ())),
+            self.fills_unset,
+        )
         if key not in self._compiled:  # a file is parsed many times
             tree = self._repaired(source, file) if self.applies_to(file) else source
             self._compiled[key] = compile(tree, file, "exec", dont_inherit=True)
@@ -99,6 +117,7 @@ class Repairs:
                 node.value = _applied(_ITEMS, node.value)
             elif isinstance(node, ast.Call) and text and (text in wanted or self._fills(text)):
                 node.func = _applied(_CALL, node.func, ast.Constant(text))
+        wrap_guards(tree, self.guards.get(file, ()))
         return ast.fix_missing_locations(tree)
 
     def _fills(self, function: str) -> bool:
@@ -181,8 +200,8 @@ def may_lack_a_setting(error: BaseException, files: Sequence[str]) -> bool:
     """Whether the error might follow from a setting that one of the files reads, and that is not set here."""
     if not isinstance(error, Exception) or isinstance(error, _MISTAKES):
         return False
-    passed = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
-    sources = ("".join(linecache.getlines(file)) for file in {*files, *passed} if is_user_file(file))
+    through = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+    sources = ("".join(linecache.getlines(file)) for file in {*files, *through} if is_user_file(file))
     return any(word in source for source in sources for word in ("getenv(", "environ.get(", "Variable.get("))
 
 

@@ -15,6 +15,7 @@ from deferlab.machine import notes
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.config import Config
+from deferlab.sdk.definitions import placeholders
 from deferlab.sdk.definitions.configured import default_deferrable_told
 from deferlab.sdk.exceptions import AirflowConfigException
 
@@ -45,6 +46,19 @@ def _text(name: str) -> str | None:
     return text
 
 
+def _unknown(name: str) -> placeholders.Placeholder:
+    """What stands for a setting that was not given, and that has no default in Airflow itself."""
+    if placeholders.expects_error():
+        raise AirflowConfigException(Message("{setting} is not set.", setting=in_brackets(name)))
+    if not placeholders.may_be_unknown():
+        notes.refuse(f"conf.get{tuple(name.split('.', 1))}")
+    message = Message(
+        "Settings that were not given became placeholders: {name}. Give them with --config FILE.",
+        name=in_brackets(name),
+    )
+    return placeholders.unset(in_brackets(name), message)
+
+
 class _Configuration:
     """Airflow's ``conf``. A default of Airflow's own comes before a `fallback`."""
 
@@ -52,7 +66,7 @@ class _Configuration:
         name = f"{section}.{key}".lower()
         if (text := _text(name)) is None:
             if fallback is _UNSET:  # the real deployment may well have it
-                notes.refuse(f"conf.get({section!r}, {key!r})")
+                return _unknown(name)
             return read(fallback) if isinstance(fallback, str) else fallback
         try:
             return read(text)

@@ -64,7 +64,6 @@ def test_a_fallback_gets_the_answer_of_the_release(release, expected, write):
             "type('Mine', (PartitionMapper,), {})",
             "Mine(PartitionMapper)",
         ),
-        ("airflow.sdk import conf", "conf.get('a', 'b')", "conf.get('a', 'b')"),
     ],
 )
 def test_what_is_not_simulated_is_refused_when_used_and_not_before(imported, use, feature, write):

@@ -48,6 +48,9 @@ def guesses(run):
         "x = Variable.get('bucket').upper()",
         "x = json.loads(Variable.get('settings'))['bucket']",
         "x = int(Variable.get('workers')) * 2",
+        "from airflow.configuration import conf\nx = conf.get('kubernetes', 'NAMESPACE')",
+        "from airflow.models import DagRun\nx = DagRun.external_trigger.is_(False)",
+        "from airflow.models import TaskInstance\nx = hasattr(TaskInstance, 'no') or TaskInstance.pid + 1",
         "x = os.environ['ACME_REGION']",
         "x = os.getenv('ACME_REGION').lower()",
         "x = json.load(open('/opt/airflow/config/acme.json'))['bucket']",
@@ -84,6 +87,22 @@ def test_a_guess_is_reported_with_its_line(body, tasks, said, run):
     assert text in str(result)
 
 
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "if x not in {'dev', 'prod'}:\n    raise ValueError(x)",
+        "if x == 'dev':\n    y = 1\nelif x == 'prod':\n    y = 2\nelse:\n    raise ValueError(x)\ny + 1",
+        "missing = [key for key in 'ab' if key not in x]\nif missing:\n    raise KeyError(missing)",
+        "assert x == 'prod'",
+    ],
+)
+def test_a_check_that_fails_on_a_guess_is_taken_to_pass_and_reported(guard, run):
+    top = f"x = Variable.get('env')\n{guard}"
+    assert "is taken to pass" in str(guesses(run(top)))
+    with pytest.raises(DeferlabError):
+        run(top, variables={"env": "x"})
+
+
 def test_a_variable_that_is_given_needs_no_guess(run):
     body = 'for name in Variable.get("names").split(","):\n    EmptyOperator(task_id=name)'
     result = run("", body, variables={"names": "a,b"})
@@ -95,6 +114,8 @@ def test_a_variable_that_is_given_needs_no_guess(run):
     [
         "try:\n    import acme_sdk as x\nexcept ImportError:\n    x = 'fallback'",
         "try:\n    x = Variable.get('env')\nexcept KeyError:\n    x = 'fallback'",
+        "from airflow.configuration import conf\ntry:\n    x = conf.get('a', 'b')\n"
+        "except Exception:\n    x = 'fallback'",
         "x = Variable.get('env', 'fallback')",
         "x = os.getenv('ACME_REGION') or 'fallback'",
     ],
@@ -111,6 +132,7 @@ def test_code_that_expects_the_lack_takes_its_own_way(top, run):
         ("from helpers import NAEM", "cannot import name 'NAEM'"),
         ("x = Variable.get('a') + undefined", "NameError"),
         ("x = timedelta(minuts=Variable.get('a'))", "minuts"),
+        ("assert 1 > 2, 'never'", "never"),
         ("x = {'a': 1}['b']", "KeyError"),
         ("x = open('beside_the_dag.json')", "FileNotFoundError"),
     ],

@@ -12,6 +12,7 @@ from deferlab.machine.isolation.plaindata import Shared
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.arguments import as_list
+from deferlab.sdk.definitions.placeholders import HasColumns
 from deferlab.sdk.states import DagRunType
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ _ApiRunType: Any = Enum("DagRunType", {each.name: each.value for each in DagRunT
 _ApiRunType.__qualname__ = "_ApiRunType"  # by which it is pickled
 
 
-class RuntimeDagRun(Shared):
+class RuntimeDagRun(Shared, metaclass=HasColumns):
     """A view of a `DagRun` with Airflow's attributes, those of Airflow 2's database model included."""
 
     clear_number = 0

@@ -22,6 +22,7 @@ from deferlab.machine.clock import TICKS
 from deferlab.machine.isolation.plaindata import Shared
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.arguments import old_spelling
+from deferlab.sdk.definitions.placeholders import HasColumns
 from deferlab.sdk.definitions.sequences import UNSET
 from deferlab.sdk.definitions.xcom_arg import RETURN_VALUE
 from deferlab.sdk.operator import BaseOperator
@@ -54,7 +55,7 @@ def note_airflow_2_only(spelling: str) -> None:
         notes.add(old_spelling(spelling))
 
 
-class RuntimeTaskInstance(ApiQueries, Shared):
+class RuntimeTaskInstance(ApiQueries, Shared, metaclass=HasColumns):
     """A view of a `TaskInstance` with Airflow's attributes, those of Airflow 2's model included."""
 
     hostname = "worker"

@@ -32,7 +32,7 @@ _REPORTING = (
 _SPECIAL_ATTRIBUTES = ("__version__", "__file__")
 _LOOKUP_ERRORS = (
     *("KeyError", "LookupError", "AirflowRuntimeError", "AirflowNotFoundException", "AirflowException"),
-    *("Exception", "BaseException"),
+    *("AirflowConfigException", "Exception", "BaseException"),
 )
 
 
@@ -360,6 +360,18 @@ def result_of(function: str, given: object) -> Placeholder:
 def _origin(name: str) -> str:
     """A name up to its first call or index: the steps after that only lengthen a message."""
     return re.split(r"(?<=\(\))|\[", name, maxsplit=1)[0]
+
+
+class HasColumns(type):
+    """The metaclass of a database table's class. For a query, the user's code may name its columns."""
+
+    def __getattribute__(cls, name: str) -> Any:
+        frame = _users_frame() if name[0] != "_" else None
+        if frame and _instruction(frame)[0] in ("LOAD_ATTR", "LOAD_METHOD"):  # and not a call of hasattr
+            found = inspect.getattr_static(cls, name, None)
+            if found is None or isinstance(found, property):
+                return Placeholder(f"{cls.__name__.removeprefix('Runtime')}.{name}")
+        return super().__getattribute__(name)
 
 
 def name_of(text: str) -> str:
