@@ -3,13 +3,16 @@
 import math
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from deferlab import events
 from deferlab.engine.deployment import Deployment
 from deferlab.engine.execution.task_log import running_ti
+from deferlab.engine.schedules.lookahead import external_sensors
 from deferlab.events import JobChange
 from deferlab.machine import notes
+from deferlab.machine.owner import OWNER
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk.operator import BaseOperator
 from deferlab.world.buckets import Buckets
@@ -103,17 +106,34 @@ class Services:
         count = self._submissions.get(name, 0) + 1
         self._submissions[name] = count
         scripts = _latest_match(self.script.jobs, name, service)
-        if not scripts:
-            message = Message(
-                "No world describes the job {name}. It is assumed to succeed in 2 hours.", name=name
-            )
-            notes.note("assumed", "job", message)
-        seconds, outcome = scripts[min(count, len(scripts)) - 1] if scripts else JobScript()
+        seconds, outcome = scripts[min(count, len(scripts)) - 1] if scripts else self._assumed_job(name)
         job_id = f"{name}-{count}"
         self._set(job_id, "running")
         self._deployment.scripted_times.append(self._clock.now + seconds)
         self._clock.call_later(seconds, lambda: self.end(job_id, outcome))
         return job_id
+
+    def _assumed_job(self, name: str) -> JobScript:
+        """With `assume`, a job is short if another DAG waits for its own: a guess must not time that out."""
+        ti = getattr(OWNER.get(), "ti", None)
+        if self._deployment.settings.assume and ti and ti.run.dag.origin and ti.run.dag_id in self._watched:
+            message = Message(
+                "No world describes the job {name}. A sensor waits for its DAG, so it is assumed to succeed"
+                " in a minute.",
+                name=name,
+            )
+            notes.note("assumed", "job", message)
+            return JobScript(60)
+        message = Message(
+            "No world describes the job {name}. It is assumed to succeed in 2 hours.", name=name
+        )
+        notes.note("assumed", "job", message)
+        return JobScript()
+
+    @cached_property
+    def _watched(self) -> set[str]:
+        dags = self._deployment.dags.values()
+        return {str(sensor.external_dag_id) for dag in dags for sensor in external_sensors(dag)}
 
     def status(self, job_id: str) -> str:
         """The job's status now.

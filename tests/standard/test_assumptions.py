@@ -155,3 +155,11 @@ def test_a_pool_that_was_not_given_is_assumed_to_exist(run):
     assumed = run(body, assume=True)
     assert (assumed.state, "no limit: db." in str(assumed)) == ("success", True)
     assert run(body)["t"].state == run(body, assume=True, pools={"db": 0})["t"].state == "scheduled"
+
+
+def test_the_guessed_length_of_a_job_does_not_time_out_a_sensor(run):
+    body = """from airflow.providers.google.cloud.operators.bigquery import BigQueryInsertJobOperator
+BigQueryInsertJobOperator(task_id='job', configuration={})
+ExternalTaskSensor(task_id='t', external_dag_id='night', external_task_id='job', timeout=3600)"""
+    assert run(body, assume=True).state == "success"
+    assert run(body, assume=True, world=World().job(takes="2h"))["t"].error == "AirflowSensorTimeout"
