@@ -163,3 +163,32 @@ BigQueryInsertJobOperator(task_id='job', configuration={})
 ExternalTaskSensor(task_id='t', external_dag_id='night', external_task_id='job', timeout=3600)"""
     assert run(body, assume=True).state == "success"
     assert run(body, assume=True, world=World().job(takes="2h"))["t"].error == "AirflowSensorTimeout"
+
+
+@pytest.mark.parametrize(
+    ("schedule", "makes", "options", "state"),
+    [
+        ("'@daily'", "EmptyOperator(task_id='load_' + Variable.get('table'))", "", "success"),
+        ("'@daily'", "if Variable.get('env') == 'prod': EmptyOperator(task_id='load_a')", "", "success"),
+        (
+            "Variable.get('cron')",
+            "EmptyOperator(task_id='load_a')",
+            "execution_delta=timedelta(1)",
+            "success",
+        ),
+        (
+            "'@daily'",
+            "EmptyOperator(task_id='load_a')",
+            "execution_delta=timedelta(Variable.get('n'))",
+            "success",
+        ),
+        ("'@daily'", "EmptyOperator(task_id='load_b')", "", "failed"),
+    ],
+)
+def test_a_sensor_does_not_fail_on_a_guess_about_the_other_dag(schedule, makes, options, state, run):
+    watches = "external_dag_id='up', external_task_id='load_a'"
+    body = f"""ExternalTaskSensor(task_id='t', {watches}, timeout=600, {options})
+with DAG('up', schedule={schedule}, start_date=datetime(2025, 1, 1)):
+    {makes}"""
+    task = run(body, assume=True)["t"]
+    assert (task.state, task.assumed) == (state, state == "success")
