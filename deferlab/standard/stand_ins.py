@@ -184,6 +184,9 @@ class StandIn(ProviderOperator):
 
     deferrable: bool | None = None  # None: the real class has no such switch
 
+    def __class_getitem__(cls, parameters: object) -> type:
+        return cls  # as in AwsBaseSensor[S3Hook]
+
     def __init__(self, **kwargs: Any) -> None:
         facts = self._real_class()
         if facts and not facts.has_switch:

@@ -6,7 +6,15 @@ import difflib
 import dis
 from collections.abc import Iterator
 
-from deferlab.analysis.source import Fault, Function, methods, names_used, self_attribute, tree_of
+from deferlab.analysis.source import (
+    DEFINITIONS,
+    Fault,
+    Function,
+    methods,
+    names_used,
+    self_attribute,
+    tree_of,
+)
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.messages import Message
 from deferlab.sdk.operator import BaseOperator
@@ -47,7 +55,8 @@ def undefined_attributes(kind: type, tasks: list[BaseOperator]) -> Iterator[Faul
     stored |= {
         name for base in kind.__mro__ if is_users(base) for name in vars(base).get("__dataclass_fields__", ())
     }
-    known = {*stored, *dir(kind), *(name for task in tasks for name in vars(task))}
+    defined = {node.name for node in nodes if isinstance(node, DEFINITIONS)}  # perhaps for another release
+    known = {*stored, *defined, *dir(kind), *(name for task in tasks for name in vars(task))}
     for function in own:
         for node in function.all(ast.Attribute):
             name = self_attribute(node)

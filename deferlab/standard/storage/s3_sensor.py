@@ -149,6 +149,10 @@ class S3KeySensor(ScriptedSensor):
             **arguments, poke_interval=self.poke_interval, should_check_fn=bool(self.check_fn)
         )
 
+    def execute(self, context: Context) -> None:
+        """As in the provider, what `poke` gives is not returned."""
+        super().execute(context)
+
     def execute_complete(self, context: Context, event: Any = None) -> None:
         """Defer again, with a whole new timeout, if `check_fn` says no."""
         status = event and event["status"]

@@ -3,6 +3,7 @@
 import ast
 import inspect
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 from deferlab.analysis.checker.deferrals import DeferCall, events_built
@@ -11,6 +12,8 @@ from deferlab.analysis.checker.project import Project
 from deferlab.analysis.source import keyword, last_name, method, self_attribute
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
+from deferlab.sdk.definitions.placeholders import MARK
+from deferlab.standard.stand_ins import StandIn
 
 RESUME_METHOD = Rule(
     "resume-method",
@@ -67,9 +70,13 @@ def _resumes(site: DeferCall) -> bool:
 def _method(operator: type, name: str, keywords: list[str] | None, at: Location | None) -> Iterator[Finding]:
     found: Any = inspect.getattr_static(operator, name, None)
     if found is None:
-        yield RESUME_METHOD.error(
-            at, Message("{owner} has no method {name}.", owner=operator.__name__, name=name)
+        # A provider's class has more methods than its stand-in.
+        may_inherit = issubclass(operator, StandIn) and not get_close_matches(
+            name, dir(operator), cutoff=0.85
         )
+        if MARK not in name and not may_inherit:
+            problem = Message("{owner} has no method {name}.", owner=operator.__name__, name=name)
+            yield RESUME_METHOD.error(at, problem)
         return
     if not inspect.isfunction(found):
         return

@@ -240,3 +240,40 @@ def test_only_airflow_2_retries_a_deferrals_timeout(checked):
     edits = {"timeout=3600": "timeout=3600, retries=2"}
     assert "waits 3h in all" in checked("FILE", edits, airflow="2.11")[0].message
     assert not checked("FILE", edits)
+
+
+PROVIDERS = """
+from airflow.providers.amazon.aws.sensors.base_aws import AwsBaseSensor
+from airflow.providers.amazon.aws.sensors.s3 import S3KeySensor
+from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
+from airflow.providers.google.common.consts import GOOGLE_DEFAULT_DEFERRABLE_METHOD_NAME
+from airflow.sdk import PokeReturnValue
+class Own({base}):
+    def execute(self, context):
+        self.defer(trigger=TimeDeltaTrigger(timedelta(hours=1)), method_name={name})
+    def execute_complete(self, context, event):
+        pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("base", "name", "rules"),
+    [
+        ("BaseOperator", "GOOGLE_DEFAULT_DEFERRABLE_METHOD_NAME", set()),
+        ("KubernetesPodOperator", "'trigger_reentry'", set()),
+        ("AwsBaseSensor[str]", "'execute_complet'", {"resume-method"}),
+    ],
+)
+def test_a_resume_method_may_come_from_a_provider(checked, base, name, rules):
+    assert checked(PROVIDERS.format(base=base, name=name)).rules == rules
+
+
+def test_the_s3_sensor_drops_a_value(expect):
+    source = """
+class Sized(S3KeySensor):
+    def poke(self, context):
+        return PokeReturnValue(super().poke(context), xcom_value=3)
+with DAG("d"):
+    Sized(task_id="wait", bucket_key="s3://bucket/key", timeout=600)
+"""
+    expect(PROVIDERS.partition("class")[0] + source, {}, "dropped-xcom warning xcom_value")

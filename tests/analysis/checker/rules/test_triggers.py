@@ -167,6 +167,11 @@ CASES = {
         {SLEEP: f"{SLEEP}\n            if not self.path:\n                raise MyError"},
         "crash error MyError",
     ),
+    "method that only another release defines": (
+        "FILE",
+        {SLEEP: f"{SLEEP}\n            if not self.path:\n                self.legacy()"}
+        | before_run("    if not os.sep:\n        def legacy(self): pass"),
+    ),
     "error event before other cases": (
         "JOB",
         {
