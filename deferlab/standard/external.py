@@ -328,8 +328,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         dates = self._get_dttm_filter(context)
         self.__note_what_is_sought(context, dates)
         self.external_dates_filter = listed = self._serialize_dttm_filter(dates)
-        watched = self.external_task_ids or self.external_task_group_id or "the run"
-        self.log.info("Poking for %s in dag %s on %s ... ", watched, self.external_dag_id, listed)
+        self.log.info("Poking for %s on %s ... ", self.__watched(), listed)
         if release.checks_external_existence and self.check_existence and not self._has_checked_existence:
             self.__refuse_override("_check_for_existence")
             self._check_for_existence()
@@ -337,6 +336,14 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
             return self._poke_af3(context, dates)
         self.__refuse_override("get_count")
         return self.__check(context, dates, ExternalTaskSensor)
+
+    def __watched(self) -> str:
+        """What it watches, in the words of Airflow's log."""
+        if self.external_task_ids:
+            return f"tasks {self.external_task_ids} in dag {self.external_dag_id}"
+        if self.external_task_group_id:
+            return f"task_group '{self.external_task_group_id}' in dag '{self.external_dag_id}'"
+        return f"DAG '{self.external_dag_id}'"
 
     def __refuse_override(self, method: str) -> None:
         """Airflow 2 would call it with a database session."""

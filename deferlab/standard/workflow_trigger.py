@@ -26,6 +26,18 @@ def lacks_group(dag: DAG, group_id: str | None) -> Message | None:
     return Message("The DAG {dag} has no task group {group!r}.", dag=dag.dag_id, group=group_id)
 
 
+def _refuse_bad_date(key: object) -> None:
+    """Airflow refuses to look up a date that has no time or no zone. Only 2.11 lets None match no run."""
+    if key is None and not runtime.release().has_standard_provider:
+        return
+    if not (isinstance(key, str) or (isinstance(key, datetime) and key.tzinfo)):
+        raise ValueError(
+            Message(
+                "The logical date to look for must be a datetime with a time zone, not {value}.", value=key
+            )
+        )
+
+
 def _states_in_run(watcher: "WorkflowTrigger", key: datetime | str) -> list[str]:
     """The states of what is watched in one run, or "absent". `key` is the run's logical date or its id."""
     series = current_deployment().planner.series.get(watcher.external_dag_id)
@@ -87,6 +99,7 @@ def check_runs(watcher: "WorkflowTrigger") -> RunCounts:
     if not keys and runtime.release().no_external_dates_match_every_run:
         distinct = [run.run_id for run in runs_of(watcher.external_dag_id)]
     for key in distinct:
+        _refuse_bad_date(key)
         states = _states_in_run(watcher, key)
         failed += not set(watcher.failed_states or ()).isdisjoint(states)
         skipped += not set(watcher.skipped_states or ()).isdisjoint(states)
