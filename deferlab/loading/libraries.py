@@ -16,13 +16,13 @@ from typing import Any
 
 from deferlab.loading.fallbacks import has_fallback
 from deferlab.loading.imported import Imported, is_parsing
+from deferlab.loading.slips import is_slip
 from deferlab.machine import notes
 from deferlab.machine.patches.tools import import_statements
 from deferlab.machine.usercode import is_user_file
 from deferlab.messages import Message
 from deferlab.sdk import runtime
 from deferlab.sdk.dag import DAG
-from deferlab.sdk.definitions.slips import is_slip
 
 _MISSING_LIBRARY = "missing-library"  # the code of the note
 _OURS = ("airflow", "astronomer", "deferlab")

@@ -9,19 +9,17 @@ from deferlab import events
 from deferlab.durations import format_duration
 from deferlab.events import Sought
 from deferlab.machine import notes
-from deferlab.machine.owner import Note
 from deferlab.messages import Message
 from deferlab.sdk import runtime
-from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
-from deferlab.sdk.definitions.placeholders import stop_at, unknown_in
-from deferlab.sdk.definitions.slips import is_slip
+from deferlab.sdk.definitions.placeholders import stop_at
 from deferlab.sdk.exceptions import AirflowException, AirflowRuntimeError, AirflowSkipException
 from deferlab.sdk.releases import Release
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator, _seconds
 from deferlab.sdk.states import DagRunState, TaskInstanceState
 from deferlab.standard.branching import EmptyOperator, SkipsInAirflow2
+from deferlab.standard.other_dags import guess_behind, meant_dag
 from deferlab.standard.python import call_with_context
 from deferlab.standard.stand_ins import default_duration
 from deferlab.standard.workflow_trigger import WorkflowTrigger, check_runs, lacks_group
@@ -266,9 +264,9 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
                 Sought(self.external_dag_id, task_ids, tuple(dates), self.external_task_group_id),
             )
         other = current_deployment().dags.get(self.external_dag_id)
-        if other:
-            self.__assume_if_guessed(other)
-        else:
+        if other and current_deployment().settings.assume and (unknown := guess_behind(self, other)):
+            stop_at(unknown)
+        if other is None:
             self.__assume_if_elsewhere()
             message = Message(
                 "The DAG {dag} is not among those given, so this sensor can never find its run."
@@ -291,7 +289,7 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         wanted = str(self.external_dag_id)
         if not (deployment.settings.assume and self.dag.origin):
             return
-        if any(is_slip(wanted, given) for given in deployment.dags):
+        if meant_dag(wanted, deployment.dags):
             return
         message = Message(
             "These DAGs were not given: {name}. What the sensor waits for is assumed to be done {time} after"
@@ -302,17 +300,6 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         )
         notes.note("assumed", "unscripted", message)  # in place of the general note with this code
         stop_at(wanted)
-
-    def __assume_if_guessed(self, other: DAG) -> None:
-        """With `assume`, go on as a stand-in if a placeholder may be why the run or the task is missing."""
-        if not current_deployment().settings.assume:
-            return
-        unknown = _unknown_schedule(other) or _unknown_schedule(self.dag)
-        lacks_task = not all(map(other.has_task, self.external_task_ids or ()))
-        if lacks_task or lacks_group(other, self.external_task_group_id):
-            unknown = unknown or unknown_in(other.task_ids) or _guess_in_file(other)
-        if unknown:
-            stop_at(unknown)
 
     def __has_default_run(self, dates: Sequence[datetime]) -> bool:
         series = current_deployment().planner.series[self.external_dag_id]
@@ -429,29 +416,6 @@ def options_lost_by_deferring(sensor: ExternalTaskSensor, release: Release) -> M
         release=release.name,
         names=", ".join(names),
     )
-
-
-def _guesses(dag: DAG) -> list[Note]:
-    return [note for note in dag.notes if note.code == "guessed" and "name" in note.message.values]
-
-
-def _unknown_schedule(dag: DAG) -> str | None:
-    """The name of the placeholder that the DAG was given as its schedule, if any."""
-    for note in _guesses(dag) if dag.schedule is None else ():
-        values = note.message.values
-        if note.location == dag.defined_at and str(values.get("argument")).startswith(
-            ("schedule", "timetable")
-        ):
-            return str(values["name"])
-    return None
-
-
-def _guess_in_file(dag: DAG) -> str | None:
-    """The name of a placeholder that decided a condition or a loop in the DAG's own file, if any."""
-    for note in _guesses(dag):
-        if note.location and note.location.file == dag.fileloc and "answer" in note.message.values:
-            return str(note.message.values["name"])
-    return None
 
 
 def _at_most_one(**arguments: object) -> None:

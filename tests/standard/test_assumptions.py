@@ -2,7 +2,7 @@
 
 import pytest
 
-from deferlab import DeferlabError, World, simulate
+from deferlab import DeferlabError, World, check, simulate
 
 HEAD = """import asyncio, os, socket, subprocess
 from dataclasses import dataclass
@@ -146,7 +146,7 @@ def test_a_dag_that_was_not_given_is_assumed_unless_its_name_is_a_slip(how, rele
     options = {"airflow": release, "until": "2h"}
     task = run(body.format("elsewhere"), assume=True, **options)["t"]
     assert (task.state, task.assumed) == ("success", True)
-    assert run(body.format("nihgt"), assume=True, **options)["t"].state != "success"
+    assert run(body.format("nigt"), assume=True, **options)["t"].state != "success"
     assert run(body.format("elsewhere"), **options)["t"].state != "success"
 
 
@@ -185,10 +185,13 @@ ExternalTaskSensor(task_id='t', external_dag_id='night', external_task_id='job',
         ("'@daily'", "EmptyOperator(task_id='load_b')", "", "failed"),
     ],
 )
-def test_a_sensor_does_not_fail_on_a_guess_about_the_other_dag(schedule, makes, options, state, run):
+def test_a_sensor_does_not_fail_on_a_guess_about_the_other_dag(
+    schedule, makes, options, state, run, tmp_path
+):
     watches = "external_dag_id='up', external_task_id='load_a'"
     body = f"""ExternalTaskSensor(task_id='t', {watches}, timeout=600, {options})
 with DAG('up', schedule={schedule}, start_date=datetime(2025, 1, 1)):
     {makes}"""
     task = run(body, assume=True)["t"]
     assert (task.state, task.assumed) == (state, state == "success")
+    assert bool(check(tmp_path / "night.py").errors) == (state == "failed")

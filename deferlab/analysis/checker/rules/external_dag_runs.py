@@ -1,10 +1,8 @@
 """An ExternalTaskSensor that seeks a run which never exists, or does not accept how that run ends."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
-from difflib import SequenceMatcher
 from functools import cache, partial
 
 from deferlab import events
@@ -24,6 +22,7 @@ from deferlab.sdk.dag import DAG
 from deferlab.sdk.states import SUCCESS
 from deferlab.standard.branching import SkipMixin
 from deferlab.standard.external import ExternalTaskSensor, options_lost_by_deferring
+from deferlab.standard.other_dags import guess_behind, meant_dag
 from deferlab.standard.workflow_trigger import lacks_group
 from deferlab.world.deployment import WorldDeployment
 
@@ -43,8 +42,6 @@ SKIPPED_UPSTREAM = Rule(
     Message("Name the state skipped in allowed_states or skipped_states."),
 )
 
-_LONG_WORD = 5  # letters
-_ALIKE = 0.85
 
 Dates = dict[RunPlan, list[datetime]]  # the logical dates that a sensor seeks in each of its own runs
 
@@ -65,6 +62,8 @@ def check(project: Project) -> Results:
         if other is None:
             alone.append(sensor)
             yield from _misspelt_dag(sensor, dags.keys() - {sensor.dag_id})
+        elif guess_behind(sensor, other):  # the notes on loading name the guess
+            continue
         elif problem := _unknown_name(sensor, other):
             yield WRONG_UPSTREAM.error(sensor.defined_at, problem, sensor.task_id)
         elif (own := calendar_of(sensor.dag_id)) and (theirs := calendar_of(other.dag_id)):
@@ -94,22 +93,12 @@ def check(project: Project) -> Results:
 
 
 def _misspelt_dag(sensor: ExternalTaskSensor, known: set[str]) -> Iterator[Finding]:
-    """Sister DAGs differ in a number or a whole word. A slip changes a letter or two of a long word."""
-    sought = re.findall(r"[a-z]+|.", str(sensor.external_dag_id))
-    for name in sorted(known):
-        words = re.findall(r"[a-z]+|.", name)
-        differing = [pair for pair in zip(sought, words, strict=False) if pair[0] != pair[1]]
-        if len(words) == len(sought) and len(differing) == 1 and _is_a_slip(*differing[0]):
-            problem = Message(
-                "There is no DAG {dag} here, but there is {near}.", dag=sensor.external_dag_id, near=name
-            )
-            finding = WRONG_UPSTREAM.warning(sensor.defined_at, problem, sensor.task_id)
-            yield finding._replace(fix=Message("Correct external_dag_id, or give that DAG's file too."))
-            return
-
-
-def _is_a_slip(written: str, meant: str) -> bool:
-    return len(meant) >= _LONG_WORD and SequenceMatcher(None, written, meant).ratio() >= _ALIKE
+    if name := meant_dag(str(sensor.external_dag_id), known):
+        problem = Message(
+            "There is no DAG {dag} here, but there is {near}.", dag=sensor.external_dag_id, near=name
+        )
+        finding = WRONG_UPSTREAM.warning(sensor.defined_at, problem, sensor.task_id)
+        yield finding._replace(fix=Message("Correct external_dag_id, or give that DAG's file too."))
 
 
 def _unknown_name(sensor: ExternalTaskSensor, other: DAG) -> Message | None:

@@ -1,4 +1,4 @@
-"""Tell a mistyped name from another name."""
+"""Tell a mistyped module name from another module's."""
 
 from itertools import takewhile
 
@@ -6,7 +6,7 @@ from itertools import takewhile
 def is_slip(typed: str, meant: str) -> bool:
     """Whether one letter was added, dropped or changed, or two were swapped.
 
-    Short names do not count, and nor do names with other digits, such as ``load_v1`` and ``load_v2``.
+    Short names do not count, and nor do names with other digits, such as ``json`` and ``json5``.
     """
     if typed == meant or len(meant) < 4 or abs(len(typed) - len(meant)) > 1:
         return False
