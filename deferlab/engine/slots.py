@@ -119,12 +119,14 @@ class Slots:
         A task that does not fit seldom holds up another: one of lower priority that does fit goes past it.
         The caller must queue each task before it asks for the next, since that is what takes the slots.
         """
+        if self._is_deployment_full():
+            return
         # A heap of the lines, ordered by the rank of the first task in each.
         heads = [(line[0][0], line, claims) for claims, line in self._lines.items()]
         heapify(heads)
         # By run, or rather by its `max_active_tasks`: the lines that do not fit.
         stuck: defaultdict[LimitUsage, list[Claims]] = defaultdict(list)
-        while heads:
+        while heads and not self._is_deployment_full():
             rank, line, claims = heads[0]
             for usage, needed in claims:
                 if usage.free < needed:
@@ -143,6 +145,10 @@ class Slots:
                     del self._lines[claims]
                 if ti.state is SCHEDULED:  # it may have been cleared or marked meanwhile
                     yield ti
+
+    def _is_deployment_full(self) -> bool:
+        """Whether `parallelism` is used up. Every task counts against it, so no line need be looked at."""
+        return self._usages["parallelism", ()].free < 1
 
     def _is_out_of_sight(self, rank: Any, claims: Claims, stuck: list[Claims]) -> bool:
         """Whether tasks of the same run that do not fit hide this one from the scheduler.

@@ -19,6 +19,7 @@ from deferlab.loading.repairs import Repairs, may_lack_a_setting
 from deferlab.loading.reparsing import Reparser, may_vary
 from deferlab.machine.disk import Disk
 from deferlab.machine.isolation.plaindata import is_users
+from deferlab.machine.isolation.reach import Survey, read_place
 from deferlab.machine.owner import Note
 from deferlab.machine.usercode import is_user_file, mark_as_users
 from deferlab.messages import DeferlabError, Message, Unsupported
@@ -26,7 +27,7 @@ from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.origin import Origin
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.trigger import BaseTrigger
-from deferlab.standard.moving_targets import note_moving_times
+from deferlab.standard.moving_targets import has_future_time, note_moving_times
 
 PathLike = str | os.PathLike[str]
 
@@ -185,15 +186,16 @@ def _compare_with_later_parses(
 
     much_later = read_later(files, _MUCH_LATER)
     may_move: dict[DAG, Path] = {}
+    survey = Survey()
     for file, parsed in files.items():
         cost = sum(len(dag.task_dict) for dag in parsed.dags)
         for dag in parsed.dags:
             later = much_later.get(dag.dag_id)
-            reparser = Reparser(dag, later or dag, file, repairs, cost, can_parse=not parsed.seconds)
+            reparser = Reparser(dag, later or dag, file, repairs, cost, survey, can_parse=not parsed.seconds)
             if dag.origin and reparser.varying:
                 dag.origin.parse_again = reparser
             if (
-                reparser.varying
+                has_future_time((read_place(value.place) for value in reparser.varying), settings.start)
                 or not later
                 or settings.start
                 <= (dag.start_date or settings.start)
@@ -203,7 +205,7 @@ def _compare_with_later_parses(
     if may_move:  # a target such as "today at six" differs between days, but does not run away
         soon = read_later(dict.fromkeys(may_move.values()), _A_LITTLE_LATER)
         for dag in may_move:
-            note_moving_times(dag, soon.get(dag.dag_id, dag), settings.start)
+            note_moving_times(dag, soon.get(dag.dag_id, dag), settings.start, survey)
 
 
 def _read(

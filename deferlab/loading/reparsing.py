@@ -23,8 +23,7 @@ from deferlab.machine import notes
 from deferlab.machine.clock import Clock, current_process
 from deferlab.machine.isolation.memory import Snapshot
 from deferlab.machine.isolation.plaindata import ATOMS, Shared, can_be_rebuilt, is_foreign
-from deferlab.machine.isolation.reach import Place, read_place
-from deferlab.machine.isolation.tables import Tables
+from deferlab.machine.isolation.reach import Place, Reach, Survey, read_place
 from deferlab.machine.owner import OWNER, Note
 from deferlab.machine.process_settings import settings_restored
 from deferlab.machine.usercode import without_addresses
@@ -58,14 +57,12 @@ class _Value(NamedTuple):
     place: Place
 
 
-def _reachable(
-    tasks: list[BaseOperator], reaches: dict[tuple[int, ...], Any], tables: Tables
-) -> list[_Value]:
+def _reachable(tasks: list[BaseOperator], survey: Survey) -> list[_Value]:
     """In an order that depends only on the code, so that two parses can be paired."""
     own = [(task, name) for task in tasks for name in vars(task) if name not in _NOT_DATA]
     attributes = {str(position): vars(task)[name] for position, (task, name) in enumerate(own)}
     kinds = list(dict.fromkeys(map(type, tasks)))
-    reach = Snapshot(kinds[0], attributes, reaches, also=kinds[1:], tables=tables).reach
+    reach = Snapshot(kinds[0], attributes, {}, also=kinds[1:], survey=survey).reach
     return [
         *(_Value(name, None, (task, name)) for task, name in own if name not in task.recomputed_attributes),
         *(_Value(key[1], key, place) for key, place in reach.places.items()),
@@ -98,74 +95,81 @@ def _digest(value: object) -> object:
     return digest.digest()
 
 
-class _Varying(NamedTuple):
-    """The values of one task that differ between parses, by their position among all that it can reach."""
-
-    names: list[str]
-    values: dict[int, _Value]
-
-
 class Reparser:
     """Finds the varying values of one DAG's tasks, and renews them as each execution starts.
 
     :param later: the same DAG, parsed at another time and with another seed.
+    :param survey: shared by the DAGs of one reading.
     :param can_parse: False if the file sleeps as it is parsed. Its tasks are then only marked.
     """
 
     def __init__(
-        self, dag: DAG, later: DAG, file: Path, repairs: Repairs, cost: int, *, can_parse: bool
+        self,
+        dag: DAG,
+        later: DAG,
+        file: Path,
+        repairs: Repairs,
+        cost: int,
+        survey: Survey,
+        *,
+        can_parse: bool,
     ) -> None:
         self._dag = dag
         self._file = file
         self._repairs = repairs
         self._cost = cost + _COST_OF_A_PARSE if can_parse else _BUDGET + 1
-        self.varying: dict[str, _Varying] = {}  # by task id
-        reaches: dict[tuple[int, ...], Any] = {}
-        tables = Tables()
-        digests: dict[int, object] = {}  # tasks share most of what they reach
+        self._survey = survey
+        self._later = later
+        self._digests: dict[int, tuple[object, object]] = {}  # by id, with the value: tasks share most
+        # Tasks share their helpers, so one look at them all is much quicker, and seldom finds anything.
+        tasks = [task for task in dag.tasks if later.has_task(task.task_id)]
+        self.varying = list(self._compare(tasks)[1].values()) if tasks else []
+        self._shared_keys = {value.key for value in self.varying if value.key}
+        self._with_own = {value.place[0].task_id for value in self.varying if not value.key}
+        self._by_task: dict[str, tuple[list[str], dict[int, _Value]]] = {}
+
+    def _compare(self, tasks: list[BaseOperator]) -> tuple[list[str], dict[int, _Value]]:
+        """The names of all that the tasks can reach, and the values that differ, by position."""
 
         def digest(value: _Value) -> object:
             held = read_place(value.place)
-            if id(held) not in digests:
-                digests[id(held)] = _digest(held)
-            return digests[id(held)]
+            if id(held) not in self._digests:
+                self._digests[id(held)] = (held, _digest(held))
+            return self._digests[id(held)][1]
 
-        def compare(tasks: list[BaseOperator]) -> _Varying:
-            first = _reachable(tasks, reaches, tables)
-            second = _reachable([later.get_task(task.task_id) for task in tasks], reaches, tables)
-            pairs = enumerate(zip(first, second, strict=False))
-            differing = {n: one for n, (one, other) in pairs if digest(one) != digest(other)}
-            return _Varying([value.name for value in first], differing)
+        first = _reachable(tasks, self._survey)
+        second = _reachable([self._later.get_task(task.task_id) for task in tasks], self._survey)
+        pairs = enumerate(zip(first, second, strict=False))
+        differing = {n: one for n, (one, other) in pairs if digest(one) != digest(other)}
+        return [value.name for value in first], differing
 
-        tasks = [task for task in dag.tasks if later.has_task(task.task_id)]
-        # Tasks share their helpers, so one look at them all is much quicker, and seldom finds anything.
-        together = compare(tasks).values.values() if tasks else ()
-        if not any(value.key for value in together):  # only their own attributes differ
-            tasks = list({id(value.place[0]): value.place[0] for value in together}.values())
-        for task in tasks:
-            if (varying := compare([task])).values:
-                self.varying[task.task_id] = varying
+    def prepare(self, task_id: str, reach: Reach) -> None:
+        """Find the task's own varying values, if it can have any. `reach` is what its code can get at."""
+        is_suspect = task_id in self._with_own or not self._shared_keys.isdisjoint(reach.places)
+        if is_suspect and task_id not in self._by_task and self._later.has_task(task_id):
+            self._by_task[task_id] = self._compare([self._dag.get_task(task_id)])
 
-    def __call__(self, task: BaseOperator) -> None:
+    def renew(self, task: BaseOperator) -> None:
         """Renew the values of `task`, which is the running process's own copy."""
-        if not (varying := self.varying.get(task.task_id)):
+        names, varying = self._by_task.get(task.task_id, ([], {}))
+        if not varying:
             return
         process = current_process()
         assert process
         _spent[process.clock] = spent = _spent.get(process.clock, 0) + self._cost
         fresh = self._parse(task.task_id, process.clock) if spent <= _BUDGET else None
-        values = _reachable([fresh], {}, Tables()) if fresh else []
-        if [value.name for value in values] != varying.names:
+        values = _reachable([fresh], Survey()) if fresh else []
+        if [value.name for value in values] != names:
             message = Message(
                 "{name} is computed as the file is parsed. Airflow parses the file again for every execution,"
                 " and would get another value each time. Here it has kept its first.",
-                name=next(iter(varying.values.values())).name,
+                name=next(iter(varying.values())).name,
             )
             notes.note("assumed", "parsed-once", message)
             return
         ti = running_ti()
         as_declared = vars(ti.task)
-        for position, (name, key, place) in varying.values.items():
+        for position, (name, key, place) in varying.items():
             value = read_place(values[position].place)
             if _digest(value) == _digest(read_place(place)):
                 continue

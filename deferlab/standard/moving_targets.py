@@ -9,14 +9,15 @@ instead, and an argument that calls the clock is taken to move with the clock.
 
 import ast
 import linecache
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
+from functools import cache
 from types import FunctionType
 from typing import Any
 
 from deferlab.machine import notes
-from deferlab.machine.isolation.reach import Reach, read_place
+from deferlab.machine.isolation.reach import Reach, Survey, read_place
 from deferlab.machine.owner import Note
 from deferlab.machine.usercode import Location
 from deferlab.messages import Message
@@ -27,6 +28,7 @@ from deferlab.sdk.sensor import BaseSensorOperator
 
 Times = dict[str, float]  # POSIX timestamps, by the name of the attribute or variable that holds each
 
+_DEPTH = 2  # how far into lists and dicts a time is sought
 _CLOCK_CALLS = ("now", "utcnow", "today")
 _WAITS = {
     "defer",
@@ -51,7 +53,12 @@ def _moving_target_note(task: BaseOperator, now: datetime, first: Times, later: 
     return Note("warning", "moving-target", message, task.defined_at)
 
 
-def note_moving_times(dag: DAG, later: DAG, now: datetime) -> None:
+def has_future_time(values: Iterable[Any], now: datetime) -> bool:
+    """Whether any of these could be a moving target."""
+    return any(instant > now.timestamp() for value in values for instant in _instants(value, now, _DEPTH))
+
+
+def note_moving_times(dag: DAG, later: DAG, now: datetime, survey: Survey) -> None:
     """Add notes to `dag`, parsed from a file at `now`. `later` is the same DAG, parsed a little after."""
     if dag.schedule and dag.start_date and now <= dag.start_date != later.start_date:
         message = Message(
@@ -59,11 +66,11 @@ def note_moving_times(dag: DAG, later: DAG, now: datetime) -> None:
             " moves on and a scheduled run may never come. Use a fixed date."
         )
         dag.notes.append(Note("warning", "moving-start-date", message, dag.defined_at))
-    reaches: dict[tuple[Any, ...], Reach] = {}
+    reach_of = cache(lambda *code: Reach(list(code), survey))
     for task in dag.tasks:
         if later.has_task(task.task_id):
-            first = dict(_times(task, now, reaches))
-            second = dict(_times(later.get_task(task.task_id), now, reaches)) if first else {}
+            first = dict(_times(task, now, reach_of))
+            second = dict(_times(later.get_task(task.task_id), now, reach_of)) if first else {}
             if note := _moving_target_note(task, now, first, second):
                 dag.notes.append(note)
 
@@ -83,18 +90,13 @@ def note_moving_argument(task: BaseOperator, argument: str, target: Callable[[],
             notes.add(note)
 
 
-def _times(
-    task: BaseOperator, now: datetime, reaches: dict[tuple[Any, ...], Reach]
-) -> Iterator[tuple[str, float]]:
+def _times(task: BaseOperator, now: datetime, reach_of: Callable[..., Reach]) -> Iterator[tuple[str, float]]:
     """The instants that a waiting task holds or that its code can read, by name."""
-    code = (type(task), *(value for value in vars(task).values() if isinstance(value, FunctionType)))
-    if code not in reaches:
-        reaches[code] = Reach(list(code))
-    reach = reaches[code]
+    reach = reach_of(type(task), *(value for value in vars(task).values() if isinstance(value, FunctionType)))
     if isinstance(task, BaseSensorOperator) or reach.names & _WAITS:
         own = [(name, value) for name, value in vars(task).items() if name not in ("start_date", "end_date")]
         for name, value in [*own, *((key[1], read_place(place)) for key, place in reach.places.items())]:
-            if instants := [*_instants(value, now, depth=2)]:
+            if instants := [*_instants(value, now, _DEPTH)]:
                 yield name, max(instants)
 
 

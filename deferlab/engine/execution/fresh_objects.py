@@ -16,8 +16,7 @@ from deferlab.engine.triggerer import TriggerRow
 from deferlab.machine import notes
 from deferlab.machine.isolation.memory import Memory, Snapshot
 from deferlab.machine.isolation.plaindata import Frozen
-from deferlab.machine.isolation.reach import Reach
-from deferlab.machine.isolation.tables import Tables
+from deferlab.machine.isolation.reach import Reach, Survey
 from deferlab.machine.process_settings import set_own_variables
 from deferlab.messages import Message
 from deferlab.sdk.dag import DAG
@@ -38,7 +37,7 @@ class FreshObjects:
         self.leaks = leaks.Leaks()
         self._dag_state = DagState()
         self.reaches: dict[tuple[int, ...], Any] = {}
-        self._tables = Tables()
+        self._survey = Survey()
         self._snapshots: dict[int, Snapshot] = {}
         self._imported: WeakKeyDictionary[Memory, dict[str, type[BaseTrigger]]] = WeakKeyDictionary()
 
@@ -50,7 +49,7 @@ class FreshObjects:
             macros = [macro for given in in_templates if given for macro in given.values()]
             macros += on_worker.other_code_of(task) if task.mapping else []
             self._snapshots[id(task)] = Snapshot(
-                type(task), vars(task), self.reaches, _STRUCTURE, macros, self._tables
+                type(task), vars(task), self.reaches, _STRUCTURE, macros, self._survey
             )
         return self._snapshots[id(task)]
 
@@ -62,6 +61,9 @@ class FreshObjects:
         task.__dict__ = snapshot.restore(memory)
         if not ti.reschedule_count:
             self._watch(ti, snapshot)
+            origin = ti.run.dag.origin
+            if origin and origin.parse_again:
+                origin.parse_again.prepare(ti.task.task_id, snapshot.reach)
         if snapshot.reach.names:  # a stock task runs no code of the user's
             self._isolate_from_dag(ti, task, snapshot.reach, memory)
         self.process_state.prepare_worker(ti, snapshot, memory)
@@ -74,7 +76,7 @@ class FreshObjects:
             self.process_state.check(ti, snapshot)
         origin = ti.run.dag.origin
         if origin and origin.parse_again:
-            origin.parse_again(task)
+            origin.parse_again.renew(task)
         if task.mapping:
             on_worker.build_instance(ti, task, context)
         if not task.allow_nested_operators:  # that forbids only other tasks to call its `execute`

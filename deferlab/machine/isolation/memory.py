@@ -13,7 +13,7 @@ from deferlab.machine.isolation.plaindata import (
     is_plain,
     try_freezing,
 )
-from deferlab.machine.isolation.reach import Place, Reach, read_place, write_place
+from deferlab.machine.isolation.reach import Place, Reach, Survey, read_place, write_place
 from deferlab.machine.isolation.tables import Lookup, Table, Tables
 
 _CODE = (FunctionType, MethodType, type, ModuleType, Iterator)
@@ -66,7 +66,7 @@ class Snapshot:
 
     `reaches` is a cache to share between the snapshots of one simulation.
     Attributes in `keep` are not copied. `also` holds more code that the object runs.
-    With `tables`, also shared, a large dict that the code only looks into is copied entry by entry.
+    With a `survey`, also shared, a large dict that the code only looks into is copied entry by entry.
     """
 
     reach: Reach
@@ -78,7 +78,7 @@ class Snapshot:
         reaches: dict[tuple[int, ...], Any],
         keep: tuple[str, ...] = (),
         also: Iterable[Any] = (),
-        tables: Tables | None = None,
+        survey: Survey | None = None,
     ) -> None:
         self._constants = dict(attributes)
         own = {
@@ -99,10 +99,11 @@ class Snapshot:
         roots = [root for root in roots if isinstance(root, _CODE) or _is_decorated(root)] + uncopied
         key = tuple(map(id, roots))
         if key not in reaches:
-            reach = Reach(roots, tables)
+            reach = Reach(roots, survey)
             reaches[key] = (roots, reach, reach.changeable())
         _, self.reach, self._places = reaches[key]
         self.foreign = [*self.reach.foreign, *held]
+        tables = survey.tables if survey else None
         self._frozen = self._freeze(changeable, tables) if changeable or self._places else None
 
     def _freeze(self, changeable: dict[str, Any], tables: Tables | None) -> Frozen:

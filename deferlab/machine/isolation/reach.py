@@ -1,22 +1,19 @@
 """Find every place that the user's code could change: globals, class attributes, cells, defaults."""
 
-import dis
 import os
 import sys
 from enum import Enum
-from functools import cached_property, lru_cache, partialmethod
+from functools import cached_property, partialmethod
 from inspect import getattr_static
-from itertools import pairwise, product
-from operator import or_
 from types import (
     BuiltinFunctionType,
-    CodeType,
     FunctionType,
     MethodType,
     ModuleType,
 )
-from typing import Any, NamedTuple
+from typing import Any
 
+from deferlab.machine.isolation.bytecode import Uses, uses_of
 from deferlab.machine.isolation.plaindata import (
     ATOMS,
     REPLACEMENTS,
@@ -34,7 +31,6 @@ from deferlab.machine.usercode import is_user_file
 
 ABSENT = object()
 _OF_FUNCTIONS = ("__defaults__", "__kwdefaults__", "__dict__")
-_USES_A_NAME = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}
 Place = tuple[Any, str]  # an object, and the name of its attribute
 
 
@@ -52,75 +48,6 @@ class _Folder:
 
 
 _FOLDER = _Folder()
-
-
-class _Uses(NamedTuple):
-    names: set[str]
-    variables: set[str]  # globals and closure variables that are assigned
-    attributes: set[str]  # attributes that are assigned, on anything but `self`
-    by_owner: set[tuple[str, str]]  # the same, each with the variable whose attribute it is
-    whole: set[str]  # names whose value is used otherwise than in `x[key]`, `x.get(key)` or `key in x`
-
-
-def _used_whole(code: CodeType) -> set[str]:
-    steps = [step for step in dis.get_instructions(code) if step.positions and step.opname != "EXTENDED_ARG"]
-    # An expression that is subscripted starts where its subscription does, and ends sooner.
-    subscripts = {
-        _start(step): _end(step) for step in steps if step.opname == "BINARY_SUBSCR" or step.argrepr == "[]"
-    }
-    whole = set()
-    for step, following in pairwise(steps):
-        if step.opname in _USES_A_NAME:
-            if following.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-                looks_up = following.argval == "get"
-            else:
-                looks_up = following.opname == "CONTAINS_OP" or subscripts.get(_start(step), ()) > _end(step)
-            if not looks_up:
-                whole.add(step.argval)
-    return whole
-
-
-def _start(step: Any) -> tuple[int, int]:
-    return step.positions.lineno or 0, step.positions.col_offset or 0
-
-
-def _end(step: Any) -> tuple[int, int]:
-    return step.positions.end_lineno or 0, step.positions.end_col_offset or 0
-
-
-@lru_cache(maxsize=2048)
-def _uses(code: CodeType) -> _Uses:
-    uses = _Uses(set(code.co_names), set(), set(), set(), _used_whole(code))
-    owners: dict[Any, str] = {}  # by position: `name.n += 1` loads and stores at the same one
-    loaded = ""
-    for instruction in dis.get_instructions(code):
-        operation = instruction.opname
-        name = instruction.argval
-        if loaded and operation.endswith("_ATTR"):
-            owners[instruction.positions] = loaded
-        if operation.startswith(("STORE_", "DELETE_")):
-            if operation.endswith(("_GLOBAL", "_DEREF")):
-                uses.variables.add(name)
-            elif operation.endswith("_ATTR") and (owner := owners.get(instruction.positions, "")) != "self":
-                uses.attributes.add(name)
-                uses.by_owner.add((owner, name))
-        if operation == "LOAD_ATTR" and loaded:
-            loaded += f".{name}"
-        elif operation != "COPY":
-            is_variable = "LOAD_FAST" in operation or operation == "LOAD_GLOBAL"
-            loaded = (name[-1] if isinstance(name, tuple) else name) if is_variable else ""
-    if uses.names & {"getattr", "setattr", "globals", "vars"}:
-        texts = {text for text in code.co_consts if isinstance(text, str) and text.isidentifier()}
-        if "setattr" in uses.names:
-            uses.by_owner.update(product(uses.names, texts))
-        for names in uses.names, uses.variables, uses.attributes, uses.whole:
-            names.update(texts)
-    if uses.names & {"globals", "locals", "vars", "eval", "exec", "__dict__"}:
-        uses.whole.update(uses.names, code.co_freevars)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            uses = _Uses(*map(or_, uses, _uses(inner)))
-    return uses
 
 
 def read_place(place: Place) -> Any:
@@ -144,11 +71,120 @@ def write_place(place: Place, value: object) -> None:
         kind.__setattr__(*place, value)
 
 
-class Reach:
-    """Everything of the user's that some code can get at. With `tables`, a large dict is read only once."""
+def _key_of(holder: Any, name: str) -> tuple[int, str]:
+    return id(vars(holder) if isinstance(holder, Entries | ModuleType) else holder), name
 
-    def __init__(self, roots: list[Any], tables: Tables | None = None) -> None:
-        self._tables = tables
+
+class _Step:
+    """What one object leads to. It is the same whichever code gets at the object."""
+
+    library: str | None = None  # the top-level package that it comes from
+    uses: Uses | None = None  # of a function of the user's
+    is_holder = False  # a class, module or function of the user's: its attributes are found by name
+    is_unisolated = False
+    is_foreign = False
+
+    def __init__(self, value: Any, tables: Tables | None) -> None:
+        self.value = value  # keeps its id in use
+        self.is_shared = isinstance(value, Shared)
+        self.places: list[tuple[tuple[int, str], Place]] = []
+        self.objects: list[Any] = []
+        if isinstance(value, FunctionType | BuiltinFunctionType):
+            module: object = value.__module__
+        elif isinstance(value, ModuleType):
+            module = value.__name__
+        else:
+            module = getattr_static(value, "__module__", None)
+        if isinstance(module, str):
+            self.library = module.partition(".")[0].lstrip("_")
+        self._follow(value, tables)
+        self.objects = [each for each in self.objects if type(each) not in ATOMS]
+
+    def _add(self, holder: Any, name: str, label: str | None = None) -> None:
+        if name in _OF_FUNCTIONS or name[:2] != "__":
+            self.places.append((_key_of(holder, label or name), (holder, name)))
+
+    def _follow(self, value: Any, tables: Tables | None) -> None:
+        if isinstance(value, FunctionType):
+            self._follow_function(value)
+        elif isinstance(value, staticmethod | classmethod):
+            self.objects.append(value.__func__)
+        elif isinstance(value, MethodType):
+            self.objects += [value.__func__, value.__self__]
+        elif isinstance(value, cached_property | partialmethod):
+            self.objects.append(value.func)
+        elif isinstance(value, Enum):
+            self.objects.append(type(value))
+        elif isinstance(value, property):
+            self.objects += [value.fget, value.fset]
+        elif isinstance(value, type | ModuleType):
+            if is_users(value):
+                self.is_holder = not (
+                    isinstance(value, type) and issubclass(value, Enum)
+                )  # members are fixed
+                if isinstance(value, type):
+                    self.objects += value.__bases__
+                    self.objects += [member for name, member in vars(value).items() if name != "__init__"]
+                    self.objects += [] if issubclass(value, Shared) else [vars(value).get("__init__")]
+        elif table := tables and tables.of(value):
+            self.objects += table.references
+        elif is_plain(value):
+            if can_be_rebuilt(value) and (frozen := try_freezing(value)):
+                self.objects += frozen.references
+            else:
+                self.is_unisolated = True
+        else:
+            self.is_foreign = is_foreign(value)
+            if callable(value) and (wrapped := getattr_static(value, "__wrapped__", None)):
+                self.objects.append(wrapped)  # a decorator's object, such as a @task
+                for name in vars(value) if self.is_foreign else ():  # it may hold a cache
+                    self._add(value, name)
+
+    def _follow_function(self, function: FunctionType) -> None:
+        code = function.__code__
+        if not is_user_file(code.co_filename):
+            self.objects.append(getattr(function, "__wrapped__", None))
+            if function.__globals__.get("__name__") == "functools":  # singledispatch
+                self.objects += vars(function).get("registry", {}).values()
+            elif "__wrapped__" in vars(function) and keeps_state(function.__globals__.get("__name__", "")):
+                self._add_cells(function)  # a library's decorator may hold a cache there
+            return
+        self.uses = uses = uses_of(code)
+        self.is_holder = True
+        namespace = Entries(function.__globals__)
+        for name in sorted(uses.names):
+            if name in function.__globals__ or name in uses.variables:
+                self._add(namespace, name)
+        for owner, name in sorted(uses.by_owner):
+            first, *path = owner.split(".")
+            holder = function.__globals__.get(first, sys.modules.get(first))
+            for step in path:
+                holder = getattr_static(holder, step, None)
+            if isinstance(holder, type | ModuleType) and not is_users(holder):
+                self._add(holder, name)
+        self._add_cells(function)
+        self._add(function, "__defaults__")
+        self._add(function, "__kwdefaults__")
+
+    def _add_cells(self, function: FunctionType) -> None:
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            self._add(cell, "cell_contents", label=name)
+
+
+class Survey:
+    """What has been learnt of the user's objects, for as long as they do not change: tasks share most."""
+
+    def __init__(self) -> None:
+        self.tables = Tables()
+        self.steps: dict[int, _Step] = {}
+
+
+class Reach:
+    """Everything of the user's that some code can get at."""
+
+    def __init__(self, roots: list[Any], survey: Survey | None = None) -> None:
+        self._tables = survey.tables if survey else None
+        self._steps = survey.steps if survey else {}
         self.whole: set[str] = set()  # the names whose value is more than looked into
         self.names: set[str] = set()
         self.assigned: set[str] = set()
@@ -158,17 +194,20 @@ class Reach:
         self.shared: list[Shared] = []
         self.places: dict[tuple[int, str], Place] = {}
         self.unisolated: list[Any] = []
-        self._seen: dict[int, Any] = {}
-        self._holders: list[Any] = []  # classes, modules and functions: attributes are found by name
+        self._seen: set[int] = set()
+        self._holders: list[Any] = []
         self._todo = list(roots)
         while self._todo:
             while self._todo:
-                self._visit(self._todo.pop())
+                value = self._todo.pop()
+                if type(value) not in ATOMS and id(value) not in self._seen:
+                    self._visit(value)
             for holder in self._holders:
                 for name in self._names_in(holder):
-                    self._add(holder, name)
+                    if name in _OF_FUNCTIONS or name[:2] != "__":
+                        self._add(_key_of(holder, name), (holder, name))
         if "chdir" in self.names:
-            self._add(_FOLDER, "path", label="chdir")
+            self._add(_key_of(_FOLDER, "chdir"), (_FOLDER, "path"))
             self.assigned.add("chdir")
 
     def _names_in(self, holder: Any) -> list[str]:
@@ -189,89 +228,34 @@ class Reach:
             and (key[1] in self.assigned or is_plain(value) or id(value) in REPLACEMENTS)
         }
 
-    def _add(self, holder: Any, name: str, label: str | None = None) -> None:
-        key = (id(vars(holder) if isinstance(holder, Entries | ModuleType) else holder), label or name)
-        if key not in self.places and (name in _OF_FUNCTIONS or name[:2] != "__"):
-            self.places[key] = (holder, name)
-            self._todo.append(read_place((holder, name)))
+    def _add(self, key: tuple[int, str], place: Place) -> None:
+        if key not in self.places:
+            self.places[key] = place
+            self._todo.append(read_place(place))
 
     def _visit(self, value: Any) -> None:
-        if type(value) in ATOMS or id(value) in self._seen or is_mock(value):
-            return
-        self._seen[id(value)] = value
-        module = (
-            value.__name__ if isinstance(value, ModuleType) else getattr_static(value, "__module__", None)
-        )
-        if isinstance(value, FunctionType | BuiltinFunctionType):
-            module = value.__module__
-        if isinstance(module, str):
-            self.libraries.add(module.partition(".")[0].lstrip("_"))
-        if isinstance(value, Shared):
+        if not (step := self._steps.get(id(value))):
+            if is_mock(value):
+                return
+            step = self._steps[id(value)] = _Step(value, self._tables)
+        self._seen.add(id(value))
+        if step.library:
+            self.libraries.add(step.library)
+        if step.is_shared:
             self.shared.append(value)
-        if isinstance(value, FunctionType):
-            self._visit_function(value)
-        elif isinstance(value, staticmethod | classmethod):
-            self._todo.append(value.__func__)
-        elif isinstance(value, MethodType):
-            self._todo += [value.__func__, value.__self__]
-        elif isinstance(value, cached_property | partialmethod):
-            self._todo.append(value.func)
-        elif isinstance(value, Enum):
-            self._todo.append(type(value))
-        elif isinstance(value, property):
-            self._todo += [value.fget, value.fset]
-        elif isinstance(value, type | ModuleType):
-            if is_users(value):
-                if not (isinstance(value, type) and issubclass(value, Enum)):  # whose members are fixed
-                    self._holders.append(value)
-                if isinstance(value, type):
-                    self._todo += value.__bases__
-                    self._todo += [member for name, member in vars(value).items() if name != "__init__"]
-                    self._todo += [] if issubclass(value, Shared) else [vars(value).get("__init__")]
-        elif table := self._tables and self._tables.of(value):
-            self._todo += table.references
-        elif is_plain(value):
-            if can_be_rebuilt(value) and (frozen := try_freezing(value)):
-                self._todo += frozen.references
-            else:
-                self.unisolated.append(value)
-        else:
-            self.foreign += [value] if is_foreign(value) else []
-            if callable(value) and (wrapped := getattr_static(value, "__wrapped__", None)):
-                self._todo.append(wrapped)  # a decorator's object, such as a @task
-                for name in vars(value) if is_foreign(value) else ():  # it may hold a cache
-                    self._add(value, name)
-
-    def _visit_function(self, function: FunctionType) -> None:
-        code = function.__code__
-        if not is_user_file(code.co_filename):
-            self._todo.append(getattr(function, "__wrapped__", None))
-            if function.__globals__.get("__name__") == "functools":  # singledispatch
-                self._todo += vars(function).get("registry", {}).values()
-            elif "__wrapped__" in vars(function) and keeps_state(function.__globals__.get("__name__", "")):
-                self._add_cells(function)  # a library's decorator may hold a cache there
-            return
-        uses = _uses(code)
-        self.names |= uses.names | {*code.co_freevars}
-        self.assigned |= uses.variables | uses.attributes
-        self.attributes |= uses.attributes
-        self.whole |= uses.whole
-        self._holders.append(function)
-        self._todo += [sys.modules.get(name) for name in sorted(uses.names)]  # imports inside the function
-        namespace = Entries(function.__globals__)
-        for name in sorted(uses.names & (function.__globals__.keys() | uses.variables)):
-            self._add(namespace, name)
-        for owner, name in sorted(uses.by_owner):
-            first, *path = owner.split(".")
-            holder = function.__globals__.get(first, sys.modules.get(first))
-            for step in path:
-                holder = getattr_static(holder, step, None)
-            if isinstance(holder, type | ModuleType) and not is_users(holder):
-                self._add(holder, name)
-        self._add_cells(function)
-        self._add(function, "__defaults__")
-        self._add(function, "__kwdefaults__")
-
-    def _add_cells(self, function: FunctionType) -> None:
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            self._add(cell, "cell_contents", label=name)
+        if step.is_foreign:
+            self.foreign.append(value)
+        if step.is_unisolated:
+            self.unisolated.append(value)
+        if step.is_holder:
+            self._holders.append(value)
+        if uses := step.uses:
+            self.names.update(uses.names, value.__code__.co_freevars)
+            self.assigned.update(uses.variables, uses.attributes)
+            self.attributes |= uses.attributes
+            self.whole |= uses.whole
+            imported = sorted(filter(sys.modules.__contains__, uses.names))  # inside the function
+            self._todo += map(sys.modules.__getitem__, imported)
+        self._todo += step.objects
+        for key, place in step.places:
+            self._add(key, place)
