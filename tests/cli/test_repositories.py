@@ -124,3 +124,46 @@ def test_a_crash_withholds_advice_only_if_a_wait_depends_on_it(watched, recommen
     waits = f"{HEAD}with DAG('d'):\n    ExternalTaskSensor(task_id='wait', external_dag_id='{watched}')"
     text = call("compare", "--takes", "wait=2h", broken=broken, d=waits).stdout
     assert ("No mode can be" not in text, "ZeroDivisionError" in text) == (recommended, True)
+
+
+def test_mapped_sensors_are_skipped_at_the_dag_runs_timeout_and_are_checked(call):
+    source = """from datetime import timedelta
+from airflow import DAG
+from airflow.sensors.filesystem import FileSensor
+with DAG("d", schedule=None, dagrun_timeout=timedelta(minutes=5)):
+    FileSensor.partial(task_id="wait", mode="reschedule", poke_interval=5).expand(filepath=["/a", "/b"])
+"""
+    [run] = json.loads(call("run", "--json", "--airflow", "2.11", d=source).stdout)["runs"]
+    states = {name: task["state"] for name, task in run["tasks"].items()}
+    assert (run["state"], states) == ("failed", {"wait[0]": "skipped", "wait[1]": "skipped"})
+    assert "[frequent-reschedule]" in call("check").stdout
+
+
+def test_a_sensor_between_a_setup_and_a_teardown_is_checked(call):
+    source = f"""{HEAD}with DAG("d"):
+    create = task(lambda: 1, task_id="create")().as_setup()
+    limit = timedelta(hours=1)
+    wait = PythonSensor(task_id="wait", python_callable=bool, mode="reschedule", execution_timeout=limit)
+    create >> wait >> task(lambda: 1, task_id="delete")().as_teardown(setups=create)
+"""
+    assert "[wrong-timeout]" in call("check", d=source).stdout
+
+
+def test_a_watcher_starts_a_run_when_its_file_arrives(call):
+    source = f"""{HEAD}from airflow.providers.standard.triggers.file import FileDeleteTrigger
+from airflow.sdk import Asset, AssetWatcher
+inbox = Asset("inbox", watchers=[AssetWatcher(name="w", trigger=FileDeleteTrigger(filepath="/in/x"))])
+with DAG("d", schedule=[inbox]):
+{WAIT}"""
+    result = call("run", "--json", "--arrive", "/in/x=1m", "--until", "1h", d=source)
+    assert [(run["state"], run["started_at"] // 60) for run in json.loads(result.stdout)["runs"]] == [
+        ("success", 1)
+    ]
+
+
+def test_tasks_with_dates_of_their_own_are_no_finding(call):
+    source = f"""{HEAD}with DAG("d", schedule="@daily", start_date=datetime(2020, 1, 1)):
+    task(lambda: 1, task_id="added", start_date=datetime(2022, 1, 1))()
+    task(lambda: 1, task_id="retired", end_date=datetime(2021, 1, 1))()
+"""
+    assert json.loads(call("check", "--json", "--airflow", "2.11", d=source).stdout)["findings"] == []
