@@ -64,7 +64,7 @@ def check(project: Project, found: Findings) -> Results:
     if left := [group[0].task_id for group in project.groups[project.tested_count :]]:
         yield Unexercised(
             Message(
-                "{tasks}: not run, to keep the check quick. Check fewer files at a time.",
+                "{tasks}: not run one by one, since other tasks with the same code were.",
                 tasks=facts.listed(left),
             )
         )
