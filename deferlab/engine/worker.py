@@ -327,6 +327,10 @@ class Execution:
         if request.reschedule_date.tzinfo is None:
             raise ValidationError(Message("reschedule_date needs a time zone: use timezone.utcnow()."))
         due = self.deployment.seconds_to(request.reschedule_date)
+        if not (
+            self.deployment.release.any_task_keeps_reschedule_date or _waits_to_be_rescheduled(self.task)
+        ):
+            due = self.clock.now
         if ti.first_reschedule_at is None:
             after_poke = self.deployment.release.reschedule_clock_starts_after_first_poke
             ti.first_reschedule_at = self.clock.now if after_poke else self._started_at
@@ -397,3 +401,7 @@ class Execution:
                 ti.move(NONE, SCHEDULER)
             elif self._report:
                 self._report()
+
+
+def _waits_to_be_rescheduled(task: object) -> bool:
+    return isinstance(task, BaseSensorOperator) and bool(task.reschedule or task.mapping)

@@ -26,6 +26,7 @@ class Release:
     bad_sensor_argument_is_value_error: bool  # or else AirflowException
     retry_restarts_reschedule_clock: bool  # each try gets the whole `timeout`
     reschedule_clock_starts_after_first_poke: bool  # or else with the first process
+    any_task_keeps_reschedule_date: bool  # or else only a sensor in reschedule mode does
     never_fail_covers_resume: bool
     time_delta_deferral_has_timeout: bool
 
@@ -135,6 +136,7 @@ RELEASES = (
         bad_sensor_argument_is_value_error=True,
         retry_restarts_reschedule_clock=True,
         reschedule_clock_starts_after_first_poke=True,
+        any_task_keeps_reschedule_date=True,
         never_fail_covers_resume=True,
         time_delta_deferral_has_timeout=True,
         external_deferral_keeps_options=True,
@@ -228,6 +230,7 @@ RELEASES = (
         bad_sensor_argument_is_value_error=False,
         retry_restarts_reschedule_clock=False,
         reschedule_clock_starts_after_first_poke=False,
+        any_task_keeps_reschedule_date=False,
         never_fail_covers_resume=False,
         time_delta_deferral_has_timeout=False,
         external_deferral_keeps_options=False,
