@@ -1,12 +1,14 @@
 """Put a deployment together, run it under the watchdog, and hand back its record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
+from deferlab.durations import format_duration
 from deferlab.engine.schedules.lookahead import runs_sought_at_first
 from deferlab.engine.settings import Settings
 from deferlab.idleness import IdleWatch
 from deferlab.machine.limits import Overrun
+from deferlab.machine.progress import is_progress_due, report_progress
 from deferlab.machine.runner import run_watched
 from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import Record
@@ -44,13 +46,11 @@ def deploy(dags: Sequence[DAG], settings: Settings) -> WorldDeployment:
 def run_to_record(
     deployment: WorldDeployment,
     plugins: Sequence[Plugin],
-    progress: Callable[[float], object] | None,
     *,
     keep_files: bool,
 ) -> Record:
     """Create the first runs, install the plugins, and run the clock to its end.
 
-    :param progress: called now and then with the virtual time reached.
     :param keep_files: whether new files in the temporary folder really stay. A trial's do not.
     """
     clock = deployment.clock
@@ -72,8 +72,9 @@ def run_to_record(
             clock.stop(Overrun("events"))
         elif idle_watch.is_idle():
             clock.stop(Overrun("idle_seconds"))
-        if progress:
-            progress(clock.now)
+        if is_progress_due():
+            reached = format_duration(clock.now)
+            report_progress(Message("Simulating: {time} of virtual time so far", time=reached))
 
     def conclude() -> Record:
         fresh_objects.leaks.mark_changed()

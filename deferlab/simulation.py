@@ -3,15 +3,12 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from time import perf_counter
 from typing import Any, Unpack
 
 from deferlab import locales  # noqa: F401 (DEFERLAB_LANG takes effect)
-from deferlab.durations import format_duration
 from deferlab.engine.schedules.start import start_for
 from deferlab.engine.settings import Pool, Settings
 from deferlab.harness import Plugin, deploy, run_to_record
@@ -20,6 +17,7 @@ from deferlab.loading.imports import imports_for, old_imports_used_by
 from deferlab.loading.pinned_release import pinned_release
 from deferlab.looks import watch_for_own_sensors
 from deferlab.machine.owner import Note
+from deferlab.machine.progress import progress_shown
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options, settings_from
 from deferlab.run import Run
@@ -31,7 +29,6 @@ from deferlab.standard.assumptions import Assumptions, check_durations
 from deferlab.world.world import World, names_with_durations
 
 Source = DAG | PathLike | Iterable[DAG | PathLike]
-_QUIET_SECONDS = 3  # real seconds before a simulation starts to report its progress
 
 
 def simulate(*dags: Source, world: World | None = None, **options: Unpack[Options]) -> Run:
@@ -77,8 +74,11 @@ def simulate(*dags: Source, world: World | None = None, **options: Unpack[Option
         run = simulate(dag, world=World().file_arrives("/in.csv", at="2h"))
         run["wait"].state, run["wait"].launches  # ('success', 2)
     """
-    loaded, settings = prepare(dags, options)
-    run = simulate_quietly(loaded, settings, world=world, plugins=watch_for_own_sensors(loaded), trial=False)
+    with progress_shown():
+        loaded, settings = prepare(dags, options)
+        run = simulate_quietly(
+            loaded, settings, world=world, plugins=watch_for_own_sensors(loaded), trial=False
+        )
     check_durations(run, loaded, world)
     if run.stop_note:
         print(run.stop_note.message, file=sys.stderr)
@@ -103,7 +103,8 @@ def load(*paths: PathLike, **options: Unpack[Options]) -> list[DAG]:
         path.write_text("from airflow.sdk import DAG; dag = DAG('nightly')")
         load(path)  # [<DAG: nightly>]
     """
-    dags, settings = prepare(paths, options)
+    with progress_shown():
+        dags, settings = prepare(paths, options)
     for left_out in settings.unloaded:
         print(left_out.described(), file=sys.stderr)
     return dags
@@ -174,7 +175,7 @@ def simulate_quietly(
 ) -> Run:
     """`simulate`, for DAGs and settings that `prepare` gave. It prints nothing when a limit stops it.
 
-    A `trial` is one of many simulations, such as a widget makes: it shows no progress and leaves no files.
+    A `trial` is one of many simulations, such as a widget makes: it leaves no files.
     """
     pools = _pools_to_assume(dags, settings)
     deployment = deploy(dags, replace(settings, pools={**settings.pools, **dict.fromkeys(pools, Pool(-1))}))
@@ -188,34 +189,8 @@ def simulate_quietly(
     if not settings.release.accepts_old_spellings:
         deployment.notes += dict.fromkeys(note for dag in dags for note in old_imports_used_by(dag))
     stand_ins = [Assumptions()] if settings.assume or names_with_durations(world) else []
-    with imports_for(dags), _progress(not trial and _is_watched()) as progress:
+    with imports_for(dags):
         record = run_to_record(
-            deployment, [*([world] if world else []), *stand_ins, *plugins], progress, keep_files=not trial
+            deployment, [*([world] if world else []), *stand_ins, *plugins], keep_files=not trial
         )
     return Run(record.settings, record.runs, record.notes, record.history, tuple(dags), world)
-
-
-def _is_watched() -> bool:
-    """Whether standard error is a terminal or a notebook's, and not a file or a pipe."""
-    return sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__
-
-
-@contextmanager
-def _progress(wanted: bool) -> Iterator[Any]:
-    """Give a function that shows the virtual time on stderr, or None. Erase that line at the end."""
-    next_report = perf_counter() + _QUIET_SECONDS
-    width = 0
-
-    def report(now: float) -> None:
-        nonlocal next_report, width
-        if perf_counter() > next_report:
-            text = str(Message("Simulating: {time} of virtual time so far", time=format_duration(now)))
-            next_report = perf_counter() + 1
-            width = 2 * len(text)
-            print(f"\r{text}   ", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield report if wanted else None
-    finally:
-        if width:
-            print(f"\r{' ' * width}\r", end="", file=sys.stderr, flush=True)

@@ -21,6 +21,7 @@ from deferlab.machine.disk import Disk
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.machine.isolation.reach import Survey, read_place
 from deferlab.machine.owner import Note
+from deferlab.machine.progress import report_progress
 from deferlab.machine.usercode import is_user_file, mark_as_users
 from deferlab.messages import DeferlabError, Message, Unsupported
 from deferlab.sdk.dag import DAG
@@ -187,7 +188,8 @@ def _compare_with_later_parses(
     much_later = read_later(files, _MUCH_LATER)
     may_move: dict[DAG, Path] = {}
     survey = Survey()
-    for file, parsed in files.items():
+    for done, (file, parsed) in enumerate(files.items()):
+        _report_reading(done, len(files))
         cost = sum(len(dag.task_dict) for dag in parsed.dags)
         for dag in parsed.dags:
             later = much_later.get(dag.dag_id)
@@ -241,7 +243,8 @@ def _parse_each(
     set_aside: dict[str, ModuleType] = {}
     made_before: set[tuple[str, object]] = set()
     at_first = set(sys.modules)
-    for file in files:
+    for done, file in enumerate(files):
+        _report_reading(done, len(files))
         if str(file) in imported:  # by another DAG file
             continue
         before = set(sys.modules)
@@ -297,3 +300,7 @@ def _parse_with_repairs(attempt: Callable[[], Parsed], repairs: Repairs, at_firs
 def _files_of(names: Iterable[str]) -> set[str]:
     modules = [sys.modules[name] for name in names]
     return {vars(module).get("__file__") or "" for module in modules if type(module) is ModuleType}
+
+
+def _report_reading(done: int, count: int) -> None:
+    report_progress(Message("Reading files: {done} of {all}", done=done, all=count))

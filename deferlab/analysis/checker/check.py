@@ -4,7 +4,7 @@ import linecache
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 from deferlab.analysis.checker.findings import Findings, Rule
 from deferlab.analysis.checker.ignoring import BAD_IGNORE, Ignored
@@ -32,6 +32,8 @@ from deferlab.analysis.checker.rules import (
 )
 from deferlab.engine.settings import Settings
 from deferlab.loading.imports import imports_for
+from deferlab.machine.progress import progress_shown, report_progress
+from deferlab.messages import Message
 from deferlab.options import Options, assuming
 from deferlab.sdk.dag import DAG
 from deferlab.simulation import Source, prepare
@@ -94,6 +96,7 @@ def check(
     return check_ignoring(Ignored(RULE_NAMES, ignore), sources, world, options)
 
 
+@progress_shown()
 def check_ignoring(
     ignored: Ignored, sources: Iterable[Source], world: World | None, options: Options
 ) -> Findings:
@@ -113,7 +116,10 @@ def check_loaded(
         with imports_for(dags):
             project = Project(dags, settings, world)
             check_durations(project.run, dags, world)
-            results = [result for module in RULE_MODULES for result in module.check(project)]
+            results: list[Any] = []
+            for done, module in enumerate(RULE_MODULES):
+                report_progress(Message("Checking: {done} of {all}", done=done, all=len(RULE_MODULES)))
+                results += module.check(project)
             results += [note.message for note in settings.config_notes]
             results += crashes_and_untried.check(project, Findings.of(results))
             findings = (ignored or Ignored(RULE_NAMES)).applied_to(Findings.of(results), project.files)

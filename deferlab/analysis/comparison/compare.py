@@ -17,6 +17,7 @@ from deferlab.analysis.variants import without_limits
 from deferlab.analysis.waiting import DEFERRED, MODES, POKE, waits
 from deferlab.engine.settings import Settings
 from deferlab.looks import DiskWatch
+from deferlab.machine.progress import progress_shown
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options, assuming
 from deferlab.results.record import TaskRun
@@ -49,7 +50,8 @@ def compare(*sources: Source, world: World | None = None, **options: Unpack[Opti
         print(comparison.recommended)  # deferred
         print(round(comparison["poke"].slot_hours))  # 2
     """
-    return compare_prepared(*prepare(sources, assuming(options)), world)
+    with progress_shown():
+        return compare_prepared(*prepare(sources, assuming(options)), world)
 
 
 def compare_prepared(dags: Sequence[DAG], settings: Settings, world: World | None = None) -> Comparison:
