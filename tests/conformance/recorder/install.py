@@ -37,9 +37,9 @@ def commands(venv, packages):
     ]
 
 
-def environment(series, scratch):
+def environment(series, scratch, more=()):
     """Return the environment for a release series, installing it unless an earlier install finished."""
-    venv, packages = scratch / f"venv-{series}", RELEASES[series]
+    venv, packages = scratch / f"venv-{series}", [*RELEASES[series], *more]
     receipt = venv / "installed.txt"
     if receipt.exists() and receipt.read_text().split() == packages:
         return venv
