@@ -141,7 +141,7 @@ def _is_accident(failure: Failure) -> bool:
 
 def describe(task: TaskRun) -> str:
     """One sentence on how a task ended."""
-    name = task.task_id
+    name = task.name
     state = str(task.state)
     time = format_duration(task.ended_at or 0)
     if task.ended_at is None:
