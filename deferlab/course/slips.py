@@ -1,7 +1,7 @@
 """Name the typing slip behind a Python error, where the error and its line leave no doubt."""
 
 import re
-from unicodedata import normalize
+from unicodedata import east_asian_width, normalize
 
 from deferlab.course.history import parsed
 from deferlab.locales import _
@@ -18,6 +18,8 @@ def slip_behind(error: str, message: str, line: str) -> str | None:
         return _(
             "A `@task` function stands where a task should be. Call it, with parentheses, to make the task."
         )
+    if any(east_asian_width(letter) == "W" for letter in undefined_name(error, message) or ""):
+        return _("Python took that word for a name. Put text in quotes, and type code in Latin letters.")
     if error != "SyntaxError":
         return None
     if code_point := re.search(r"character .*U\+([0-9A-F]{4,6})", message):

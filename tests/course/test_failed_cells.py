@@ -21,6 +21,7 @@ SLIPS = {
     "wide bracket": (SOLVED.replace("300)", "300）"), ["Line 2", "`）` only looks like `)`"]),
     "curly quote": (SOLVED.replace('"wait"', "“wait”"), ["Line 2", '`“` only looks like `"`']),
     "unit": (SOLVED.replace("300", "200초"), ["Line 2", "`200초` is not a number"]),
+    "keyboard left in Korean": (SOLVED.replace("timedelta", "샤ㅡㄷ"), ["Line 2", "in Latin letters"]),
     "keyword": (SOLVED.replace("poke_interval", "interval"), ["Line 2", "TypeError"]),
     "dedent": (SOLVED + "\n  pass", ["Line 3, `pass`", "same number of spaces"]),
     "skipped cell": (
