@@ -1,6 +1,5 @@
 """Start a run of another DAG, and perhaps wait for it."""
 
-import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
@@ -28,6 +27,7 @@ from deferlab.sdk.runtime import Context
 from deferlab.sdk.states import DagRunState, DagRunType
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
 from deferlab.standard.newer_arguments import HasNewerArguments
+from deferlab.standard.polling import pause
 from deferlab.standard.stand_ins import default_duration, note_stand_in, wait_out
 from deferlab.world import interventions
 from deferlab.world.deployment import current_deployment
@@ -82,7 +82,7 @@ class DagStateTrigger(BaseTrigger):
             runs = _runs(self.dag_id, run_ids, dates)
             if sum(run.state in self.states for run in runs) == len(run_ids or dates):
                 break
-            await asyncio.sleep(self.poll_interval)
+            await pause(self.poll_interval, "poll_interval")
         classpath, arguments = self.serialize()
         yield TriggerEvent((classpath, arguments | {run.run_id: str(run.state) for run in runs}))
 

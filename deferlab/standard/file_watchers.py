@@ -1,12 +1,12 @@
 """Triggers for an `AssetWatcher` that take a file as a signal. They delete it, so that it counts once."""
 
-import asyncio
 import glob
 import os
 from collections.abc import AsyncIterator
 from typing import Any
 
 from deferlab.sdk.trigger import BaseEventTrigger, TriggerEvent
+from deferlab.standard.polling import pause
 from deferlab.world.deployment import current_deployment
 
 _MODULE = "airflow.providers.standard.triggers.file"
@@ -16,7 +16,7 @@ async def _take(path: str, poke_interval: float) -> None:
     disk = current_deployment().disk
     pattern = glob.escape(path)
     while not (disk.has_file(pattern, False) and os.path.isfile(path)):  # the first is quicker to say no
-        await asyncio.sleep(poke_interval)
+        await pause(poke_interval)
     os.remove(path)
 
 

@@ -1,6 +1,5 @@
 """Waiting for a file."""
 
-import asyncio
 import os
 from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
@@ -19,6 +18,7 @@ from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.trigger import BaseTrigger, StartTriggerArgs, TriggerEvent
 from deferlab.standard.branching import SkipsInAirflow2
+from deferlab.standard.polling import pause
 from deferlab.world.deployment import current_deployment
 
 _FILE_TRIGGER = "airflow.providers.standard.triggers.file.FileTrigger"
@@ -72,7 +72,7 @@ class FileTrigger(BaseTrigger):
     async def run(self) -> AsyncIterator[TriggerEvent]:
         """Check until the file exists, then yield one event."""
         while not _disk().has_file(self.filepath, self.recursive):
-            await asyncio.sleep(self.poke_interval)
+            await pause(self.poke_interval)
         self.log.info("Found File %s", self.filepath)
         yield TriggerEvent(True)
 

@@ -1,6 +1,5 @@
 """Check the states in another DAG's runs: once for `ExternalTaskSensor`, and repeatedly in its trigger."""
 
-import asyncio
 from collections.abc import AsyncIterator, Collection, Iterable
 from datetime import datetime
 from fractions import Fraction
@@ -14,6 +13,7 @@ from deferlab.sdk.dag import DAG
 from deferlab.sdk.exceptions import AirflowRuntimeError
 from deferlab.sdk.states import REMOVED, SUCCESS
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
+from deferlab.standard.polling import pause
 from deferlab.world.deployment import current_deployment
 
 _DAY = 86_400
@@ -154,5 +154,5 @@ class WorkflowTrigger(BaseTrigger):
         given = self.external_dag_id in current_deployment().dags
         gives_up = self.failed_states and not runtime.release().workflow_trigger_waits_with_failed_states
         while not any(look := check_runs(self)) and not gives_up:
-            await asyncio.sleep(self.poke_interval if given else _DAY)  # a DAG not given never appears
+            await pause(self.poke_interval if given else _DAY)  # a DAG not given never appears
         yield TriggerEvent({"status": "failed" if look.failed else "skipped" if look.skipped else "success"})

@@ -9,7 +9,7 @@ from deferlab import events
 from deferlab.course.checks import DAG, Trial, World, _, exercise, expect_answer, first_cause, require
 from deferlab.course.exercises import crash
 from deferlab.results.record import DagRunRecord
-from deferlab.sdk.definitions.assets import Asset, AssetAny, AssetWatcher
+from deferlab.sdk.definitions.assets import Asset, AssetAny
 from deferlab.sdk.exceptions import AirflowException, AirflowSkipException
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.standard.external import ExternalTaskSensor
@@ -232,11 +232,6 @@ def _assets_of(schedule: object) -> list[Asset]:
     return [part for part in parts if isinstance(part, Asset)]
 
 
-def _has_proper_watchers(asset: Asset) -> bool:
-    watchers: object = asset.watchers
-    return isinstance(watchers, list | tuple) and all(isinstance(each, AssetWatcher) for each in watchers)
-
-
 def _require_asset_schedule(dag: DAG) -> None:
     require(
         _assets_of(dag.schedule),
@@ -298,11 +293,6 @@ def both_sources(dag: DAG) -> None:
     _require_asset_schedule(dag)
     _require_no_sensor(dag)
     assets = _assets_of(dag.schedule)
-    require(
-        all(_has_proper_watchers(asset) for asset in assets),
-        happened=_("An asset's `watchers` is not a list of `AssetWatcher`."),
-        wanted=_("It has the form `watchers=[AssetWatcher(name=..., trigger=...)]`."),
-    )
     triggers = [vars(watcher.trigger) for asset in assets for watcher in asset.watchers]
     intervals = [trigger.get("poke_interval") for trigger in triggers]
     cause = first_cause(

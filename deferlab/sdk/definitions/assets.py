@@ -1,6 +1,6 @@
 """Assets, which Airflow 2 calls datasets: names for data that one task updates and other DAGs wait for."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -22,6 +22,24 @@ def _identifier(name: str, value: object, reserved: Collection[str] = ()) -> str
     if value in reserved:
         raise _invalid(name, value, Message("Airflow reserves it"))
     return value
+
+
+def _checked_watchers(watchers: Any) -> "list[AssetWatcher]":
+    """Airflow fails on anything else when it serializes the DAG, which then does not load."""
+    if not isinstance(watchers, Iterable) or isinstance(watchers, str):
+        wrong = [watchers]
+    else:
+        watchers = list(watchers)
+        wrong = [each for each in watchers if not hasattr(each, "trigger")]
+    if wrong:
+        raise TypeError(
+            Message(
+                "watchers must be a list of AssetWatcher; got {kind}. Write"
+                " watchers=[AssetWatcher(name=..., trigger=...)].",
+                kind=type(wrong[0]).__name__,
+            )
+        )
+    return list(watchers)
 
 
 def normalized(uri: object) -> str:
@@ -112,7 +130,7 @@ class Asset(BaseAsset):
         self.uri = normalized(name if uri is None else uri)
         self.group = group or self.asset_type
         self.extra = extra or {}
-        self.watchers = watchers or []
+        self.watchers = _checked_watchers(watchers or [])
         self.access_control = access_control
 
     @staticmethod

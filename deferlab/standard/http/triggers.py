@@ -1,6 +1,5 @@
 """The HTTP provider's triggers."""
 
-import asyncio
 import inspect
 from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator
@@ -13,6 +12,7 @@ from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.trigger import BaseEventTrigger, BaseTrigger, TriggerEvent
 from deferlab.standard.http.async_hook import HttpAsyncHook
 from deferlab.standard.http.exceptions import HttpErrorException
+from deferlab.standard.polling import pause
 
 if TYPE_CHECKING:
     import aiohttp
@@ -130,7 +130,7 @@ class HttpSensorTrigger(BaseTrigger):
                 break
             except HttpErrorException as error:
                 if error.http_status_code == 404:
-                    await asyncio.sleep(self.poke_interval)
+                    await pause(self.poke_interval)
                 else:
                     message = Message(
                         "HttpSensor's trigger waits for poke_interval only after a 404. After this {status}"
@@ -185,7 +185,7 @@ class HttpEventTrigger(HttpTrigger, BaseEventTrigger):
                 if failures >= self.max_consecutive_failures:
                     raise
                 self.log.warning("Failure %d of %d: %r", failures, self.max_consecutive_failures, error)
-            await asyncio.sleep(self.poll_interval)
+            await pause(self.poll_interval, "poll_interval")
         yield TriggerEvent({"status": "success", "response": data})
 
     async def _run_response_check(self, response: "requests.Response") -> Any:

@@ -1,6 +1,5 @@
 """``S3KeySensor`` and its trigger."""
 
-import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import cached_property
@@ -11,6 +10,7 @@ from deferlab.sdk.definitions.configured import DEFAULT_DEFERRABLE
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.trigger import BaseTrigger, TriggerEvent
+from deferlab.standard.polling import pause
 from deferlab.standard.scripted import ScriptedSensor
 from deferlab.standard.storage.lookups import Lookup, is_described
 from deferlab.standard.storage.s3_hook import S3Hook, head_of, listed, lookup_of
@@ -69,14 +69,14 @@ class S3KeyTrigger(BaseTrigger):
         event: dict[str, Any] = {"status": "success"}
         try:
             while not all(answers := [await lookup.ask_async() for lookup in _lookups(self)]):
-                await asyncio.sleep(self.poke_interval)
+                await pause(self.poke_interval)
             if self.should_check_fn:
                 files = [
                     _metadata(each, self.metadata_keys, has_key=True) | {"Key": each.key}
                     for answer in answers
                     for each in answer
                 ]
-                await asyncio.sleep(self.poke_interval)
+                await pause(self.poke_interval)
                 event = {"status": "running", "files": files}
         except Exception as error:
             event = {"status": "error", "message": str(error)}

@@ -151,6 +151,19 @@ def test_an_asset_that_no_dag_is_scheduled_on_is_not_watched():
     assert not [event for event in simulate(dag).events if event.kind == "watcher"]
 
 
+@pytest.mark.parametrize("watchers", [[Raises()], Raises(), AssetWatcher("w", Raises()), "w"])
+def test_watchers_must_be_a_list_of_asset_watchers(watchers):
+    with pytest.raises(TypeError, match=r"Write watchers=\[AssetWatcher"):
+        Asset("a", watchers=watchers)
+
+
+def test_a_timedelta_as_the_interval_fails_the_trigger_and_is_named():
+    run = simulate(watched(FileDeleteTrigger("/in/x", poke_interval=timedelta(minutes=1))), until="5s")
+    [note] = [note for note in run.notes if note.code == "watcher-failed"]
+    assert "poke_interval must be a number of seconds" in str(note.message)
+    assert note.location.file == __file__
+
+
 def test_what_cannot_be_a_watcher():
     with pytest.raises(ValueError, match="BaseEventTrigger"):
         AssetWatcher("w", FileTrigger("/x"))
