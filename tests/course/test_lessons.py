@@ -14,16 +14,6 @@ from deferlab.course.hidden_code import exercises_of
 from deferlab.course.source import BUILT_IN, lessons
 from deferlab.locales import LANGUAGES
 
-# Strike a lesson from this list when it has been cut into short steps.
-NOT_IN_SHORT_STEPS = {
-    # start
-    # operators
-    # task states
-    # deferring
-    # triggers
-    # capstone
-    # (the comments keep two edits of this list from conflicting)
-}
 RELEASED = json.loads(Path(__file__).with_name("released_exercises.json").read_bytes())
 MOST_BYTES = 400_000
 NOT_FOR_A_SAVED_OUTPUT = re.compile(
@@ -96,17 +86,12 @@ def test_each_exercise_has_hints_and_sample_answers(source):
         assert parts.count(("right", name)) >= least - 1, name
 
 
-@pytest.mark.parametrize(
-    "source",
-    [each for each in lessons() if each.number not in NOT_IN_SHORT_STEPS],
-    ids=lambda each: each.name,
-)
+@each_lesson
 def test_a_lesson_comes_in_short_steps_and_states_an_honest_time(source):
     assert list(pacing_problems(source)) == []
     order = [name[:2] for name in BUILT_IN.outline()]
     later = order[order.index(source.number) :]
     assert [number for number in source.prerequisites if number.isdecimal() and number in later] == []
-    assert [section.key for section in source.sections if section.detail == "hidden"] == []
 
 
 @each_lesson

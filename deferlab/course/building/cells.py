@@ -50,7 +50,7 @@ def _cells(section: Section, source: LessonSource, language: str) -> Iterator[Js
     if section.kind == "prose":
         yield _markdown(name, section.body)
     elif section.kind == "code":
-        yield _code(f"code-{name}", section.body, hidden=section.detail == "hidden")
+        yield _code(f"code-{name}", section.body)
     elif section.kind == "predict":
         yield _code(f"predict-{name}", f'lesson.predict("{name}")')
     elif section.kind == "exercise":
@@ -121,12 +121,12 @@ def _markdown(cell_id: str, text: str) -> Json:
     return {"cell_type": "markdown", "id": cell_id, "metadata": {}, "source": text}
 
 
-def _code(cell_id: str, code: str, *, hidden: bool = False) -> Json:
+def _code(cell_id: str, code: str) -> Json:
     return {
         "cell_type": "code",
         "execution_count": None,
         "id": cell_id,
-        "metadata": {"jupyter": {"source_hidden": True}} if hidden else {},
+        "metadata": {},
         "outputs": [],
         "source": code,
     }
