@@ -17,6 +17,7 @@ from deferlab.course.source import lesson_named
 
 RIGHT = "wait >> build"
 WRONG = "build >> wait"
+SLOTS_EXERCISES = lesson_named("05").names_of("exercise")
 UNTOUCHED = lesson_named("00").notebook_path("ja").read_bytes()
 
 
@@ -120,8 +121,8 @@ def impatient(monkeypatch):
     monkeypatch.setattr(marking, "_SHARE_OF_SLOW_CELLS", 0)
 
 
-def solved_slots(cell_id, old, new):
-    """Lesson 05 with every exercise solved, and one change to a cell."""
+def solved_slots(cell_id, old, new, without=()):
+    """Lesson 05 with one change to a cell, and every exercise solved, but for those that it is `without`."""
     source = lesson_named("05")
     document = json.loads(source.notebook_path("en").read_bytes())
     solutions = {f"exercise-{s.name}": s.body for s in source.edition("en") if s.kind == "solution"}
@@ -130,8 +131,15 @@ def solved_slots(cell_id, old, new):
         cell["source"] = code.replace(old, new) if cell["id"] == cell_id else code
     # One example that simulates is enough, since each may take its full time.
     kept = ("setup", "code-jam", "code-why", "exercise", "check")
-    document["cells"] = [cell for cell in document["cells"] if cell["id"].startswith(kept)]
+    cells = (cell for cell in document["cells"] if cell["id"].startswith(kept))
+    document["cells"] = [cell for cell in cells if cell["id"].partition("-")[2] not in without]
     return json.dumps(document).encode()
+
+
+def using_the_sensor(names):
+    """Of these exercises of lesson 05, those whose solution uses the lesson's `UploadSensor`."""
+    solutions = {s.name: s.body for s in lesson_named("05").sections if s.kind == "solution"}
+    return [name for name in names if "UploadSensor(" in solutions[name]]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="memory is not watched there")
@@ -139,16 +147,22 @@ def test_a_cell_that_fills_memory_keeps_what_it_defined_before(tmp_path):
     loop = "paths = []\nwhile n > 20: paths.append(f'{n}.csv' * 999)\nuploads = World()"
     work = solved_slots("code-jam", "uploads = World()", f"n = 21\n{loop}")
     learner = grade(put(tmp_path, {"a.ipynb": work}))["a"]
-    assert learner.passed == 3
+    assert learner.passed == len(SLOTS_EXERCISES)
     assert learner.notes[0] == "a.ipynb: Code cell 2 used too much memory and was stopped."
 
 
-def test_an_endless_poke_costs_only_the_exercise_that_uses_it(tmp_path, impatient):
-    work = solved_slots("code-jam", "return Client", "while True: pass\n        return Client")
+def test_an_endless_poke_costs_only_the_exercises_that_use_it(tmp_path, impatient):
+    others = set(using_the_sensor(SLOTS_EXERCISES)) - {"clear_the_jam"}  # each would take its full time
+    work = solved_slots("code-jam", "return Client", "while True: pass\n        return Client", others)
     learner = grade(put(tmp_path, {"a.ipynb": work}))["a"]
-    assert (learner.passed, learner.status("05", "clear_the_jam")) == (2, "wrong")
+    assert learner.status("05", "clear_the_jam") == "wrong"
+    assert learner.passed == len(SLOTS_EXERCISES) - len(using_the_sensor(SLOTS_EXERCISES))
+    cells = {cell["id"]: "".join(cell["source"]) for cell in json.loads(work)["cells"] if "outputs" in cell}
+    slow = list(cells).index("code-why") + 1
+    line = cells["code-jam"].partition("while True")[0].count("\n") + 1
     assert learner.notes == [
-        "a.ipynb: Code cell 3 took too long and was interrupted. It was running line 17 of code cell 2."
+        f"a.ipynb: Code cell {slow} took too long and was interrupted."
+        f" It was running line {line} of code cell 2."
     ]
 
 
@@ -158,7 +172,8 @@ def test_an_answer_that_ends_its_check_costs_no_other(tmp_path):
         "a"
     ]
     assert [learner.status("05", name) for name in ("who_runs", "one_job")] == ["passed", "passed"]
-    assert learner.passed == 2
+    from_there_on = SLOTS_EXERCISES[SLOTS_EXERCISES.index("clear_the_jam") :]
+    assert learner.passed == len(SLOTS_EXERCISES) - len(using_the_sensor(from_there_on))
 
 
 def test_the_time_limit_ends_one_notebook_alone(tmp_path, handed_in):
