@@ -7,9 +7,12 @@ import hashlib
 import re
 from itertools import accumulate
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from deferlab.course import hidden_code
+from deferlab.course.exercises import Kind
 from deferlab.course.source import lesson_named, lessons
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -57,7 +60,7 @@ def test_the_printed_card_is_current_and_one_a4_page(language):
 
 @each_language
 def test_the_plans_add_up(language):
-    for plan, total in zip(plans(language), (90, 240), strict=True):
+    for plan, total in zip(plans(language), (90, 240, 240), strict=True):
         *starts, end = accumulate((int(row[1]) for row in plan), initial=0)
         assert end == total
         assert [row[0] for row in plan] == [f"{start // 60}:{start % 60:02}" for start in starts]
@@ -73,17 +76,40 @@ def test_the_plans_name_real_sections_and_exercises(language):
 
 
 @each_language
-def test_the_notes_cover_every_lesson_and_exercise(language):
+def test_the_shortest_plan_defers_a_task_by_hand(language):
+    assert "`by_hand`" in "".join(row[4] for row in plans(language)[0])
+
+
+@each_language
+def test_each_lesson_has_a_note_that_names_only_its_own_exercises(language):
     notes = re.split(r"^### ", page(language, "instructor"), flags=re.MULTILINE)[1:]
     for lesson, note in zip(lessons(), notes, strict=True):
         assert re.match(r"\[(.+)\]\(", note)[1] in headings_of(lesson, language)
-        assert set(EXERCISE.findall(note)) == set(exercises_of(lesson))
+        assert set(EXERCISE.findall(note)) <= set(exercises_of(lesson))
 
 
-def test_the_course_page_lists_every_exercise_and_real_sections():
+@each_language
+def test_every_guide_names_the_same_real_exercises(language):
+    named = EXERCISE.findall(page(language, "instructor"))
+    assert named == EXERCISE.findall(page("en", "instructor"))
+    assert set(named) <= {each for lesson in lessons() for each in exercises_of(lesson)}
+
+
+def test_the_course_page_gives_each_lessons_time_needs_and_exercises():
     text = (DOCS / "course.md").read_text(encoding="utf-8")
-    assert set(EXERCISE.findall(text)) == {each for lesson in lessons() for each in exercises_of(lesson)}
-    places = re.findall(r"(\d\d) “(.+?)”", text)
+    rows = [row.split("|")[2:-1] for row in re.findall(r"^\| \[.*", text, re.MULTILINE)]
+    for lesson, (minutes, needs, *columns) in zip(lessons(), rows, strict=True):
+        assert (int(minutes), needs.lower().split()) == (lesson.minutes, list(lesson.prerequisites))
+        checks = hidden_code.exercises_of(lesson)
+        for kind, column in zip(get_args(Kind), columns, strict=True):
+            assert EXERCISE.findall(column) == [
+                each for each in exercises_of(lesson) if checks[each[0]].kind == kind
+            ]
+
+
+def test_the_course_page_names_real_sections_of_every_lesson():
+    text = (DOCS / "course.md").read_text(encoding="utf-8")
+    places = [(number.lower(), heading) for number, heading in re.findall(r"([\dP]\d) “(.+?)”", text)]
     assert {number for number, _ in places} == {lesson.number for lesson in lessons()}
     assert [place for place in places if place[1] not in headings_of(lesson_named(place[0]), "en")] == []
 
