@@ -20,6 +20,7 @@ _LIBRARY_ROOTS = (
     "<template>",
     os.path.dirname(deferlab.__file__) + os.sep,
     os.path.dirname(traceback.__file__) + os.sep,  # the standard library
+    os.path.dirname(os.__file__) + os.sep,  # its frozen modules, which Pyodide places elsewhere
     sysconfig.get_path("scripts") + os.sep,
 )
 _CELL_MARKS = ("ipykernel_", "<ipython-input", "<cell")

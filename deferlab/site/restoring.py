@@ -8,6 +8,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from deferlab.course.download import MOST_MEGABYTES
+from deferlab.course.progress import PROGRESS_FILE
 from deferlab.course.stamp import read_notebook
 from deferlab.locales import _
 
@@ -46,6 +47,10 @@ def _put(path: Path, data: bytes, root: Path) -> str | None:
     if path.is_dir() or any(folder.is_file() for folder in path.parents):
         return _("{name} was left out: another file or folder has its name.", name=name)
     present = path.read_bytes() if path.exists() else None
+    if present and path.name == PROGRESS_FILE:
+        lines = dict.fromkeys([*present.splitlines(), *data.splitlines()])
+        path.write_bytes(b"\n".join(lines))
+        return _("{name} is back.", name=name) if lines.keys() - present.splitlines() else None
     theirs = read_notebook(data)
     ours = read_notebook(present) if present else None
     if present == data or (theirs and ours and (theirs.digest == ours.digest or theirs.is_unedited)):

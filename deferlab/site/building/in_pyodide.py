@@ -19,15 +19,17 @@ _USED_BY_LESSONS = """
     IPython.core.magics.config IPython.core.magics.namespace
     configparser faulthandler mmap pkgutil encodings.cp437 encodings.idna encodings.unicode_escape
     encodings.latin_1 encodings.ascii dateutil.parser pygments.styles.default zoneinfo._common
-    runpy shlex tempfile tomllib unicodedata urllib.request uuid zipfile zoneinfo _strptime
+    runpy shlex tarfile tempfile tomllib unicodedata urllib.request uuid zipfile zoneinfo _strptime
 """
-_USED_LATER = "aiohttp httpcore httpx jsonschema nbformat pytest requests rich.table typer"
+_USED_LATER = "aiohttp httpcore httpx jsonschema nbformat pytest requests rich.table typer unittest.mock"
 _CELLS = ("%load_ext IPython.extensions.storemagic", "%%writefile /tmp/x\nx", "{1: [2]}", "1 / 0", "(")
 
 
 def list_imports() -> None:
     """Write the files of the modules that a lesson needs, and then of those that the other bundles need."""
     sys.path.append("/work/packages")
+    tried: list[str] = []  # a module that fails to import, as one for Windows does, is needed too
+    sys.addaudithook(lambda event, args: tried.append(args[0].co_filename) if event == "exec" else None)
     from IPython.core.interactiveshell import InteractiveShell
 
     shell = InteractiveShell.instance()
@@ -39,7 +41,7 @@ def list_imports() -> None:
         for name in names.split():
             import_module(name)
         modules = [module for module in list(sys.modules.values()) if isinstance(module, ModuleType)]
-        files.append([vars(module).get("__file__") for module in modules])
+        files.append([vars(module).get("__file__") for module in modules] + tried)
     Path("/work/imports.json").write_text(json.dumps(files))
 
 

@@ -13,8 +13,10 @@ _REPLACED_PLUGINS = (
     "@jupyterlab/services-extension:contents-manager",
     "@jupyterlab/notebook-extension:cell-executor",
 )
-# It serves the files of other kernels, and would need HTTPS.
-_UNUSED_PLUGINS = ("@jupyterlite/application-extension:service-worker-manager",)
+_UNUSED_PLUGINS = (
+    "@jupyterlite/application-extension:service-worker-manager",  # for other kernels, and only with HTTPS
+    "@jupyterlab/apputils-extension:splash",  # its animation slows the start down
+)
 
 
 def application() -> Path:

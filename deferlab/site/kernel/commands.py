@@ -10,12 +10,18 @@ from deferlab.locales import _
 from deferlab.machine.usercode import is_user_file
 
 _MODULES = ("deferlab", "pytest")
+# A notebook's streams have no file descriptors to duplicate, and the last plugin searches the heap for long.
+_PYTEST_FLAGS = "--capture=sys -p no:faulthandler -p no:cacheprovider -p no:unraisableexception"
 _NOT_FOUND = 127  # as in a shell
 
 
 def run_command(line: str) -> int:
     """Run one command line, and give its exit status."""
-    match shlex.split(line):
+    try:
+        words = shlex.split(line)
+    except ValueError:
+        words = []
+    match words:
         case [python, "-m", module, *arguments] if _is_python(python) and module != "pip":
             return _run(module, arguments)
         case [python, script, *arguments] if _is_python(python) and script.endswith(".py"):
@@ -40,8 +46,7 @@ def _run(target: str, arguments: list[str]) -> int:
         with (
             patch.object(sys, "argv", [target, *arguments]),
             patch.object(sys, "path", [*sys.path]),
-            # pytest's defaults duplicate file descriptors, which a notebook's streams do not have.
-            patch.dict(os.environ, PYTEST_ADDOPTS="--capture=sys -p no:faulthandler -p no:cacheprovider"),
+            patch.dict(os.environ, PYTEST_ADDOPTS=_PYTEST_FLAGS),
         ):
             (runpy.run_path if target.endswith(".py") else runpy.run_module)(target, run_name="__main__")
     except SystemExit as stop:

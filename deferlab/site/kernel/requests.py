@@ -11,8 +11,10 @@ import deferlab_worker
 from IPython.core import page
 from IPython.core.completer import provisionalcompleter, rectify_completions
 from IPython.utils.tokenutil import token_at_cursor
+from pyodide.ffi import run_sync
 from traitlets.config import Config
 
+from deferlab.machine.clock import this_thread
 from deferlab.machine.pyodide import parking, watching
 from deferlab.site.kernel.output import Stream, as_json
 from deferlab.site.kernel.shell import OUTPUT, Shell
@@ -43,7 +45,7 @@ class Kernel:
         self._shell.kernel = self
         self._shell.set_hook("show_in_pager", page.as_hook(page.display_page), 99)  # type: ignore[no-untyped-call]
         self._watch = Watch(lambda: self._shell.time_limit, OUTPUT.flush)
-        self._shell.loop_runner = self._watch.run_async
+        self._shell.loop_runner = run_sync
         self._request: Json = {}
         self._watching = ExitStack()
         sys.stdout = Stream("stdout", OUTPUT)
@@ -57,7 +59,7 @@ class Kernel:
         """The content of the reply to a request. Both are JSON."""
         self._request = json.loads(text) | {"buffers": [memoryview(one.to_bytes()) for one in buffers]}
         OUTPUT.begin()
-        self._watch.restart()
+        self._watch.begin()
         # The watch goes on after the reply, since a task that a cell has left running could loop too.
         self._watching.close()
         self._watching.enter_context(watching.polled(self._watch.poll))
@@ -71,6 +73,12 @@ class Kernel:
             OUTPUT.flush()
             self._watch.restart()
             watching.release_loops()
+
+    def tick(self) -> None:
+        """The worker calls this a few times a second while a request is suspended."""
+        if this_thread.clock is None:  # a simulation may be waiting for a bundle
+            OUTPUT.flush()
+            self._watch.poll_waiting()
 
     def _reply(self, kind: str, content: Json) -> Json:
         manager: Any = comm.get_comm_manager()
@@ -129,7 +137,9 @@ class Kernel:
 
     def _input(self, prompt: object = "") -> str:
         OUTPUT.send("input_request", {"prompt": str(prompt), "password": False})
+        self._watch.is_reading_input = True
         typed: str | None = parking.wait_for(deferlab_worker.read_input)
+        self._watch.is_reading_input = False
         self._watch.restart()
         if typed is None:
             raise KeyboardInterrupt

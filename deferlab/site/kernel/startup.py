@@ -1,20 +1,27 @@
 """Set Python up in a new worker."""
 
+import gc
 import json
 import sys
-from collections.abc import Callable
-from importlib import import_module, invalidate_caches
+from importlib import invalidate_caches
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
 
 import deferlab_worker
 
+import deferlab
 from deferlab.locales import catalogue, language
+from deferlab.machine.garbage import uncollected
 from deferlab.machine.pyodide import parking
 from deferlab.messages import Message
 
-# Every lesson begins with these. The page is still loading, or being read, so the time is free.
-_IMPORTED_AHEAD = ("deferlab.loading.extension", "deferlab.course.lesson", "deferlab.views.timeline.widget")
+_ahead = iter(
+    [
+        *("deferlab.loading.extension", "deferlab.course.lesson", "deferlab.course.checks"),
+        *(f"deferlab:{name}" for name in deferlab.__all__ if name != "grade"),
+        *("deferlab.course.verdict_view.widget", "jinja2.sandbox", "anyio._backends._asyncio"),
+    ]
+)
 
 
 def load_bundle(name: str) -> None:
@@ -40,12 +47,21 @@ class _BundleFinder:
             self._bundles = {module: bundle for module, bundle in self._bundles.items() if bundle != wanted}
 
 
-def start() -> Callable[[str, Any], str]:
-    """Gives the function that answers the page's requests."""
+def start() -> object:
+    """Gives the `Kernel` that answers the page's requests."""
     sys.meta_path.insert(0, _BundleFinder())
-    from deferlab.site.kernel.requests import Kernel
+    with uncollected():
+        from deferlab.site.kernel.requests import Kernel
 
-    for name in _IMPORTED_AHEAD:
-        import_module(name)
-    catalogue(language())
-    return Kernel().answer
+        return Kernel()
+
+
+def warm_up() -> bool:
+    """Import one more thing that lessons use, and say whether any are left. For while no cell is waiting."""
+    with uncollected():
+        if name := next(_ahead, None):
+            resolve_name(name)
+        else:
+            catalogue(language())
+            gc.freeze()  # no later collection need search all this
+    return bool(name)

@@ -1,13 +1,12 @@
 """Stop the learner's code when it does not end or is interrupted. A simulation has its own limits."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from types import FrameType
 from typing import Any
 
 import deferlab_worker
-from pyodide.ffi import run_sync
 
 from deferlab.locales import _
 from deferlab.machine.pyodide import watching
@@ -36,11 +35,18 @@ class Watch:
         self._limit = limit
         self._on_contact = on_contact
         self._megabytes = 0.0
+        self._loop = asyncio.get_event_loop()
+        self.is_reading_input = False
+        self.begin()
+
+    def begin(self) -> None:
+        """Call it at the start of each request."""
+        self._older_tasks = asyncio.all_tasks(self._loop)
         self.restart()
 
     def restart(self) -> None:
         """Count from now."""
-        self._looked_at = self._contacted_at = perf_counter()
+        self._began = self._looked_at = self._contacted_at = perf_counter()
         self._ages: dict[FrameType, float] = {}
         self._unbroken = 0.0  # seconds in the learner's code since the last simulation
 
@@ -72,21 +78,17 @@ class Watch:
         deferlab_worker.report_in()
         return can_stop and bool(deferlab_worker.was_interrupted())
 
-    def run_async(self, cell: Coroutine[Any, Any, Any]) -> Any:
-        """Run a cell that has ``await``. No poll sees it while it waits, so this cancels it."""
-
-        async def watched() -> Any:
-            task = asyncio.ensure_future(cell)
-            end = perf_counter() + self._limit()
-            while not (await asyncio.wait([task], timeout=_CONTACT_SECONDS))[0]:
-                if self._is_interrupted(can_stop=True):
-                    task.cancel()
-                elif perf_counter() > end:
-                    watching.break_loops(_waiting_frames(cell), TooLong)
-                    task.cancel(str(TooLong()))
-            return task.result()
-
-        return run_sync(watched())
+    def poll_waiting(self) -> None:
+        """Call it while a cell is suspended. No `poll` sees code that awaits, so this cancels its tasks."""
+        if self.is_reading_input or not (tasks := asyncio.all_tasks(self._loop) - self._older_tasks):
+            return
+        if self._is_interrupted(can_stop=True):
+            for task in tasks:
+                task.cancel()
+        elif perf_counter() - self._began > self._limit():
+            for task in tasks:
+                watching.break_loops(_waiting_frames(task.get_coro()), TooLong)
+                task.cancel(str(TooLong()))
 
 
 def _waiting_frames(waiter: Any) -> Iterator[FrameType]:

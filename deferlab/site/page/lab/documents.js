@@ -7,29 +7,29 @@ const WIDGET_VIEW = "application/vnd.jupyter.widget-view+json";
 export function keepStills(drive) {
   const save = drive.save.bind(drive);
   drive.save = (path, model) => {
-    if (model?.content?.metadata?.deferlab) {
-      for (const { data } of model.content.cells.flatMap((cell) => cell.outputs ?? [])) {
-        if (data?.["text/html"]) delete data[WIDGET_VIEW];
-      }
+    const cells = path.endsWith(".ipynb") ? model?.content?.cells : [];
+    for (const { data } of cells?.flatMap((cell) => cell.outputs ?? []) ?? []) {
+      if (String(data?.["text/html"]).includes('class="deferlab-')) delete data[WIDGET_VIEW];
     }
     return save(path, model);
   };
 }
 
-/** Store what the last tab set aside, unless the file has been saved since. */
+/** Store what the last tab set aside. If another tab has saved the file since, both are kept. */
 export async function recoverUnsaved(drive, key) {
   for (const name of Object.keys(localStorage).filter((name) => name.startsWith(key))) {
     const path = name.slice(key.length);
-    const { at, ...model } = JSON.parse(localStorage.getItem(name));
+    const { basedOn, ...model } = JSON.parse(localStorage.getItem(name));
     const stored = await drive.get(path).catch(() => null);
-    if (stored && stored.last_modified <= at) await drive.save(path, model);
+    const isNewest = !stored || stored.last_modified <= basedOn;
+    await drive.save(isNewest ? path : path.replace(/(\.\w+)?$/, `_unsaved_${Date.now()}$1`), model);
     localStorage.removeItem(name);
   }
 }
 
 export class Documents {
   #open = new Set();
-  #saving = new Map();
+  #saving = new Set();
 
   constructor(key, warn) {
     this.warn = warn;
@@ -43,45 +43,51 @@ export class Documents {
     this.#open.add(context);
     context.disposed.connect(() => this.#open.delete(context));
     await context.ready;
-    let timer;
-    const saveSoon = () => (timer ??= setTimeout(() => ((timer = null), this.#save(context)), SAVE_AFTER));
+    let timer, changed, last;
     context.model.contentChanged.connect(() => {
-      context.changes = (context.changes ?? 0) + 1;
-      saveSoon();
+      changed = true;
+      timer ??= setTimeout(() => {
+        timer = null;
+        this.#save(context);
+      }, SAVE_AFTER);
     });
+    const plainSave = context.save.bind(context);
+    const save = async () => {
+      changed = false;
+      this.#saving.add(context);
+      await plainSave().finally(() => this.#saving.delete(context));
+      // JupyterLab would count what was typed during the save as saved.
+      if (changed && !context.isDisposed) context.model.dirty = true;
+    };
+    // One at a time: a save that overlaps another takes it for a conflict.
+    context.save = () => (last = Promise.resolve(last).then(save, save));
   }
 
   saveAll(isWanted = () => true) {
     return Promise.all([...this.#open].filter(({ path }) => isWanted(path)).map((context) => this.#save(context)));
   }
 
-  /** Show what Python has written to a file, unless that would lose an edit. */
+  /** Show what Python or another tab has written to a file, unless that would lose an edit. */
   reload(path) {
     for (const context of this.#open) {
       if (context.path === path && context.isReady && !context.model.dirty) context.revert();
     }
   }
 
-  #save(context) {
-    const save = async () => {
-      if (context.isDisposed || !context.isReady || !context.model.dirty || context.model.readOnly) return;
-      const changes = context.changes;
-      await context.save().catch(() => {}); // JupyterLab has shown the error
-      // JupyterLab would count what was typed during the save as saved.
-      if (context.changes !== changes && !context.isDisposed) context.model.dirty = true;
-    };
-    const saved = (this.#saving.get(context) ?? Promise.resolve()).then(save);
-    this.#saving.set(context, saved);
-    return saved.finally(() => this.#saving.get(context) === saved && this.#saving.delete(context));
+  async #save(context) {
+    if (context.isDisposed || !context.isReady || !context.model.dirty || context.model.readOnly) return;
+    await context.save().catch(() => {}); // JupyterLab has shown the error
   }
 
   // IndexedDB is asynchronous, so only localStorage can still be written as the page goes.
   #setAside(key) {
-    for (const { path, model, isReady, contentsModel } of this.#open) {
+    for (const context of this.#open) {
+      const { path, model, isReady, contentsModel } = context;
       if (!isReady || !model.dirty) continue;
       const isNotebook = contentsModel.type === "notebook";
       const content = isNotebook ? model.toJSON() : model.toString();
-      const entry = { at: new Date().toISOString(), format: isNotebook ? "json" : "text", content };
+      const basedOn = this.#saving.has(context) ? new Date().toISOString() : contentsModel.last_modified;
+      const entry = { basedOn, format: isNotebook ? "json" : "text", content };
       try {
         localStorage.setItem(key + path, JSON.stringify(entry));
       } catch {

@@ -63,6 +63,7 @@ export async function plugins(course, borrow) {
       provides: lab.IContentsManager,
       requires: [lab.IDefaultDrive, lab.IServerSettings],
       async activate(_, drive, serverSettings) {
+        navigator.storage?.persist(); // or a browser that is short of space may delete the work
         keepStills(drive);
         await recoverUnsaved(drive, unsavedKey).catch(console.error);
         files = new Files(drive, `deferlab ${site.root}`);

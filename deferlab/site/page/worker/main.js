@@ -4,7 +4,7 @@ import "./utc.js";
 import { fetchBundle, gunzipped } from "../bundle.js";
 import { HOME, Home } from "./home.js";
 
-let site, pyodide, home, answer, interruptUrl, input, graphviz;
+let site, pyodide, home, startup, kernel, interruptUrl, input, graphviz;
 let folder = null;
 const url = (name) => site.root + site.files[name];
 
@@ -64,7 +64,8 @@ async function start(language) {
   (await Promise.all(bundles)).forEach((files) => install(files));
   home = new Home(pyodide.FS);
   pyodide.registerJsModule("deferlab_worker", forPython);
-  answer = await pyodide.pyimport("deferlab.site.kernel.startup").start.callPromising();
+  startup = pyodide.pyimport("deferlab.site.kernel.startup");
+  kernel = await startup.start.callPromising();
   setInterval(forPython.report_in, 500); // while Python waits; while it runs, it calls this by itself
   return {};
 }
@@ -77,17 +78,34 @@ async function serve(data) {
     pyodide.FS.chdir(`${HOME}/${folder}`);
   }
   interruptUrl = data.interruptUrl;
-  const reply = await answer.callPromising(data.request, data.buffers);
+  const ticking = setInterval(() => kernel.tick(), 250);
+  const reply = await kernel.answer.callPromising(data.request, data.buffers);
+  clearInterval(ticking);
   interruptUrl = null;
   return { reply, files: home.changes() };
 }
 
-onmessage = async ({ data }) => {
-  if ("input" in data) return input?.resolve(data.input ?? undefined);
+async function handle(data) {
   site ??= data.start.site;
   try {
     postMessage({ done: await (data.start ? start(data.start.language) : serve(data)) });
   } catch (error) {
     postMessage({ fatal: data.start ? "not_started" : "crashed", detail: String(error) });
   }
+}
+
+// Python does one thing at a time. A request waits for at most one step of the warm-up.
+let turn = Promise.resolve();
+const inTurn = (work) => (turn = turn.then(work, work));
+
+async function warmUp() {
+  while (await inTurn(() => kernel && startup.warm_up.callPromising())) {
+    await new Promise((resume) => setTimeout(resume));
+  }
+}
+
+onmessage = ({ data }) => {
+  if ("input" in data) return input?.resolve(data.input ?? undefined);
+  inTurn(() => handle(data));
+  if (data.start) warmUp();
 };
