@@ -61,6 +61,7 @@ def simulated(path, recorded):
         "pools": {name: Pool(**pool) for name, pool in setup.get("pools", {}).items()},
         "triggerer_capacity": 2 if setup.get("strained") else 1000,
         "until": setup.get("until"),
+        "backlog": "until" in setup or None,  # the recorder unpauses those DAGs
     }
     world = World() if setup.get("workers", True) else World().stop_workers(0)
     for action, task, state in setup.get("faults", []):
