@@ -9,6 +9,7 @@ from unicodedata import normalize
 from deferlab.course.exercises import Miss, no_such_task
 from deferlab.locales import _
 from deferlab.sdk.dag import DAG
+from deferlab.sdk.states import TaskInstanceState
 
 
 def expect_answer(name: str, given: object, right: object, causes: Mapping[Any, str] | None = None) -> None:
@@ -25,6 +26,8 @@ def expect_answer(name: str, given: object, right: object, causes: Mapping[Any, 
         cause = _cause_for(plain, causes, any_case=True)
         if isinstance(plain, str) and isinstance(right, int | float):
             cause = _("The answer is a number. Write it with no quotes and no unit.")
+        elif state := _state_labelled(plain, right):
+            cause = _('That is the state\'s label. Write its identifier: `"{state}"`.', state=state)
         raise Miss(_("`{name}` is not `{value}`.", name=name, value=_shown(given)), wanted, cause)
 
 
@@ -41,6 +44,16 @@ def expect_argument(
             _("`{name}` has the value that the exercise asks for.", name=name),
             _cause_for(_comparable(given), causes),
         )
+
+
+def _state_labelled(plain: object, right: object) -> str | None:
+    """The state whose label in the pictures' legends was given, where the answer is a state."""
+    from deferlab.views.svg.states import state_label
+
+    states = [state.value for state in TaskInstanceState]
+    if right not in states or plain in states:
+        return None
+    return next((state for state in states if _comparable(state_label(state), any_case=True) == plain), None)
 
 
 def _cause_for(plain: object, causes: Mapping[Any, str] | None, any_case: bool = False) -> str | None:

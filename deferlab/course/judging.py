@@ -74,6 +74,12 @@ def _failed(code: str, error: CellError, above: Sequence[str]) -> Miss:
     cause = slip_behind(error.name, error.message, line)
     if (name := undefined_name(error.name, error.message)) and any(defines(cell, name) for cell in above):
         cause = run_the_cells_above(name)
+    elif name and not cause:
+        cause = _(
+            "Python does not know `{name}`. Text needs quotes, a class needs its import, and the spelling"
+            " must match.",
+            name=name,
+        )
     return Miss(happened, _("The code runs without a Python error."), cause)
 
 

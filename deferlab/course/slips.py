@@ -20,6 +20,8 @@ def slip_behind(error: str, message: str, line: str) -> str | None:
         )
     if any(east_asian_width(letter) == "W" for letter in undefined_name(error, message) or ""):
         return _("Python took that word for a name. Put text in quotes, and type code in Latin letters.")
+    if (name := undefined_name(error, message)) and name.title() in ("True", "False", "None"):
+        return _("Python spells it `{name}`. If you meant text, put it in quotes.", name=name.title())
     if error != "SyntaxError":
         return None
     if code_point := re.search(r"character .*U\+([0-9A-F]{4,6})", message):

@@ -28,6 +28,8 @@ SLIPS = {
         SOLVED + "\nsimulate(half_hour_dag)",
         ["Line 3", "`simulate` comes from an earlier cell"],
     ),
+    "true": (SOLVED.replace("300", "300, soft_fail=true"), ["Line 2", "spells it `True`"]),
+    "no quotes": (SOLVED.replace("300", "300, pool=spare"), ["Line 2", "`spare`. Text needs quotes"]),
     "exit": (SOLVED + "\nraise SystemExit", ["Line 3", "SystemExit"]),
 }
 OWN_CELL = "exercise-fewer_pokes"
