@@ -38,7 +38,9 @@ def copy_edition(folder: Path, language: str, course: Course) -> list[str]:
 def _refuse_other_work(folder: Path, course: Course) -> None:
     indexes = (read_notebook(path.read_bytes()) for path in folder.glob("*/index.ipynb") if path.is_file())
     is_anothers = any(index and index.stamp and index.stamp.course != course.name for index in indexes)
-    has_original = (folder / "source").exists() and not (folder / "source" / _COPY_MARK).exists()
+    source = folder / "source"
+    has_files = any(source.glob("*/*")) or any(source.glob("*.toml"))  # a copy gets its mark before these
+    has_original = has_files and not (source / _COPY_MARK).exists()
     if is_anothers or (has_original and not course.is_built_in):
         raise DeferlabError(
             Message("{path} holds another course, or a course's source. Choose another folder.", path=folder)

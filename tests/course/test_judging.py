@@ -16,7 +16,7 @@ from deferlab.course.lesson import Lesson
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
     monkeypatch.setattr(judging, "STALL_SECONDS", 0.5)
-    monkeypatch.setattr(exercises, "_LIMITS", Limits(stall_seconds=1, task_steps=5000))
+    monkeypatch.setattr(exercises, "LIMITS", Limits(stall_seconds=1, task_steps=5000))
 
 
 def verdict_on(code, name="own_loop", language="en"):

@@ -62,7 +62,7 @@ def test_a_copy_that_was_only_run_is_updated(copy, release):
     assert release("new = 1") == []
 
 
-@pytest.mark.parametrize("edit", [("old = 1", "mine = 1"), ("{", "broken"), ('"format": 1', '"format": 2')])
+@pytest.mark.parametrize("edit", [("old = 1", "mine = 1"), ("{", "broken"), ('"format": 1', '"format": 99')])
 def test_a_changed_lesson_goes_beside_an_edited_copy(copy, release, edit):
     copy.write_text(edited := copy.read_text().replace(*edit))
     [news] = release("new = 1")
