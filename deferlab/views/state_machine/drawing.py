@@ -47,7 +47,10 @@ _MOVES_IN_TEXT = 12
 
 def _key(row: Transition) -> str:
     """The key of a row's arrow, or of its cause if that applies from any state."""
-    return f"any>{row.cause}" if row.cause in FROM_ANY_STATE else f"{row.source}>{row.target}"
+    if row.cause not in FROM_ANY_STATE:
+        return f"{row.source}>{row.target}"
+    # Several causes lead only to `skipped`, and their buttons would look the same.
+    return "any>skipped" if row.target is TaskInstanceState.SKIPPED else f"any>{row.cause}"
 
 
 _ROWS: dict[str, list[Transition]] = {}

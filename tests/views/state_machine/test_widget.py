@@ -39,7 +39,8 @@ def test_the_diagram_is_the_transition_table(language):
     drawn = {g.getAttribute("data-pick") for g in parseString(picture.still).getElementsByTagName("g")} - {""}
     arrows = {f"{row.source}>{row.target}" for row in TRANSITIONS if row.cause not in FROM_ANY_STATE}
     assert drawn == arrows | set(TaskInstanceState)
-    assert set(re.findall(r'data-pick="any&gt;(\w+)"', picture.html)) == FROM_ANY_STATE
+    buttons = re.findall(r'data-pick="any&gt;(\w+)"', picture.html)
+    assert sorted(buttons) == ["cleared", "marked", "removed", "skipped"]
 
 
 def test_a_path_is_replayed_with_causes_from_any_state():
