@@ -21,6 +21,8 @@ _MARKDOWN = MarkdownIt("js-default").disable("link")  # tables, and HTML left as
 _LINK = re.compile(r"\[([^\]]+)\]\([^)\s]+\)")
 _NOT_SHOWN = ("navigation-", "setup", "check-", "download-", "progress-")
 _ON_A_SLIDE = re.compile(r"\||[-*] |\d+\. |> |```")  # a table, list, quotation or listing
+_IMPORTS = re.compile(r"\A(?:(?:from [\w.]+ )?import [\w., ]+\n+)+")
+_MOST_LINES = 22  # longer code is shown without its imports
 _LINES_BESIDE_OUTPUT = 8  # longer code gets a slide of its own
 
 
@@ -75,7 +77,9 @@ def _slides(cells: list[Json]) -> list[_Slide]:
 
     for cell in (cell for cell in cells if not cell["id"].startswith(_NOT_SHOWN)):
         text = "".join(cell["source"])
-        if cell["cell_type"] == "markdown":
+        if cell["id"] == "about-this-lesson":
+            add(*map(_rendered, [*prose[:1], text]))
+        elif cell["cell_type"] == "markdown":
             for block in _blocks(text):
                 if heading := re.match(r"#+ (.+)", block):
                     end_section()
@@ -88,6 +92,8 @@ def _slides(cells: list[Json]) -> list[_Slide]:
             add(*map(_rendered, prose[-1:]), _listing(text))
         elif cell["id"].startswith("predict-"):
             add(*_outputs(cell))
+        elif text.startswith("%%writefile"):
+            add(_listing(text))
         elif text.count("\n") < _LINES_BESIDE_OUTPUT:
             add(_listing(text), *_outputs(cell))
         else:
@@ -111,6 +117,8 @@ def _rendered(markdown: str) -> Markup:
 
 
 def _listing(code: str) -> Markup:
+    if code.count("\n") > _MOST_LINES:
+        code = _IMPORTS.sub("", code)
     return el("pre", Markup(highlight(code, PythonLexer(), HtmlFormatter(nowrap=True))))
 
 
