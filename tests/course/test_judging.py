@@ -125,7 +125,7 @@ def test_japanese_verdicts_have_japanese_punctuation():
     told += told_of(
         "08", "one_deadline", "ja", DeliverySensor=lambda task_id, **_: EmptyOperator(task_id=task_id)
     )
-    assert "orders.done" in told
+    assert told.count("状況:") == 2
     assert "。 " not in told
 
 
