@@ -191,6 +191,8 @@ class Function:
             own = [(self, value) for value in self.assignments.get(node.id, ())]
             return own or (self._outer._definitions_of(node) if self._outer else [])
         giver = self.callee(node) if isinstance(node, ast.Call) else None
+        if isinstance(node, ast.Call) and node.args and last_name(node.func) == "to_thread":
+            giver = self.function_named(node.args[0])
         if (name := self_attribute(node)) and self.owner and not (giver := method(self.owner, name)):
             return [
                 (f, value) for f in methods(self.owner) for value in f.assignments.get(f"self.{name}", ())

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from deferlab.analysis.checker.findings import Finding, Results, Rule
+from deferlab.analysis.checker.findings import Finding, Results, Rule, Unexercised
 from deferlab.analysis.checker.project import Project
 from deferlab.analysis.checker.rules.external_dag_runs import WRONG_UPSTREAM
 from deferlab.analysis.source import Function, last_name, methods, read
@@ -48,7 +48,9 @@ _RULE_FOR = {
 def check(project: Project) -> Results:
     """Report Airflow 2's names under Airflow 3, and what deferlab allows but Airflow does not."""
     for note in project.run.notes:
-        if note.kind == "leniency" and note.code not in _REPORTED_ELSEWHERE:
+        if note.code == "unscripted-callback":
+            yield Unexercised(note.message)
+        elif note.kind == "leniency" and note.code not in _REPORTED_ELSEWHERE:
             yield _from_note(note, () if note.task is None else (project.run.tasks[note.task].task_id,))
         elif note.code == "moving-start-date":
             yield note.message

@@ -82,7 +82,8 @@ _ONLY_COMPUTES = re.compile(
 )
 _ASKS_A_SERVICE = re.compile(
     r"(?!aio|.*[Aa]sync)[\w.]+(\(\))?(\.\w+)*\."
-    r"(get|fetch|list|describe|status|query|check|exists|poll|head|request|wait|download|execute|connect)\w*"
+    r"((get|fetch|list|describe|status|query|check|exists|poll|head|request|wait|download|execute|connect)\w*"
+    r"|\w+_(get|post|put|request|status))"
 )
 _COROUTINES = re.compile(
     rf"(asyncio|anyio)\.(.*\.)?(sleep|to_thread|wait_for|run_sync)|{_any_method_of(AsyncClient)}"

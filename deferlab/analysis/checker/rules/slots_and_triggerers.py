@@ -59,6 +59,7 @@ def check(project: Project) -> Results:
     yield from seen_to_starve
     blamed = {name for finding in seen_to_starve for name in finding.tasks}
     yield from (finding for finding in _crowds(project.run) if blamed.isdisjoint(finding.tasks))
+    yield from (each for each in _crowds_across_dags(project.run) if blamed.isdisjoint(each.tasks))
     yield from _escapes(project.run)
     deferred = {(task.dag_id, task.task_id) for task in project.run if task.events_of(events.DEFER)}
     for task in project.tasks:
@@ -144,15 +145,38 @@ def _crowds(run: Run) -> Iterator[Finding]:
         for task in facts.dag_run_of(run, sensors[0]).tasks.values():
             does_work = task.mode is None and not facts.operator_of(run, task).inherits_from_empty_operator
             if does_work and task.task_id not in related and limit in dict(task.claims):
-                problem = Message(
-                    "{count} sensors in poke mode can fill {limit}, and {task} then waits for a slot.",
-                    count=len(sensors),
-                    limit=facts.setting(limit),
-                    task=task.name,
-                )
-                finding = SLOT_STARVATION.warning(sensors[0].location, problem, *(s.task_id for s in sensors))
-                yield _with_possible_fix(finding, run, sensors)
+                yield _crowding_out(run, sensors, limit, task)
                 break
+
+
+def _crowds_across_dags(run: Run) -> Iterator[Finding]:
+    """The same for sensors that begin several DAGs at one time, and would keep out a DAG that they watch."""
+    started = {(each.dag_id, each.run_id): each.started_at or 0 for each in run.runs}
+    crowds: dict[tuple[Limit, float], list[TaskRun]] = {}
+    for task in run.tasks:
+        if task.mode == POKE and not task.upstream and written_mode(facts.operator_of(run, task)) == POKE:
+            for limit, _ in task.claims:
+                crowds.setdefault((limit, started[task.dag_id, task.run_id] // _LONG_WAIT), []).append(task)
+    for (limit, _), sensors in crowds.items():
+        own = {task.dag_id for task in sensors}
+        if len(own) < 2 or len(sensors) < limit.size:
+            continue
+        watched = {str(vars(facts.operator_of(run, task)).get("external_dag_id")) for task in sensors} - own
+        for task in run.tasks:
+            if task.dag_id in watched and task.mode is None and limit in dict(task.claims):
+                yield _crowding_out(run, sensors, limit, task)
+                return
+
+
+def _crowding_out(run: Run, sensors: list[TaskRun], limit: Limit, task: TaskRun) -> Finding:
+    problem = Message(
+        "{count} sensors in poke mode can fill {limit}, and {task} then waits for a slot.",
+        count=len(sensors),
+        limit=facts.setting(limit),
+        task=task.name,
+    )
+    names = dict.fromkeys(sensor.task_id for sensor in sensors)
+    return _with_possible_fix(SLOT_STARVATION.warning(sensors[0].location, problem, *names), run, sensors)
 
 
 def _with_possible_fix(finding: Finding, run: Run, sensors: list[TaskRun]) -> Finding:
