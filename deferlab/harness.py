@@ -15,6 +15,7 @@ from deferlab.results.record import Record
 from deferlab.results.report import report
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.runtime import known_secrets
+from deferlab.standard.configuration import conf
 from deferlab.world.deployment import WorldDeployment
 
 
@@ -29,6 +30,7 @@ def deploy(dags: Sequence[DAG], settings: Settings) -> WorldDeployment:
     """A deployment of these DAGs. It refuses those that Airflow would not schedule."""
     with known_secrets(settings.release, settings.variables, dags).hidden_in_errors():
         deployment = WorldDeployment(dags, settings)  # finds cycles and bad schedules
+    deployment.conf = conf
     if len(deployment.dags) < len(dags):
         twice = next(dag for dag in dags if deployment.dags[dag.dag_id] is not dag)
         raise DeferlabError(Message("Two DAGs have the id {dag!r}.", dag=twice.dag_id))

@@ -1,5 +1,6 @@
 """Say each kind of note once, however many tasks and files have it."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from deferlab.engine.settings import Unloaded
@@ -31,7 +32,8 @@ def of_each_kind(notes: Iterable[Note]) -> list[list[Note]]:
     kinds: dict[object, dict[object, list[Note]]] = {}
     for note in notes:
         key = note_key(note)
-        kinds.setdefault(key[:2], {}).setdefault(key, []).append(note)
+        answer = note.message.values.get("answer")  # a guess of True is not merged with one of False
+        kinds.setdefault((*key[:2], answer is True), {}).setdefault(key, []).append(note)
     groups: list[list[Note]] = []
     for kind in kinds.values():
         first = next(iter(kind.values()))[0]
@@ -51,14 +53,29 @@ def _shortened(text: str) -> str:
 
 
 def merged(notes: Sequence[Note]) -> Message:
-    """The message of a group, with the different values of each field listed. Its example names one task."""
+    """The message of a group. Its example names one task.
+
+    A field that is set off by a colon or brackets lists its different values. A sentence is said of the
+    first note, and the subjects of the others follow it.
+    """
+    template = notes[0].message.template
     values = dict(notes[0].message.values)
-    for name in values.keys() - {"task"}:
-        different = list(dict.fromkeys(str(note.message.values[name]) for note in notes))
-        if len(different) > 1:
-            short = [_shortened(text) for text in different]
-            values[name] = some_of(short, _MOST_VALUES if max(map(len, short)) < _LONGEST_VALUE / 2 else 3)
-    return Message(notes[0].message.template, **values)
+    others: list[str] = []
+    for name in re.findall(r"\{(\w+)", template):
+        texts = (_shortened(str(note.message.values[name])) for note in notes)
+        different = list(dict.fromkeys(texts))
+        if name == "task" or len(different) == 1:
+            continue
+        if re.search(rf"(: |\()\{{{name}\}}", template):
+            values[name] = _listed(different)
+        else:
+            others = others or different[1:]
+    message = Message(template, **values)
+    return Message("{text} Likewise: {others}.", text=message, others=_listed(others)) if others else message
+
+
+def _listed(texts: list[str]) -> str:
+    return some_of(texts, _MOST_VALUES if max(map(len, texts)) < _LONGEST_VALUE / 2 else 3)
 
 
 def places(notes: Sequence[Note]) -> str:

@@ -65,6 +65,7 @@ class Deployment:
         self.planner = Planner(self)
         self.assets = AssetManager(self)
         self.fresh_objects = FreshObjects(dags)
+        self.conf: object = None  # the settings as a task reads them, for Airflow 2's context
         self.stand_ins: StandIns | None = None  # set if some task's own code may be replaced
         self._start = settings.start.timestamp()
 

@@ -212,6 +212,7 @@ _standard(
     "exceptions",
 )
 
+_export("loading.substitutes.timetables", "Timetable DataInterval DagRunInfo TimeRestriction")
 _GOOGLE = "airflow.providers.google.cloud"
 _export("standard.providers", "BigQueryInsertJobOperator", f"{_GOOGLE}.operators.bigquery")
 _export("standard.providers", "BigQueryInsertJobOperatorAsync")

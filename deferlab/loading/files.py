@@ -17,6 +17,7 @@ from deferlab.loading.imports import Modules, namespace_of, project_imports, put
 from deferlab.loading.parsing import LoadError, Parsed, parse, unloaded
 from deferlab.loading.repairs import Repairs, may_lack_a_setting
 from deferlab.loading.reparsing import Reparser, may_vary
+from deferlab.loading.unset_settings import Search
 from deferlab.machine.disk import Disk
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.machine.isolation.reach import Survey, read_place
@@ -274,22 +275,27 @@ def _parse_with_repairs(attempt: Callable[[], Parsed], repairs: Repairs, at_firs
     :param at_first: the modules that were imported before any file of the folder.
     """
     before = set(sys.modules)
-    fills_unset = repairs.fills_unset
+    search = Search(repairs.unset)
     earlier: Modules = {}  # the helpers of earlier files, if they have to be run again
     while (parsed := attempt()).error:
         cause = parsed.error.__cause__
         involved = list(_files_of(sys.modules.keys() - at_first))
         take_out_users_modules(sys.modules.keys() - (before - earlier.keys()))
         guesses = [note for note in parsed.notes if note.code == "guessed"]
-        if cause and (file := repairs.learn_guard(cause, guesses) or repairs.learn(cause)):
+        may_be_unset = cause and may_lack_a_setting(cause, involved)
+        # A None is put down to a setting first, since wrapping a call around it could lose a whole DAG.
+        is_likely = "NoneType" in str(cause) or search.was_no_help(str(parsed.error))
+        if may_be_unset and is_likely and search.go_on(str(parsed.error)):
+            is_stale = True
+        elif cause and (file := repairs.learn_guard(cause, guesses) or repairs.learn(cause)):
             is_stale = file in _files_of(sys.modules.keys() - at_first)
-        elif cause and not repairs.fills_unset and may_lack_a_setting(cause, involved):
-            repairs.fills_unset = True
+        elif may_be_unset and search.go_on(str(parsed.error)):
             is_stale = True
         else:
-            repairs.fills_unset = fills_unset
+            search.give_up()
             put_back(earlier)
             break
+        repairs.unset.read.clear()
         if is_stale:
             earlier |= take_out_users_modules(before - at_first)
     for name, module in earlier.items():  # a trigger may be named by one of them

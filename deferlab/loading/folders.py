@@ -64,8 +64,16 @@ def dag_files(folder: Path, words: tuple[bytes, ...] = (b"dag",)) -> Iterator[Pa
                     yield file
 
 
-def _patterns_in(folder: Path) -> list[str]:
-    file = folder / ".airflowignore"
+def is_ignored_by_git(path: Path) -> bool:
+    """Whether a ``.gitignore`` of its project lists the path. Such a file is made at deployment."""
+    root = project_root(path)
+    folders = (each for each in path.parents if each.is_relative_to(root))
+    patterns = {folder: _patterns_in(folder, ".gitignore") for folder in folders}
+    return any(not _is_wanted(each, patterns) for each in (path, *path.parents) if root in each.parents)
+
+
+def _patterns_in(folder: Path, name: str = ".airflowignore") -> list[str]:
+    file = folder / name
     lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines() if file.is_file() else []
     return [pattern for line in lines if (pattern := line.partition("#")[0].strip())]
 

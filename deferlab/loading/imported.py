@@ -9,6 +9,7 @@ from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.placeholders import Placeholder, name_of, note_loop, stop_at
 from deferlab.sdk.exceptions import AirflowException
 from deferlab.sdk.operator import BaseOperator
+from deferlab.sdk.task_options import OPTION_DEFAULTS
 
 _TASK_ENDINGS = ("Operator", "Sensor", "OperatorAsync", "SensorAsync")
 _NOT_TASKS = ("Builder", "Hook", "Trigger", "Key", "Instance", "Config", "Client")  # though given a task_id
@@ -33,6 +34,10 @@ class Imported(Placeholder):
         if name.endswith("TaskGroup"):
             note_loop(self._name, 1)
             return task_class(name)(task_id=kwargs.get("group_id") or name, dag=kwargs.get("dag"))
+        if name == "override" and not args and "task_id" in kwargs:  # of a function marked @task
+            options = {key: kwargs[key] for key in kwargs.keys() & {"task_id", *OPTION_DEFAULTS}}
+            kind = task_class(self._name.split(".")[-2])
+            return lambda *args, **kwargs: kind(op_args=args, op_kwargs=kwargs, **options).output
         if "task_id" in kwargs and not args and not name.endswith(_NOT_TASKS):
             return task_class(name)(**kwargs)
         return super()._result(args, kwargs)

@@ -12,7 +12,7 @@ import deferlab
 from deferlab import machine
 from deferlab.loading.finder import FINDER, ROOTS, AirflowModule, old_imports
 from deferlab.loading.libraries import placeholders_for_libraries
-from deferlab.loading.repairs import RepairedModules
+from deferlab.loading.repairs import RepairedModules, globs_in_project
 from deferlab.machine.owner import Note
 from deferlab.machine.patches.tools import import_hook
 from deferlab.machine.usercode import is_user_file
@@ -174,6 +174,7 @@ def project_imports(folders: Iterable[str], modules: Modules | None = None) -> I
         airflow_imports(folders, modules) as users,
         placeholders_for_libraries(),
         import_hook(RepairedModules()),
+        globs_in_project(),
     ):
         yield users
 

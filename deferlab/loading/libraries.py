@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
 from deferlab.loading.fallbacks import has_fallback
@@ -29,10 +29,25 @@ _OURS = ("airflow", "astronomer", "deferlab")
 # Published libraries whose names are one letter from a module of Python's, or are often a project's folder.
 _PUBLISHED = {
     *("ujson", "jsons", "json5", "hjson", "ijson", "bson", "httpx", "lxml", "emails", "toml", "tomli"),
-    *("yaml", "operators"),
+    *("yaml", "operators", "xarray", "zarr", "cftime", "ftputil"),
     *("attr", "attrs", "redis", "regex", "mock", "pytz", "mysql", "pika", "ldap", "dask", "gssapi", "rsa"),
     *("docker", "kubernetes", "dbt", "google", "azure", "snowflake", "databricks", "great_expectations"),
     *("soda", "mlflow", "slack", "github", "spark", "kafka", "elasticsearch", "requests", "cosmos", "ray"),
+}
+# Airflow has imported these, so a file that imports only their package can use them.
+_LOADED_BY_AIRFLOW = {
+    "urllib": ("error", "parse", "request"),
+    "importlib": ("metadata", "util"),
+    "logging": ("config", "handlers"),
+    "dateutil": ("parser", "relativedelta", "tz"),
+}
+# Names that came after Python 3.11. The deployment may have a later Python than this machine.
+_NEWER_PYTHON = {
+    "typing": ("override", "TypeAliasType", "ReadOnly", "TypeIs", "NoDefault"),
+    "collections.abc": ("Buffer",),
+    "itertools": ("batched",),
+    "warnings": ("deprecated",),
+    "copy": ("replace",),
 }
 
 
@@ -66,6 +81,11 @@ def _import(
         if not (is_own_import and _may_be_assumed(sys._getframe(1)) and is_library(missing, name)):
             raise
     else:
+        if name in _LOADED_BY_AIRFLOW and not level and is_user_file(sys._getframe(1).f_code.co_filename):
+            real(name, fromlist=_LOADED_BY_AIRFLOW[name])
+        newer = [each for each in fromlist or () if each in _NEWER_PYTHON.get(name, ())]
+        if newer and not level and _may_be_assumed(sys._getframe(1)):
+            return SimpleNamespace(**{each: Imported(f"{name}.{each}") for each in newer} | vars(module))
         if level or not _lacks_library(module, fromlist) or not _may_be_assumed(sys._getframe(1)):
             return module
         missing = name

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from deferlab.engine.settings import Settings, Unloaded
 from deferlab.loading.finder import ROOTS
 from deferlab.loading.repairs import Repairs
+from deferlab.loading.substitutes.timetables import list_runs
 from deferlab.machine.clock import Clock, Process, Shutdown
 from deferlab.machine.disk import Disk
 from deferlab.machine.isolation.memory import Memory
@@ -66,6 +67,7 @@ class Parser(Owner):
             for dag in parsing.dags:
                 dag.topological_sort()
                 check_tasks_after_setups(dag)
+                list_runs(dag)
         except Shutdown:
             raise
         except BaseException as error:
@@ -109,7 +111,8 @@ def parse(file: Path, settings: Settings, disk: Disk, repairs: Repairs, *, named
     )
     del open_blocks[blocks:]  # if it was abandoned
     notes = list(parser.notes.values())
-    if cause := parser.error:
+    if parser.error:
+        cause = _behind_import_error(parser.error)
         if not named and isinstance(cause, ImportError) and "relative import" in str(cause):
             return Parsed(
                 [], changes, 0, []
@@ -134,6 +137,13 @@ def parse(file: Path, settings: Settings, disk: Disk, repairs: Repairs, *, named
         for dag in parsing.dags:
             dag.notes.append(Note("leniency", "slow-parse", message, dag.defined_at))
     return Parsed(parsing.dags, changes, clock.now, notes)
+
+
+def _behind_import_error(error: BaseException) -> BaseException:
+    """For ``except: raise ImportError("...")``, the error that was caught. That one may be mended."""
+    lines = raised_through(error)
+    is_by_hand = isinstance(error, ImportError) and lines and lines[-1].source.startswith("raise")
+    return error.__context__ if is_by_hand and error.__context__ else error
 
 
 def unloaded(file: Path, line: int | None, error: DeferlabError, is_import_error: bool) -> Unloaded:

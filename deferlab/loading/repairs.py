@@ -6,23 +6,29 @@ wrapped so that it gives a placeholder. No other code is changed, and the wrappe
 """
 
 import ast
+import glob
 import linecache
 import os
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from itertools import islice
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from deferlab.loading.folders import is_ignored_by_git
 from deferlab.loading.guards import WRAPPER, failed_guard, passed, wrap_guards
 from deferlab.loading.imported import is_parsing
+from deferlab.loading.unset_settings import UnsetSettings
 from deferlab.machine import notes
 from deferlab.machine.owner import OWNER, Note
+from deferlab.machine.patches.tools import swapped
 from deferlab.machine.usercode import is_user_file
 from deferlab.messages import DeferlabError, Message
 from deferlab.sdk import runtime
@@ -37,6 +43,7 @@ from deferlab.sdk.definitions.placeholders import (
     unknown_behind,
     unknown_in,
 )
+from deferlab.standard.missing_inputs import has_wrong_arguments
 
 _CALL = "__deferlab_call__"
 _ITEMS = "__deferlab_items__"
@@ -44,9 +51,6 @@ _READS_A_SETTING = re.compile(r"(getenv|environ\.get|Variable\.get)$")
 _NEEDS_ITS_FRAME = ("super", "globals", "locals", "vars", "eval", "exec")
 # Mistakes in the code itself, whatever the values are.
 _MISTAKES = (SyntaxError, NameError, ImportError, DeferlabError)
-_WRONG_ARGUMENTS = re.compile(
-    r"keyword argument|positional argument|keyword-only argument|values for argument"
-)
 
 
 @dataclass
@@ -57,7 +61,8 @@ class Repairs:
     allows_unscripted: bool = False  # whether a connection or a process may give a placeholder too
     expressions: dict[str, set[str]] = field(default_factory=dict)  # by file: what is called or indexed
     guards: dict[str, set[int]] = field(default_factory=dict)  # by file: lines that raise after a guess
-    fills_unset: bool = False  # whether os.getenv("X") and its like give a placeholder in place of nothing
+    unset: UnsetSettings = field(default_factory=UnsetSettings)
+    calls_not_made: int = 0
     _compiled: dict[object, CodeType] = field(default_factory=dict)
 
     def learn(self, error: BaseException) -> str | None:
@@ -91,7 +96,7 @@ class Repairs:
 
     def applies_to(self, file: str) -> bool:
         """Whether that file has to be compiled by `compile`."""
-        return file in self.expressions or (self.fills_unset and is_user_file(file))
+        return file in self.expressions or (self.unset.is_watching and is_user_file(file))
 
     def compile(self, source: bytes, file: str, namespace: dict[str, Any]) -> CodeType:
         """The file's code with its expressions wrapped. The wrappers are put in `namespace`, its globals."""
@@ -102,7 +107,7 @@ class Repairs:
             file,
             len(self.expressions.get(file, ())),
             len(self.guards.get(file, ())),
-            self.fills_unset,
+            self.unset.is_watching,
         )
         if key not in self._compiled:  # a file is parsed many times
             tree = self._repaired(source, file) if self.applies_to(file) else source
@@ -121,7 +126,7 @@ class Repairs:
         return ast.fix_missing_locations(tree)
 
     def _fills(self, function: str) -> bool:
-        return self.fills_unset and bool(_READS_A_SETTING.search(function))
+        return self.unset.is_watching and bool(_READS_A_SETTING.search(function))
 
     def _wrapped(self, function: Callable[..., Any], text: str) -> Callable[..., Any]:
         if not is_parsing() or isinstance(function, Placeholder):
@@ -129,14 +134,19 @@ class Repairs:
 
         def call(*args: Any, **kwargs: Any) -> Any:
             built = _things_built()
+            not_made = self.calls_not_made
             try:
                 result = function(*args, **kwargs)
             except (Exception, notes.Unscripted) as error:
                 if built != _things_built():  # half a DAG would be left
                     raise
+                if _is_users(function) and not_made < self.calls_not_made and _may_be_carried(error):
+                    return self._not_called(text, type(error).__name__)  # it used such a call's result
                 return self._instead(error, function, text, args, kwargs)
             if self._fills(text) and result in (None, "") and args:
-                return _unset(args[0], is_variable="Variable" in text)
+                if args[0] in self.unset.filled:
+                    return _unset(args[0], is_variable="Variable" in text)
+                self.unset.read[args[0]] = None
             return result
 
         return call
@@ -149,7 +159,7 @@ class Repairs:
             if not self.allows_unscripted:
                 raise error
             vars(OWNER.get()).pop("error", None)
-            return _not_called(text, error.what)
+            return self._not_called(text, error.what)
         if not _may_be_carried(error):
             raise error
         holder = getattr(function, "__self__", None)
@@ -159,15 +169,31 @@ class Repairs:
                     return getattr(found, function.__name__)(*args, **kwargs)
                 if args and isinstance(args[0], str | PurePath) and str(args[0]) == str(error.filename):
                     return function(str(found), *args[1:], **kwargs)
-            if self._is_elsewhere(error.filename):
-                return _not_called(text, error.filename)
+            if self._is_elsewhere(error.filename) or is_ignored_by_git(Path(error.filename).absolute()):
+                return self._not_called(text, error.filename, PurePath(error.filename).name)
         unknown = unknown_in([args, kwargs], depth=3) or unknown_behind(error)
         if not unknown:
             raise error
-        if isinstance(function, FunctionType | MethodType) and is_user_file(function.__code__.co_filename):
-            return _not_called(text, unknown)
+        if _is_users(function):
+            return self._not_called(text, unknown)
         given = [each for each in (*args, *kwargs.values()) if isinstance(each, Placeholder)]
         return given[0] if given else Placeholder(unknown)
+
+    def _not_called(self, text: str, cause: object, name: str = "") -> Placeholder:
+        message = Message(
+            "Calls that cannot be made here as a file is parsed became placeholders: {name}.",
+            name=f"{text} ({cause})",
+        )
+        notes.note("assumed", "not-called", message)
+        self.calls_not_made += 1
+        return result_of(text, cause, name)
+
+    def moved_pattern(self, pattern: str) -> str:
+        """A pattern for `glob`. If its folder is only in the deployment, it is given the project's own."""
+        folder = os.path.dirname(re.split(r"[*?[]", pattern)[0])
+        if os.path.isabs(folder) and not os.path.exists(folder) and (found := self._in_project(folder)):
+            return glob.escape(str(found)) + pattern[len(folder) :]
+        return pattern
 
     def _in_project(self, path: str | PurePath) -> Path | None:
         """The project's own copy of a file that the code seeks where it is deployed."""
@@ -178,7 +204,7 @@ class Repairs:
             message = Message(
                 "Files that are sought elsewhere were read from the project: {name}.", name=path
             )
-            notes.note("leniency", "moved-file", message)
+            notes.note("assumed", "moved-file", message)
             return found
         return None
 
@@ -188,12 +214,22 @@ class Repairs:
         return MARK in str(path) or (PurePath(path).is_absolute() and not inside)
 
 
+def globs_in_project() -> AbstractContextManager[None]:
+    """Inside the block, `moved_pattern` applies as a file is parsed. A search raises no error."""
+    return swapped(glob, "iglob", partial(_iglob, glob.iglob))  # glob.glob calls it too
+
+
+def _iglob(real: Callable[..., Iterator[str]], pathname: Any, **options: Any) -> Iterator[str]:
+    repairs: Repairs | None = getattr(OWNER.get(), "repairs", None)
+    return real(repairs.moved_pattern(pathname) if repairs and type(pathname) is str else pathname, **options)
+
+
 def _may_be_carried(error: BaseException) -> bool:
     """False for an error that no value would mend, and for Airflow's own objections."""
     if not isinstance(error, Exception) or isinstance(error, _MISTAKES):
         return False
     is_objection = any(isinstance(each, Message) for each in error.args)
-    return not is_objection and not (isinstance(error, TypeError) and _WRONG_ARGUMENTS.search(str(error)))
+    return not is_objection and not has_wrong_arguments(error)
 
 
 def may_lack_a_setting(error: BaseException, files: Sequence[str]) -> bool:
@@ -210,13 +246,8 @@ def _things_built() -> list[int]:
     return [len(dag.task_dict) for dag in parsing.dags] if parsing else []
 
 
-def _not_called(text: str, cause: object) -> Placeholder:
-    message = Message(
-        "Calls that cannot be made here as a file is parsed became placeholders: {name}.",
-        name=f"{text} ({cause})",
-    )
-    notes.note("assumed", "not-called", message)
-    return result_of(text, cause)
+def _is_users(function: object) -> bool:
+    return isinstance(function, FunctionType | MethodType) and is_user_file(function.__code__.co_filename)
 
 
 def _unset(key: object, *, is_variable: bool) -> Placeholder:
@@ -294,7 +325,7 @@ class RepairedModules:
     ) -> ModuleSpec | None:
         """None for every other module."""
         repairs: Repairs | None = getattr(OWNER.get(), "repairs", None)
-        if not repairs or not (repairs.expressions or repairs.fills_unset):
+        if not repairs or not (repairs.expressions or repairs.unset.is_watching):
             return None
         spec = (
             None if name in sys.stdlib_module_names or name == "airflow" else PathFinder.find_spec(name, path)

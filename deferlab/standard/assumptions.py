@@ -4,7 +4,6 @@ import asyncio
 import inspect
 import math
 import time
-import traceback
 from collections.abc import Sequence
 from datetime import timedelta
 from difflib import get_close_matches
@@ -14,7 +13,6 @@ from types import MethodType
 from typing import Any
 
 from deferlab.durations import format_duration
-from deferlab.engine.execution.serialization import is_class_not_allowed
 from deferlab.engine.execution.task_log import TaskLog
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.events import CALL, JOB
@@ -24,10 +22,11 @@ from deferlab.machine.usercode import is_user_file, raised_through
 from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import Record
 from deferlab.sdk.dag import DAG
-from deferlab.sdk.definitions.placeholders import Placeholder, unknown_behind
+from deferlab.sdk.definitions.placeholders import Placeholder
 from deferlab.sdk.operator import FAIL, BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
+from deferlab.standard.missing_inputs import likely_missing, missing_setting
 from deferlab.standard.stand_ins import StandInTrigger, default_duration
 from deferlab.world.deployment import WorldDeployment
 from deferlab.world.services import names_of
@@ -125,7 +124,7 @@ class Assumptions:
         if not self._deployment.settings.assume:
             return False
         if ending is None and not ti.forbidden_error:
-            if "stand-in" in ti.notes:
+            if "stand-in" in ti.notes or _is_stock(type(task), {"SQLExecuteQueryOperator"}):
                 ti.xcoms = UnknownResults(ti)
             return False
         if not self._note_unscripted(ti.worker_log, task, ending):
@@ -145,7 +144,7 @@ class Assumptions:
         if reached := log.forgive():
             ending = reached
             what = reached.what
-        elif not (isinstance(ending, Exception) and (what := self._lacking(log.ti, ending))):
+        elif not (isinstance(ending, Exception) and (what := self._lacking(log, task, ending))):
             return False
         if isinstance(task, BaseSensorOperator):
             message = Message(
@@ -170,14 +169,21 @@ class Assumptions:
         self._unscripted.add(log.ti)
         return True
 
-    def _lacking(self, ti: TaskInstance, error: Exception) -> str | None:
-        """The placeholder or the setting of the deployment for want of which an ordinary error was raised."""
-        codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
-        if isinstance(error, KeyError) and codes and codes[-1].co_qualname == "_Environ.__getitem__":
-            return f"${error.args[0]}" if ti.task.dag.origin else None
-        if is_class_not_allowed(error) and ti not in self._resumed:  # it is in an XCom
-            return "[core] allowed_deserialization_classes" if ti.task.dag.origin else None
-        return unknown_behind(error)
+    def _lacking(self, log: TaskLog, task: BaseOperator, error: Exception) -> str | None:
+        """The placeholder or the part of the deployment for want of which an ordinary error was raised."""
+        if what := missing_setting(log.ti, error, resumed=log.ti in self._resumed):
+            return what
+        if what := likely_missing(log.ti, task, error):
+            message = Message(
+                "An error is put down to an input that was not given ({name}). If it is a mistake of the"
+                " code's own, --no-assume shows it.",
+                name=f"{what}: {type(error).__name__}",
+            )
+            log.add_note(
+                Note("assumed", "missing-input", message, next(reversed(raised_through(error)), None))
+            )
+            log.log("WARNING", f"{type(error).__name__}: {error}")
+        return what
 
     def _seconds(self, task: BaseOperator) -> float:
         return self._services.duration_of(task, default_duration(task))

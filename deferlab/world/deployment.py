@@ -24,6 +24,7 @@ class WorldDeployment(Deployment):
         self.disk = Disk(writes_through=settings.allow_io)
         self.services = Services(self)
         self.http = HttpServers(self, self.services)
+        self.arriving: list[str] = []  # the paths that a world brings, sooner or later
         self.questions: dict[TaskInstance, Question] = {}  # each task's latest
 
 

@@ -477,6 +477,7 @@ class World(Shared):
                     Message("The world names an asset {asset!r} that no DAG has.", asset=name)
                 )
         deployment.services.script = self._script
+        deployment.arriving += self.arrivals
         deployment.http.routes += self.routes
         for when, action in self._timed:
             deployment.scripted_times.append(when)

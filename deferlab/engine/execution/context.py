@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 from datetime import datetime, timedelta
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from deferlab.engine.execution.runtime_ti import RuntimeTaskInstance
@@ -112,7 +111,7 @@ def _airflow_2_dates(run: "DagRun", date: datetime) -> Context:
         "execution_date": date,
         "prev_execution_date": dates["prev"],
         "next_execution_date": dates["next"],
-        "conf": SimpleNamespace(),
+        "conf": run.deployment.conf,
         "test_mode": False,
         **{
             f"{name}_{form}": dates[name] and DATE_FORMATS[form](dates[name])

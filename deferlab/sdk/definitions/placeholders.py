@@ -7,6 +7,7 @@ gets no guess: using a placeholder raises `NotKnown`, after which the task fails
 
 import dis
 import inspect
+import linecache
 import re
 import sys
 import zlib
@@ -162,10 +163,18 @@ class Placeholder(str, Shared):
             if isinstance(args[0], type):
                 return _with_fields(args[0])
             if isinstance(args[0], FunctionType | staticmethod) or hasattr(args[0], "__wrapped__"):
+                self._add_attributes(args[0])
                 return args[0]
         return self._derived(
             "()", [each for each in (*args, *kwargs.values()) if isinstance(each, str | int)]
         )
+
+    def _add_attributes(self, function: Any) -> None:
+        """The real decorator may give an object, as in ``@cli.command()``. Add those that the file uses."""
+        if isinstance(function, FunctionType):
+            source = "".join(linecache.getlines(function.__code__.co_filename))
+            for name in re.findall(rf"(?<![\w.]){re.escape(function.__name__)}\.([a-z]\w*)", source):
+                vars(function).setdefault(name, Placeholder(f"{function.__name__}.{name}"))
 
     def __getattribute__(self, name: str) -> Any:
         if name[0] == "_" and name not in _SPECIAL_ATTRIBUTES:
@@ -352,14 +361,14 @@ class UnknownBase:
         return Placeholder(f"{self._unknown_base}.{name}")
 
 
-def result_of(function: str, given: object) -> Placeholder:
-    """The placeholder for a call that was not made. Calls that were `given` other things get other text."""
-    return Placeholder(function)._derived("()", [str(given)])
+def result_of(function: str, given: object, name: str = "") -> Placeholder:
+    """The placeholder for a call that was not made, or for the file `name`. Its text depends on `given`."""
+    return Placeholder(name or function)._derived("[]" if name else "()", [str(given)])
 
 
 def _origin(name: str) -> str:
     """A name up to its first call or index: the steps after that only lengthen a message."""
-    return re.split(r"(?<=\(\))|\[", name, maxsplit=1)[0]
+    return re.split(r"(?<=\(\))|(?<=.)\[", name, maxsplit=1)[0]
 
 
 class HasColumns(type):
