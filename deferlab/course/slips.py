@@ -1,12 +1,14 @@
 """Name the typing slip behind a Python error, where the error and its line leave no doubt."""
 
 import re
+from keyword import iskeyword
 from unicodedata import east_asian_width, normalize
 
 from deferlab.course.history import parsed
 from deferlab.locales import _
 
 _STRING_OR_COMMENT = re.compile(r"""".*?"|'.*?'|#.*""")
+_NUMBER_AND_WORD = re.compile(r"(?<![\w.])(\d[\d.]* ?([^\W\d]\w*+))(?! *[=(.\d])")
 _LOOKALIKES = str.maketrans("“”‘’、。−", "\"\"'',.-")
 
 
@@ -26,8 +28,8 @@ def slip_behind(error: str, message: str, line: str) -> str | None:
         return None
     if code_point := re.search(r"character .*U\+([0-9A-F]{4,6})", message):
         return _wrong_character(chr(int(code_point[1], 16)))
-    for number in re.findall(r"(?<![\w.])\d[\d.]*[^\W\d]\w*", _STRING_OR_COMMENT.sub("", line)):
-        if parsed(number) is None:
+    for number, word in _NUMBER_AND_WORD.findall(_STRING_OR_COMMENT.sub('""', line)):
+        if not iskeyword(word) and parsed(number) is None:
             return _(
                 "`{text}` is not a number. Leave the unit out: a time is a number of seconds,"
                 " or a `timedelta`.",

@@ -22,6 +22,8 @@ SLIPS = {
     "curly quote": (SOLVED.replace('"wait"', "“wait”"), ["Line 2", '`“` only looks like `"`']),
     "unit": (SOLVED.replace("300", "200초"), ["Line 2", "`200초` is not a number"]),
     "keyboard left in Korean": (SOLVED.replace("timedelta", "샤ㅡㄷ"), ["Line 2", "in Latin letters"]),
+    "unit after a space": (SOLVED.replace("300", "5 minutes"), ["`5 minutes` is not a number"]),
+    "comma": (SOLVED.replace("300", "300 timeout=9"), ["Line 2", "SyntaxError"]),
     "keyword": (SOLVED.replace("poke_interval", "interval"), ["Line 2", "TypeError"]),
     "dedent": (SOLVED + "\n  pass", ["Line 3, `pass`", "same number of spaces"]),
     "skipped cell": (
@@ -85,7 +87,8 @@ def test_a_broken_cell_is_told_at_its_line(told, slip, cell):
 
 
 def test_no_cause_is_made_up(told):
-    assert "Likely cause" not in told["keyword", OWN_CELL][1] + told["bracket", OWN_CELL][1]
+    for slip in ("keyword", "bracket", "comma"):
+        assert "Likely cause" not in told[slip, OWN_CELL][1]
 
 
 def test_only_the_last_run_of_the_exercises_own_cell_counts(told):
