@@ -8,7 +8,6 @@ from typing import Literal, Unpack, get_args
 
 from deferlab import events
 from deferlab.course.slips import slip_behind
-from deferlab.durations import format_duration
 from deferlab.locales import _
 from deferlab.machine.limits import Limits
 from deferlab.machine.usercode import Failure, Location
@@ -143,7 +142,7 @@ def describe(task: TaskRun) -> str:
     """One sentence on how a task ended."""
     name = task.name
     state = str(task.state)
-    time = format_duration(task.ended_at or 0)
+    time = task.format_time(task.ended_at or 0)
     if task.ended_at is None:
         return _("`{task}` never finished: it stayed in `{state}`.", task=name, state=state)
     if task.error and state == "failed":

@@ -143,9 +143,13 @@ class ExternalTaskSensor(BaseSensorOperator, SkipsInAirflow2):
         kind = TaskInstanceState if self.external_task_ids or external_task_group_id else DagRunState
         repeats = len(set(states)) < len(states)
         if repeats or not set(states) <= {*kind, None}:
-            raise (DuplicateStateError if repeats else ValueError)(
-                Message("Each state may be named once, and must be one of: {states}.", states=", ".join(kind))
+            message = Message(
+                "Each state may be named once, and must be one of: {states}.", states=", ".join(kind)
             )
+            for given in (allowed_states, skipped_states, failed_states):
+                if given and isinstance(given, str):  # Airflow reads it letter by letter
+                    message = Message("Give the states as a list, even one: [{state!r}].", state=str(given))
+            raise (DuplicateStateError if repeats else ValueError)(message)
 
     @property
     def poll_interval(self) -> float:
