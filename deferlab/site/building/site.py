@@ -85,7 +85,8 @@ def _assemble(out: Path, course: Course, editions: dict[str, bundles.Files]) -> 
     written = {
         _MANIFEST: json.dumps(site).encode(),
         "index.html": landing.render(editions=list(site["editions"].values())).encode(),
-        "licences.txt": (bundles.libraries() / "licences.txt").read_bytes(),
+        "licences.txt": (_PAGE / "licences.txt").read_bytes().replace(b"{lab}", site["lab"].encode())
+        + (bundles.libraries() / "licences.txt").read_bytes(),
         ".nojekyll": b"",
         "lab/index.html": (_PAGE / "lab.html").read_bytes(),
         "lab/favicon.ico": (application / "lab" / "favicon.ico").read_bytes(),

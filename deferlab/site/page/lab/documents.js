@@ -3,13 +3,18 @@
 const SAVE_AFTER = 400; // ms
 const WIDGET_VIEW = "application/vnd.jupyter.widget-view+json";
 
-/** As course/saving.py does on a server: a saved widget would never load again, but its picture does. */
-export function keepStills(drive) {
+/** Do to a saved notebook's outputs what a server does. */
+export function tidyOutputs(drive) {
   const save = drive.save.bind(drive);
   drive.save = (path, model) => {
     const cells = path.endsWith(".ipynb") ? model?.content?.cells : [];
-    for (const { data } of cells?.flatMap((cell) => cell.outputs ?? []) ?? []) {
-      if (String(data?.["text/html"]).includes('class="deferlab-')) delete data[WIDGET_VIEW];
+    for (const { data = {} } of cells?.flatMap((cell) => cell.outputs ?? []) ?? []) {
+      // A file holds text as a list of lines, which JupyterLab's table of contents cannot read.
+      for (const [type, value] of Object.entries(data)) {
+        if (Array.isArray(value) && !type.endsWith("json")) data[type] = value.join("");
+      }
+      // As in course/saving.py: a saved widget would never load again, but its picture does.
+      if (data["text/html"]?.includes('class="deferlab-')) delete data[WIDGET_VIEW];
     }
     return save(path, model);
   };

@@ -1,6 +1,6 @@
 // What the site adds to JupyterLab.
 
-import { Documents, keepStills, recoverUnsaved } from "./documents.js";
+import { Documents, tidyOutputs, recoverUnsaved } from "./documents.js";
 import { Files } from "./files.js";
 import { kernelClass } from "./kernel.js";
 import { Work } from "./work.js";
@@ -64,7 +64,7 @@ export async function plugins(course, borrow) {
       requires: [lab.IDefaultDrive, lab.IServerSettings],
       async activate(_, drive, serverSettings) {
         navigator.storage?.persist(); // or a browser that is short of space may delete the work
-        keepStills(drive);
+        tidyOutputs(drive);
         await recoverUnsaved(drive, unsavedKey).catch(console.error);
         files = new Files(drive, `deferlab ${site.root}`);
         files.onWritten = (path) => documents.reload(path);
