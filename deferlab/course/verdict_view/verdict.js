@@ -3,7 +3,7 @@ deferlab.views.help = (root, { send }) => {
   const hintButton = root.querySelector('[data-help="hint"]');
   const solutionButton = root.querySelector('[data-help="solution"]');
   const solution = root.querySelector(":scope > section");
-  const nextHint = () => root.querySelector(".dl-hint[hidden]");
+  const nextHint = () => root.querySelector(".dl-help-hint[hidden]");
   const relabel = () => {
     hintButton.hidden = !nextHint();
     hintButton.textContent = nextHint()?.firstElementChild.textContent ?? "";

@@ -45,7 +45,7 @@ def _help(hints: Sequence[str], solution: str, shown: int) -> Markup:
     markdown = MarkdownIt("js-default")  # it has tables, and leaves HTML as text
     labels = [feedback.hint_label(number, len(hints)) for number in range(1, len(hints) + 1)]
     opened = (
-        el("div", el("b", label), Markup(markdown.render(hint)), class_="dl-hint", hidden=index >= shown)
+        el("div", el("b", label), Markup(markdown.render(hint)), class_="dl-help-hint", hidden=index >= shown)
         for index, (label, hint) in enumerate(zip(labels, hints, strict=True))
     )
     code = Markup(highlight(solution, PythonLexer(), HtmlFormatter(nowrap=True)))
