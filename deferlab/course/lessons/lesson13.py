@@ -113,7 +113,7 @@ def shipments_incident(cause: object, since: object) -> None:
     run = incidents.shipments()
     [crash] = events.TRIGGERER.among(run.events)
     right = f"{run.history.start + timedelta(seconds=crash.at):%H:%M}"
-    if clock := re.search(r"(\d?\d):(\d\d)", normalize("NFKC", str(since))):
+    if clock := re.search(r"(\d?\d)\s*[:.h時시]\s*(\d\d)", normalize("NFKC", str(since))):
         since = f"{clock[1]:0>2}:{clock[2]}"
     causes = {
         "00:00": _("The task was deferred then, and all was still well."),
@@ -170,7 +170,7 @@ def _expect_prompt(trial: Trial, task: TaskRun, ready_at: float, within: float, 
         time=format_duration(within),
     )
     trial.expect(
-        task.state_at(ready_at - 1) == "none" or task.state in ("skipped", "upstream_failed"),
+        task.state_at(ready_at - 2) == "none" or task.state in ("skipped", "upstream_failed"),
         happened=_("`{task}` started too early.", task=task.task_id),
         wanted=wanted,
     )
@@ -290,7 +290,7 @@ def from_nothing(dag: DAG) -> None:
             ready_at = max(published_at, file_at)
             in_vain = _seeks_in_vain(run, midnight + timedelta(hours=2.5), path)
             cause = first_cause(*in_vain, _gave_up_early(run, ready_at))
-            _expect_prompt(trial, send, ready_at - 1, 121, cause)
+            _expect_prompt(trial, send, ready_at, 120, cause)
         else:
             wanted = _("The run fails by 09:00, and `send` does not run.")
             _expect_failure(trial, run, "send", 9 * _HOUR, wanted)
