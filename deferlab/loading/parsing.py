@@ -58,6 +58,8 @@ class Parser(Owner):
     def run(self, file: Path, parsing: Parsing) -> None:
         """Run the file, in a simulated process that this owns. Its DAGs are then in `parsing`."""
         PARSING.set(parsing)
+        unset = self.repairs.unset
+        unset.filled = unset.by_file.get(file, unset.filled)
         blocks = len(open_blocks)
         try:
             named = [
@@ -68,6 +70,7 @@ class Parser(Owner):
                 dag.topological_sort()
                 check_tasks_after_setups(dag)
                 list_runs(dag)
+            unset.by_file[file] = unset.filled
         except Shutdown:
             raise
         except BaseException as error:

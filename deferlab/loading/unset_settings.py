@@ -4,6 +4,7 @@ Only that one becomes a placeholder. The others keep the code's own defaults, wh
 """
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 _MOST_TRIED_ALONE = 12
 
@@ -15,6 +16,8 @@ class UnsetSettings:
     is_watching: bool = False  # whether the calls that read a setting are wrapped
     filled: frozenset[object] = frozenset()
     read: dict[object, None] = field(default_factory=dict)  # the other unset keys that the last parse read
+    # What was filled when each file first loaded. With more, a later parse would seem to give other values.
+    by_file: dict[Path, frozenset[object]] = field(default_factory=dict)
 
 
 class Search:

@@ -92,6 +92,15 @@ def test_settings_that_are_needed_together_all_become_placeholders(run):
     assert "ACME_B" in notes(result)
 
 
+def test_a_setting_that_a_later_file_needs_does_not_change_an_earlier_one(write):
+    dag = (
+        "with DAG(__name__, schedule=None):\n    PythonOperator(task_id=__name__, python_callable=lambda: x)"
+    )
+    write(f"{HEAD}x = os.getenv('ACME_X')\nbegan = datetime.now()\n{dag}", "dags/a.py")
+    folder = write(f"{HEAD}x = os.getenv('ACME_X') + '/'\n{dag}", "dags/b.py").parent
+    assert simulate(folder, airflow="2.11")["a"].return_value is None
+
+
 def test_a_librarys_task_function_with_an_id_is_a_stand_in(run):
     result = run("from acme_tasks import copy", "copy.override(task_id='c')(1) >> EmptyOperator(task_id='t')")
     assert result["c"].assumed
