@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from deferlab import DAG, BaseOperator, DeferlabError, EmptyOperator, Limits
+from deferlab import DAG, BaseOperator, BaseSensorOperator, DeferlabError, EmptyOperator, Limits
 from deferlab.course import exercises, feedback, judging
 from deferlab.course import lesson as lesson_module
 from deferlab.course.exercises import exercise, require
@@ -122,10 +122,13 @@ def told_of(lesson, name, language="en", **answers):
 def test_japanese_verdicts_have_japanese_punctuation():
     told = feedback.as_text(verdict_on(sensor(), language="ja"))
     assert "。（`poke_interval=60`" in told
-    told += told_of(
-        "08", "one_deadline", "ja", DeliverySensor=lambda task_id, **_: EmptyOperator(task_id=task_id)
-    )
-    assert told.count("状況:") == 2
+
+    class AtOnce(BaseSensorOperator):
+        def poke(self, context):
+            return True
+
+    told += told_of("08", "one_deadline", "ja", DeliverySensor=AtOnce)
+    assert "orders.done" in told
     assert "。 " not in told
 
 
