@@ -24,6 +24,10 @@ def slip_behind(error: str, message: str, line: str) -> str | None:
         return _("Python took that word for a name. Put text in quotes, and type code in Latin letters.")
     if (name := undefined_name(error, message)) and name.title() in ("True", "False", "None"):
         return _("Python spells it `{name}`. If you meant text, put it in quotes.", name=name.title())
+    if "Line magic function" in message and line.startswith("%%"):
+        return _(
+            "`{magic}` must be the first line of the cell, with no comment above it.", magic=line.split()[0]
+        )
     if error != "SyntaxError":
         return None
     if code_point := re.search(r"character .*U\+([0-9A-F]{4,6})", message):

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from deferlab import grade
+from deferlab.course.slips import slip_behind
 from deferlab.course.source import lesson_named
 
 SOLVED = """\
@@ -106,3 +107,9 @@ def test_the_grader_agrees(tmp_path):
     book = grade(tmp_path, timeout="10m")
     assert [learner.status("03", "fewer_pokes") for learner in book.learners] == ["passed", "wrong", "wrong"]
     assert book["ana"].status("03", "own_poke") == "untouched"
+
+
+def test_a_cell_magic_under_a_comment_is_explained():
+    message = "Line magic function `%%writefile` not found."
+    assert "`%%writefile` must be the first line" in slip_behind("UsageError", message, "%%writefile a.py")
+    assert slip_behind("UsageError", "the following arguments are required", "%%writefile") is None
