@@ -17,6 +17,8 @@ from deferlab import (
     backoff_explorer,
     simulate,
 )
+from deferlab.locales import LANGUAGES, speaking
+from deferlab.views.svg.markup import text_width
 
 
 def waits(view):
@@ -170,3 +172,15 @@ def test_a_source_needs_a_sensor():
         EmptyOperator(task_id="t")
     with pytest.raises(DeferlabError, match="needs a sensor"):
         backoff_explorer(dag)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_the_scale_of_the_waits_is_not_cut_off(language):
+    with speaking(language):
+        drawing = parseString(backoff_explorer(poke_interval=60, arrival="4h").picture.still)
+    ending = [
+        label for label in drawing.getElementsByTagName("text") if "dl-end" in label.getAttribute("class")
+    ]
+    assert len(ending) > 3
+    for label in ending:
+        assert text_width(label.firstChild.data, 12) <= float(label.getAttribute("x"))
