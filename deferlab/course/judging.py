@@ -9,7 +9,7 @@ from typing import Any, Literal
 from deferlab.configuration.sources import machine_settings_hidden
 from deferlab.course.exercises import STALL_SECONDS, TRIALS, Exercise, Miss, Trial, crash, endless
 from deferlab.course.history import CellError, CellRun, current, defines, is_file, parsed
-from deferlab.course.slips import slip_behind, undefined_name
+from deferlab.course.slips import misread_number, slip_behind, undefined_name
 from deferlab.locales import _
 from deferlab.machine.usercode import Failure, raised_through
 from deferlab.machine.watchdog import Endless, time_limit
@@ -42,10 +42,12 @@ def judge(
     """
     runs = current(history)
     own_cell = f"exercise-{exercise.name}"
+    written = []
     for name in exercise.needs:
         latest = next((run for run in reversed(runs) if run.id == own_cell or run.defines(name)), None)
         if latest and latest.error:
             return Verdict(exercise, "wrong", _failed(latest.code, latest.error, above), cell_failed=True)
+        written.append(latest.code if latest else "")
     for name in exercise.needs:
         if not _is_defined(name, namespace, history):
             has_begun = any(run.id == own_cell and not _same_code(run.code, starter) for run in runs)
@@ -60,6 +62,7 @@ def judge(
         TRIALS.reset(token)
     if miss is None:
         return Verdict(exercise, "passed", trials=tuple(trials))
+    miss.cause = misread_number("\n".join(written)) or miss.cause
     untouched = all(_is_as_given(name, starter, runs) for name in exercise.needs)
     return Verdict(exercise, "untouched" if untouched else "wrong", miss, tuple(trials))
 
@@ -72,6 +75,8 @@ def _failed(code: str, error: CellError, above: Sequence[str]) -> Miss:
     else:
         happened = _("The cell gave `{error}`", error=raised)
     cause = slip_behind(error.name, error.message, line)
+    if "positional argument follows" in error.message:  # Python gives the line where the call ends
+        cause = misread_number(code)
     if (name := undefined_name(error.name, error.message)) and any(defines(cell, name) for cell in above):
         cause = run_the_cells_above(name)
     elif name and not cause:

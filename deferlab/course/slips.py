@@ -1,4 +1,4 @@
-"""Name the typing slip behind a Python error, where the error and its line leave no doubt."""
+"""Name the typing slip behind a Python error or a wrong answer, where the code leaves no doubt."""
 
 import re
 from keyword import iskeyword
@@ -9,7 +9,10 @@ from deferlab.locales import _
 
 _STRING_OR_COMMENT = re.compile(r"""".*?"|'.*?'|#.*""")
 _NUMBER_AND_WORD = re.compile(r"(?<![\w.])(\d[\d.]* ?([^\W\d]\w*+))(?! *[=(.\d])")
-_LOOKALIKES = str.maketrans("“”‘’、。−", "\"\"'',.-")
+_LOOKALIKES = str.maketrans("“”«‘’´、。−×", "\"\"\"''',.-*") | {ord("»"): ">>"}
+_THOUSANDS_POINT = re.compile(r"(?<![\w.])[1-9]\d{0,2}\.\d\d0(?![\w.])")
+# The whole value of one variable or keyword argument, where a comma cannot be meant to part two numbers.
+_COMMA_IN_VALUE = re.compile(r"(?:^ *\w+ *= *|[(,] *\w+=)(\d+,\d+)", re.MULTILINE)
 
 
 def slip_behind(error: str, message: str, line: str) -> str | None:
@@ -28,6 +31,9 @@ def slip_behind(error: str, message: str, line: str) -> str | None:
         return _(
             "`{magic}` must be the first line of the cell, with no comment above it.", magic=line.split()[0]
         )
+    refused = "keyword argument" in message and re.search(r"'(\w+)'", message)
+    if refused and re.search(rf"timedelta\([^()]*\b{refused[1]} *=", line):
+        return _("`timedelta` takes `days`, `hours`, `minutes` and `seconds`, spelt just so.")
     if error != "SyntaxError":
         return None
     if code_point := re.search(r"character .*U\+([0-9A-F]{4,6})", message):
@@ -42,8 +48,26 @@ def slip_behind(error: str, message: str, line: str) -> str | None:
     return None
 
 
+def misread_number(code: str) -> str | None:
+    """Tell of a number written as in prose, such as `7.200` or `1,5`, which Python reads as another."""
+    bare = _STRING_OR_COMMENT.sub("", code)
+    if found := _THOUSANDS_POINT.search(bare):
+        return _(
+            "Python reads `{text}` as `{value}`. Write thousands with no separator.",
+            text=found[0],
+            value=float(found[0]),
+        )
+    if found := _COMMA_IN_VALUE.search(bare):
+        return _(
+            "Python reads `{text}` as two numbers. Write decimals with a point, and thousands with no"
+            " separator.",
+            text=found[1],
+        )
+    return None
+
+
 def _wrong_character(typed: str) -> str | None:
-    meant = normalize("NFKC", typed).translate(_LOOKALIKES)
+    meant = normalize("NFKC", typed.translate(_LOOKALIKES)).translate(_LOOKALIKES)
     if meant == " ":
         return _("The line has a full-width or non-breaking space. Type an ordinary space in its place.")
     if meant.isascii():

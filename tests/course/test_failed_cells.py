@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from deferlab import grade
-from deferlab.course.slips import slip_behind
+from deferlab.course.slips import misread_number, slip_behind
 from deferlab.course.source import lesson_named
 
 SOLVED = """\
@@ -22,6 +22,10 @@ SLIPS = {
     "wide bracket": (SOLVED.replace("300)", "300）"), ["Line 2", "`）` only looks like `)`"]),
     "curly quote": (SOLVED.replace('"wait"', "“wait”"), ["Line 2", '`“` only looks like `"`']),
     "unit": (SOLVED.replace("300", "200초"), ["Line 2", "`200초` is not a number"]),
+    "accent for a quote": (SOLVED.replace('"wait"', "´wait´"), ["Line 2", "`´` only looks like `'`"]),
+    "guillemet": (SOLVED + " » []", ["Line 2", "`»` only looks like `>>`"]),
+    "decimal comma": (SOLVED.replace("=30)", "=0,5)"), ["Line 2", "`0,5` as two numbers"]),
+    "translated unit": (SOLVED.replace("minutes", "minutos"), ["Line 2", "`timedelta` takes `days`"]),
     "keyboard left in Korean": (SOLVED.replace("timedelta", "샤ㅡㄷ"), ["Line 2", "in Latin letters"]),
     "unit after a space": (SOLVED.replace("300", "5 minutes"), ["`5 minutes` is not a number"]),
     "comma": (SOLVED.replace("300", "300 timeout=9"), ["Line 2", "SyntaxError"]),
@@ -39,6 +43,7 @@ OWN_CELL = "exercise-fewer_pokes"
 # Each story is the cells that are run after the solution, as (code, id).
 STORIES = {
     **{(name, cell): [(code, cell)] for name, (code, _) in SLIPS.items() for cell in (None, OWN_CELL)},
+    "thousands": [(SOLVED.replace("300", "1.800"), OWN_CELL)],
     "mended": [(SOLVED + ")", OWN_CELL), (SOLVED, OWN_CELL)],
     "another cell fails": [("half_hour_dag.nothing", "other"), ("print(half_hour_dag))", None)],
     "renamed": [(SOLVED, OWN_CELL), (SOLVED.replace("half_hour_dag", "mine"), OWN_CELL)],
@@ -90,6 +95,19 @@ def test_a_broken_cell_is_told_at_its_line(told, slip, cell):
 def test_no_cause_is_made_up(told):
     for slip in ("keyword", "bracket", "comma"):
         assert "Likely cause" not in told[slip, OWN_CELL][1]
+
+
+def test_a_point_between_thousands_is_the_cause_of_a_wrong_answer(told):
+    status, text, _ = told["thousands"]
+    assert status == "wrong"
+    assert "reads `1.800` as `1.8`" in text
+
+
+@pytest.mark.parametrize(
+    "code", ["x = 0.100", "x = 1.125", "range(0,100)", "a, b = 1,2", "f('1.800')  # x=1,5", "x = [1,5]"]
+)
+def test_an_ordinary_number_is_not_called_misread(code):
+    assert misread_number(code) is None
 
 
 def test_only_the_last_run_of_the_exercises_own_cell_counts(told):
