@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Literal, Unpack, get_args
 
 from deferlab import events
@@ -179,6 +180,9 @@ def endless(location: Location | None, trial: Trial | None = None) -> Miss:
 
 
 def _look_at(location: Location | None) -> str | None:
-    if location and location.source:
+    if not (location and location.source):
+        return None
+    if location.in_cell:
         return _("Look at line {line}: `{code}`", line=location.line, code=location.source)
-    return None
+    file = PurePath(location.file).name  # it may be a module that the lesson supplied
+    return _("Look at line {line} of `{file}`: `{code}`", line=location.line, file=file, code=location.source)
