@@ -19,6 +19,8 @@ def slip_behind(error: str, message: str, line: str) -> str | None:
     """The cause of an error of that class and message in that line, or None if it is not certain."""
     if error in ("IndentationError", "TabError"):
         return _("The lines of one block must all begin with the same number of spaces.")
+    if "'ellipsis'" in message:  # the class of a starter's blank
+        return _("Replace `...` with your answer.")
     if "_Decorated" in message:  # the class of a function under @task
         return _(
             "A `@task` function stands where a task should be. Call it, with parentheses, to make the task."

@@ -37,6 +37,7 @@ SLIPS = {
     ),
     "true": (SOLVED.replace("300", "300, soft_fail=true"), ["Line 2", "spells it `True`"]),
     "no quotes": (SOLVED.replace("300", "300, pool=spare"), ["Line 2", "`spare`. Text needs quotes"]),
+    "blank left": (SOLVED.replace("300", "... * 60"), ["Line 2", "Replace `...`"]),
     "exit": (SOLVED + "\nraise SystemExit", ["Line 3", "SystemExit"]),
 }
 OWN_CELL = "exercise-fewer_pokes"
