@@ -128,7 +128,7 @@ def grading(folder, learners):
         command("grade", folder / f"{learners}")[0],
         call(lambda: deferlab.grade(folder / f"{learners}")),
     )
-    print(f"grade, {learners} learners of 10 notebooks: command {whole:.1f} s  Python {inside:.1f} s")
+    print(f"grade, {learners} learners of every lesson: command {whole:.1f} s  Python {inside:.1f} s")
 
 
 def runaways(file):

@@ -53,7 +53,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         sys.path.append(folder)
         shell = InteractiveShell.instance()
-        for notebook in sorted(NOTEBOOKS.glob("0*.ipynb")):
+        for notebook in sorted(NOTEBOOKS.glob("[01p]*.ipynb")):
             for cell, view in views_in(notebook, shell):
                 if move := slowest_move(view):
                     print(f"{notebook.stem:18} {cell:22} {move[0] * 1000:5.0f} ms  {move[1]}")
