@@ -1,5 +1,6 @@
 """Rewrite the waiting tasks of a DAG for poke, reschedule or deferred mode."""
 
+import inspect
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -57,6 +58,11 @@ def _deferring(task: BaseOperator, release: Release) -> Form:
     )
     if type(task) in has_async_class:
         change = Message("Replace {old} with {new}.", old=task.task_type, new=f"{task.task_type}Async")
+    elif closed := _constructor_without_switch(type(task)):
+        change = Message(
+            "{operator} takes no such argument, so pass deferrable=True to its super().__init__.",
+            operator=closed.__name__,
+        )
     elif isinstance(task, StandIn) and not task._real_class():
         change = Message(
             "Set deferrable=True, if your provider's {operator} takes it.", operator=task.task_type
@@ -70,6 +76,18 @@ def _deferring(task: BaseOperator, release: Release) -> Form:
     else:
         change = Message("Set {arguments}.", arguments="deferrable=True")
     return Form({"deferrable": True, "mode": POKE}, change)
+
+
+def _constructor_without_switch(kind: type) -> type | None:
+    """The user's class whose ``__init__`` would refuse `deferrable`, if there is one."""
+    for base in kind.__mro__:
+        if is_users(base) and "__init__" in vars(base):
+            arguments = inspect.signature(vars(base)["__init__"]).parameters
+            if "deferrable" in arguments:
+                return None
+            if all(each.kind is not each.VAR_KEYWORD for each in arguments.values()):
+                return base
+    return None
 
 
 def _on_a_worker(task: BaseOperator, mode: str) -> Form:

@@ -337,3 +337,21 @@ def test_each_sensor_is_told_of_its_own_file(file_of):
         "a: It waits for /a",
         "b: It waits for /b",
     ]
+
+
+@pytest.mark.parametrize(
+    ("extra", "advice"), [("", "Orders takes no such"), (", **kwargs", "Set deferrable")]
+)
+def test_no_argument_is_proposed_that_the_users_class_would_refuse(tmp_path, extra, advice):
+    path = tmp_path / "orders.py"
+    path.write_text(f"""
+from airflow.providers.standard.sensors.filesystem import FileSensor
+from airflow.sdk import DAG
+class Orders(FileSensor):
+    def __init__(self, task_id, default_args=None{extra}):
+        super().__init__(task_id=task_id, filepath="/data/orders.csv"{extra})
+with DAG("d"):
+    Orders(task_id="wait")
+""")
+    [change] = compare(path, world=World().file_arrives("/data/orders.csv", at="2h")).changes
+    assert str(change.message).startswith(advice)
