@@ -48,8 +48,9 @@ class FreshObjects:
             in_templates = (task.dag.user_defined_macros, task.dag.user_defined_filters)
             macros = [macro for given in in_templates if given for macro in given.values()]
             macros += on_worker.other_code_of(task) if task.mapping else []
+            kept = _STRUCTURE + on_worker.shared_attributes(task) if task.mapping else _STRUCTURE
             self._snapshots[id(task)] = Snapshot(
-                type(task), vars(task), self.reaches, _STRUCTURE, macros, self._survey
+                type(task), vars(task), self.reaches, kept, macros, self._survey
             )
         return self._snapshots[id(task)]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.machine import notes
+from deferlab.machine.isolation.plaindata import try_freezing
 from deferlab.messages import Message
 from deferlab.sdk.definitions import templating
 from deferlab.sdk.definitions.params import param_values
@@ -30,6 +31,12 @@ def other_code_of(task: BaseOperator) -> list[Any]:
     """The user's code that a mapped task runs beside its methods: ``__init__``, and functions of `map`."""
     mapped = references(task.expand_input)
     return constructors_of(type(task)) + [each for one in mapped for each in getattr(one, "functions", ())]
+
+
+def shared_attributes(task: BaseOperator) -> tuple[str, ...]:
+    """Lists of mere data are not copied for each of their instances: `unmap` copies the one item."""
+    frozen = try_freezing(task.expand_input)
+    return ("expand_input",) if frozen and not frozen.references else ()
 
 
 def build_instance(ti: TaskInstance, task: BaseOperator, context: Context) -> None:

@@ -11,6 +11,7 @@ each execution calls `unmap`, which builds its copy again.
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from typing import Any
 
 from deferlab.machine import notes
@@ -21,7 +22,7 @@ from deferlab.messages import Message, Unsupported
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.arguments import MARK_OPTION
 from deferlab.sdk.definitions.task_group import enclosing_dag_and_group
-from deferlab.sdk.definitions.xcom_arg import Reference, references
+from deferlab.sdk.definitions.xcom_arg import Reference, XComArg, references
 from deferlab.sdk.mapping import inputs
 from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import Context
@@ -213,6 +214,8 @@ def unmap(task: BaseOperator, declared: BaseOperator, context: Context) -> set[s
     # Set on the mapped task afterwards: by the author, a widget or an analysis.
     changed = [name for name, value in vars(declared).items() if unchanged.get(name, unchanged) is not value]
     mapped, resolved = inputs.arguments_of(task.expand_input, context)
+    if task.expand_input is declared.expand_input and not isinstance(task.expand_input, XComArg):
+        mapped = deepcopy(mapped)
     own_copy(task.dag, "notes")  # ``__init__`` may add the same notes again
     try:
         _build(task, task.mapping.arguments(task.partial_kwargs, mapped))
