@@ -51,7 +51,10 @@ class Site(Lab):
 
     def show_every_cell(self):
         self.page.evaluate(
-            f"{PANEL}.content.notebookConfig = {{...{PANEL}.content.notebookConfig, windowingMode: 'none'}}"
+            """() => {
+                const notebook = jupyterapp.shell.currentWidget.content;
+                notebook.notebookConfig = { ...notebook.notebookConfig, windowingMode: "none" };
+            }"""
         )
 
     def stored(self, path):
