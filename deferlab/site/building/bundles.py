@@ -29,6 +29,7 @@ _UNUSED = re.compile(
     rf"|^babel/locale-data/(?!(root|en_US|en_US_POSIX|{'|'.join(LANGUAGES)})\.dat)"
 )
 _READ_THEIR_SOURCE = ("/anyio/__init__.py", "/anyio/abc/__init__.py")
+_SELDOM_USED = re.compile(r"/deferlab/(cli|course/(building|grader|lessons|slides))/")
 _LICENCE = re.compile(r"\.dist-info/(licenses/|LICEN[CS]E|COPYING|NOTICE)")
 # In a browser urllib3 would send real requests by `fetch`, round both the simulated world and the guard.
 _REPLACED = {"urllib3/contrib/emscripten/__init__.py": b"def inject_into_urllib3(): pass\n"}
@@ -36,10 +37,16 @@ _REPLACED = {"urllib3/contrib/emscripten/__init__.py": b"def inject_into_urllib3
 
 def packed(files: Mapping[str, bytes]) -> bytes:
     """One line of JSON with each file's path and size, then their contents; all gzipped."""
-    names = sorted(files, key=lambda name: (PurePosixPath(name).suffix, name))  # like beside like packs best
+    names = sorted(files, key=_likeness)
     header = json.dumps([[name, len(files[name])] for name in names]).encode()
     content = b"".join([header, b"\n", *(files[name] for name in names)])
-    return gzip.compress(content, compresslevel=6, mtime=0)
+    return gzip.compress(content, mtime=0)
+
+
+def _likeness(path: str) -> tuple[str, str]:
+    """Like packs best beside like: bytecode beside its source, and one language's lessons together."""
+    kind = PurePosixPath(path).name if path.endswith(".md") else PurePosixPath(path).suffix.removesuffix("c")
+    return kind, path.replace("__pycache__/", "")
 
 
 def files_under(folder: Path) -> Files:
@@ -57,7 +64,8 @@ def own_files() -> Files:
     for name, data in files_under(NOTEBOOKS / "source").items():
         if not name.endswith("/answers.md"):
             files[f"{BUILT_IN_COURSE}/source/{name}"] = data
-    for name, code in compiled({name: files[name] for name in files if name.endswith(".py")}).items():
+    often_used = (name for name in files if name.endswith(".py") and not _SELDOM_USED.search(name))
+    for name, code in compiled({name: files[name] for name in often_used}).items():
         source = PurePosixPath(name)
         files[f"{source.parent}/__pycache__/{source.stem}.cpython-{_SHORT_VERSION}.pyc"] = code
     metadata = f"Metadata-Version: 2.1\nName: deferlab\nVersion: {version('deferlab')}\n"
