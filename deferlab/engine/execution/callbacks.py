@@ -39,7 +39,7 @@ def run_callbacks(callbacks: Any, context: Context, task_log: Owner) -> None:
             task_log.log("ERROR", f"Failed to run task callback: {error!r}")
         if isinstance(task_log, TaskLog) and (reached := task_log.forgive()):
             message = Message("A callback was run only as far as this: {name}.", name=reached.what)
-            task_log.add_note(Note("leniency", "unscripted-callback", message))
+            task_log.add_note(Note("warning", "unscripted-callback", message))
 
 
 def callbacks_for(task: BaseOperator, state: TaskInstanceState, release: Release) -> list[Any]:
