@@ -29,8 +29,10 @@ LANGUAGE = "ja"
 SLIDE = runpy.run_path(str(HERE / "widgets.py"))["SLIDE"]
 LIVE = ".jp-NotebookPanel:not(.lm-mod-hidden) .jp-OutputArea .deferlab"
 RUN_TIMED = """async (code) => {
+  const context = jupyterapp.shell.currentWidget.sessionContext;
+  await context.ready;
   const began = performance.now();
-  await jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({ code }).done;
+  await context.session.kernel.requestExecute({ code }).done;
   return (performance.now() - began) / 1000;
 }"""
 

@@ -120,7 +120,7 @@ def test_each_widget_responds(site):
 
 def test_an_endless_loop_ends_by_itself_or_by_the_button(site):
     site.visit("en/index.ipynb")
-    site.open(site.notebook("kept = 41"))
+    site.open(site.notebook("%load_ext deferlab\nkept = 41"))
     site.run_all()
     assert "--> 2" in site.run_cell("count = 0\nwhile True: count += 1")
 

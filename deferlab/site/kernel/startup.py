@@ -18,7 +18,7 @@ from deferlab.messages import Message
 _ahead = iter(
     [
         *("deferlab.loading.extension", "deferlab.course.lesson", "deferlab.course.checks"),
-        *(f"deferlab:{name}" for name in deferlab.__all__ if name != "grade"),
+        *(f"deferlab:{name}" for name in dir(deferlab) if name != "grade"),
         *("deferlab.course.verdict_view.widget", "jinja2.sandbox", "anyio._backends._asyncio"),
     ]
 )
