@@ -70,8 +70,13 @@ def _caller_outside_importlib(frame: FrameType) -> FrameType:
 def _look_up(path: str, name: str) -> Any:
     """The ``__getattr__`` of the module `path`."""
     if name == "__all__":
-        names = recorded_names.names_ever_in(path)
-        return sorted(name for name in names if export_of(path, name) and name[0] != "_")
+        names = [
+            name for name in recorded_names.names_ever_in(path) if export_of(path, name) and name[0] != "_"
+        ]
+        # Only a module that the release lacks altogether gives the names of another release.
+        return sorted(
+            [name for name in names if recorded_names.exists(runtime.release(), path, name)] or names
+        )
     caller = _caller_outside_importlib(sys._getframe(1))
     importing = is_importing(caller)
     by_user = is_user_file(caller.f_code.co_filename)

@@ -206,8 +206,7 @@ def lab(browser, request):
     """JupyterLab in a new tab. The test fails on a console error or a request that is not to loopback."""
     opened = Lab(browser, request.getfixturevalue("lab_server"))
     yield opened
-    # The `site` extra brings an extension that is only for JupyterLite, and logs an error elsewhere.
-    problems = [problem for problem in opened.problems if "Shared module @jupyterlite/" not in problem]
+    problems = list(opened.problems)
     opened.close()
     assert problems == []
 

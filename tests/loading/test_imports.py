@@ -188,3 +188,13 @@ def test_a_library_that_airflow_has_patched_is_not_imported_afresh(write, tmp_pa
     finally:
         for name in names:
             sys.modules.pop(name, None)
+
+
+def test_a_star_imports_no_name_that_the_release_has_dropped(tmp_path):
+    file = tmp_path / "star.py"
+    file.write_text(
+        "from airflow.sdk import DAG, task\nfrom airflow.triggers.base import *\n"
+        "with DAG('d'):\n    task(lambda: TriggerEvent(1).payload, task_id='a')()\n"
+    )
+    run = simulate(file)
+    assert (run["a"].return_value, run.notes) == (1, ())
