@@ -27,6 +27,13 @@ from tests.site.driving import Handler, Python, Site, served  # noqa: E402
 
 LANGUAGE = "ja"
 SLIDE = runpy.run_path(str(HERE / "widgets.py"))["SLIDE"]
+# A slider may start at its right end, and a move may leave the picture as it was.
+SLIDE_IF_IT_PAINTS = f"""async (widget) => {{
+  const pause = (ms) => new Promise((done) => setTimeout(done, ms, [0]));
+  widget.querySelector(".noUi-handle").dispatchEvent(new KeyboardEvent("keydown", {{ key: "ArrowLeft" }}));
+  await pause(1000);
+  return Promise.race([({SLIDE})(widget, 4), pause(10_000)]);
+}}"""
 LIVE = ".jp-NotebookPanel:not(.lm-mod-hidden) .jp-OutputArea .deferlab"
 RUN_TIMED = """async (code) => {
   const context = jupyterapp.shell.currentWidget.sessionContext;
@@ -119,7 +126,7 @@ def sit(lab, lesson):
     run_all = time.perf_counter() - began
     lab.page.wait_for_timeout(1000)
     widgets = lab.page.locator(LIVE, has=lab.page.locator(".noUi-handle")).all()
-    slider = max((median(widget.evaluate(SLIDE, 4)) for widget in widgets), default=0)
+    slider = max((median(widget.evaluate(SLIDE_IF_IT_PAINTS)) for widget in widgets), default=0)
     checks = [0]
     for section in lesson.sections:
         if section.kind == "solution":
