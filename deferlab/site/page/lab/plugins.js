@@ -111,6 +111,15 @@ export async function plugins(course, borrow) {
           if (opensNothing && ![...app.shell.widgets("main")].some((widget) => widget.context)) {
             app.commands.execute("filebrowser:open-path", { path: `${language}/index.ipynb` });
           }
+          // JupyterLab is slow to store which tabs are open. With this, a reload always finds the present one.
+          const remember = () => {
+            const path = app.shell.currentWidget?.context?.path;
+            const address = new URL(location);
+            path ? address.searchParams.set("path", path) : address.searchParams.delete("path");
+            history.replaceState(null, "", address);
+          };
+          app.shell.currentPathChanged.connect(remember);
+          remember();
           tell(news);
         });
       },
