@@ -17,7 +17,7 @@ def test_the_japanese_lesson_runs_steps_and_responds(lab):
     lab.run_all()
     assert page.locator(".deferlab-verdict").all_inner_texts()[0].startswith("○ 未着手です。")
 
-    stepper = lab.widget(1)
+    stepper = page.locator(".jp-OutputArea .deferlab", has=page.locator(".dl-now")).first
     line = stepper.locator(".dl-now")
     seen = [line.inner_text()]
     for _ in range(3):

@@ -14,7 +14,9 @@ from .driving import Python, Site, served
 
 
 @pytest.fixture(scope="session")
-def write_site():
+def write_site(pytestconfig):
+    if not os.environ.get("CI") and pytestconfig.args_source != pytest.Config.ArgsSource.ARGS:
+        pytest.skip("The site's tests download its runtime and take minutes: run `pytest tests/site`.")
     try:
         require_tools()
         npm_packages()
