@@ -93,6 +93,8 @@ def test_cells_run_at_once_are_not_dropped_and_work_survives(site, browser, site
 
     elsewhere = Site(browser, site_url)
     elsewhere.visit(path)
+    elsewhere.page.wait_for_function(f"{PANEL}.model.getMetadata('language_info').mimetype")
+    assert not elsewhere.page.evaluate(f"{PANEL}.model.dirty")  # or the restored file would not be shown
     elsewhere.page.locator("#deferlab-toolbar input").set_input_files(archive)
     elsewhere.page.locator(".jp-Dialog", has_text=f"{path} を復元しました").wait_for()
     elsewhere.page.wait_for_function(f"{PANEL}.model.toString().includes('just before the tab closed')")

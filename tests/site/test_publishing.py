@@ -52,9 +52,10 @@ def test_a_new_publication_keeps_edits_and_updates_the_rest(browser, write_site,
         site.page.wait_for_function(f"!{PANEL}.model.dirty")
 
         write_site(out, course_saying(tmp_path / "course", "neu"))
-        site.visit("de/01-a.ipynb")
+        site.page.reload()
         site.page.locator(".jp-Dialog", has_text="Your copy is kept as it is").wait_for()
         site.page.locator(".jp-Dialog .jp-mod-accept").click()
+        site.wait_for("de/01-a.ipynb")
         texts = {one["name"]: site.stored(one["path"])["cells"][1]["source"] for one in site.stored("de")}
         assert "".join(texts.pop("01-a.ipynb")) == "meins"
         assert ["".join(text) for text in texts.values()] == ["neu", "neu"]

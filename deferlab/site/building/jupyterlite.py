@@ -10,6 +10,7 @@ from deferlab.site.building.downloads import PINS, wheels
 from deferlab.site.building.tools import cached, run
 
 _REPLACED_PLUGINS = (
+    "@jupyterlite/application-extension:opener",
     "@jupyterlab/services-extension:contents-manager",
     "@jupyterlab/notebook-extension:cell-executor",
 )

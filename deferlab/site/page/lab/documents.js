@@ -32,6 +32,16 @@ export async function recoverUnsaved(drive, key) {
   }
 }
 
+/** A kernel that starts notes its name in the notebook. That is no edit, so it must not hold back a reload. */
+function ignoreKernelMetadata(model) {
+  const set = model.setMetadata.bind(model);
+  model.setMetadata = (key, value) => {
+    const { dirty } = model;
+    set(key, value);
+    if (key === "kernelspec" || key === "language_info") model.dirty = dirty;
+  };
+}
+
 export class Documents {
   #open = new Set();
   #saving = new Set();
@@ -47,6 +57,7 @@ export class Documents {
     if (this.#open.has(context)) return;
     this.#open.add(context);
     context.disposed.connect(() => this.#open.delete(context));
+    if (context.model.setMetadata) ignoreKernelMetadata(context.model);
     await context.ready;
     let timer, changed, last;
     context.model.contentChanged.connect(() => {

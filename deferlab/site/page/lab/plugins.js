@@ -103,24 +103,22 @@ export async function plugins(course, borrow) {
       autoStart: true,
       requires: [lab.IDocumentWidgetOpener],
       activate(app, opener) {
-        const opensNothing = !new URL(location).searchParams.has("path");
+        const asked = new URL(location).searchParams.get("path");
         opener.opened.connect((_, widget) => documents.add(widget.context));
         app.shell.add(toolbar(), "top", { rank: 900 });
         document.getElementById("deferlab-notice").remove();
-        app.restored.then(() => {
-          if (opensNothing && ![...app.shell.widgets("main")].some((widget) => widget.context)) {
-            app.commands.execute("filebrowser:open-path", { path: `${language}/index.ipynb` });
-          }
+        app.restored.then(async () => {
+          await tell(news); // first, or it takes the keyboard from the notebook
           // JupyterLab is slow to store which tabs are open. With this, a reload always finds the present one.
-          const remember = () => {
+          app.shell.currentPathChanged.connect(() => {
             const path = app.shell.currentWidget?.context?.path;
             const address = new URL(location);
             path ? address.searchParams.set("path", path) : address.searchParams.delete("path");
             history.replaceState(null, "", address);
-          };
-          app.shell.currentPathChanged.connect(remember);
-          remember();
-          tell(news);
+          });
+          const restored = [app.shell.currentWidget, ...app.shell.widgets("main")].find((widget) => widget?.context);
+          const path = asked || (restored?.context.path ?? `${language}/index.ipynb`);
+          app.commands.execute("filebrowser:open-path", { path });
         });
       },
     },
