@@ -320,7 +320,7 @@ class Record:
         """The tasks of all runs. An event's `task` is an index into this."""
         return tuple(task for run in self.runs for task in run.tasks.values())
 
-    @property
+    @cached_property
     def stop_note(self) -> Note | None:
         """Which limit ended the simulation early, if one did."""
         return next((note for note in self.notes if note.kind == "stopped"), None)

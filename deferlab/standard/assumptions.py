@@ -23,6 +23,7 @@ from deferlab.messages import DeferlabError, Message
 from deferlab.results.record import Record
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.definitions.placeholders import Placeholder
+from deferlab.sdk.exceptions import AirflowRescheduleException
 from deferlab.sdk.operator import FAIL, BaseOperator
 from deferlab.sdk.runtime import Context
 from deferlab.sdk.sensor import BaseSensorOperator
@@ -171,6 +172,8 @@ class Assumptions:
 
     def _lacking(self, log: TaskLog, task: BaseOperator, error: Exception) -> str | None:
         """The placeholder or the part of the deployment for want of which an ordinary error was raised."""
+        if isinstance(error, AirflowRescheduleException):
+            return None
         if what := missing_setting(log.ti, error, resumed=log.ti in self._resumed):
             return what
         if what := likely_missing(log.ti, task, error):

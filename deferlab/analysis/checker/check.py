@@ -32,6 +32,7 @@ from deferlab.analysis.checker.rules import (
 )
 from deferlab.engine.settings import Settings
 from deferlab.loading.imports import imports_for
+from deferlab.machine.garbage import rarely_collected
 from deferlab.machine.progress import progress_shown, report_progress
 from deferlab.messages import Message
 from deferlab.options import Options, assuming
@@ -97,6 +98,7 @@ def check(
 
 
 @progress_shown()
+@rarely_collected()
 def check_ignoring(
     ignored: Ignored, sources: Iterable[Source], world: World | None, options: Options
 ) -> Findings:

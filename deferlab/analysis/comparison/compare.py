@@ -17,6 +17,7 @@ from deferlab.analysis.variants import without_limits
 from deferlab.analysis.waiting import DEFERRED, MODES, POKE, waits
 from deferlab.engine.settings import Settings
 from deferlab.looks import DiskWatch
+from deferlab.machine.garbage import rarely_collected
 from deferlab.machine.progress import progress_shown
 from deferlab.messages import DeferlabError, Message
 from deferlab.options import Options, assuming
@@ -50,7 +51,7 @@ def compare(*sources: Source, world: World | None = None, **options: Unpack[Opti
         print(comparison.recommended)  # deferred
         print(round(comparison["poke"].slot_hours))  # 2
     """
-    with progress_shown():
+    with progress_shown(), rarely_collected():
         return compare_prepared(*prepare(sources, assuming(options)), world)
 
 
