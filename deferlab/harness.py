@@ -16,6 +16,7 @@ from deferlab.results.report import report
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.runtime import known_secrets
 from deferlab.standard.configuration import conf
+from deferlab.standard.missing_outputs import mark_waits_for_missing_outputs
 from deferlab.world.deployment import WorldDeployment
 
 
@@ -81,6 +82,7 @@ def run_to_record(
     def conclude() -> Record:
         fresh_objects.leaks.mark_changed()
         fresh_objects.process_state.mark_doubtful(disk_hides_changes=disk.hides_changes_from_c)
+        mark_waits_for_missing_outputs(deployment)
         return report(deployment)
 
     try:
