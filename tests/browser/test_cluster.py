@@ -75,3 +75,15 @@ def test_three_modes_follow_the_price_and_the_dag(lab):
     assert shown("deferred", "launches") == "16"
     lab.seek(widget, 3600)
     assert widget.locator('.dl-playhead[display="inline"]').count() == 3
+
+
+def test_the_caption_tells_that_a_second_triggerer_takes_over(lab):
+    lab.run(JAM + 'cluster(lambda: jam(4), controls=["deferrable"], triggerers=2)')
+    widget = lab.widget()
+    with lab.repaint(widget):
+        widget.get_by_label("deferrable").check()
+    widget.locator("[data-ready]").wait_for()
+    lab.seek(widget, 1800)
+    with lab.repaint(widget):
+        widget.get_by_role("button", name="Kill the triggerer now").click()
+    assert "Another triggerer takes over its triggers" in widget.inner_text()

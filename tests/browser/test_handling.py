@@ -53,3 +53,17 @@ def test_a_narrow_window_a_long_page_and_a_stopped_kernel(lab):
     widget.locator(".noUi-handle").first.press("ArrowRight")
     assert "カーネルから応答がありません" in widget.locator(".dl-silence").inner_text()
     lab.problems.clear()  # ipywidgets logs each message that it cannot send
+
+
+def test_long_task_ids_that_differ_in_the_middle_get_different_labels(lab):
+    lab.run(
+        MANY
+        + """
+with DAG("long") as dag:
+    for region in "europe", "asia":
+        name = f"wait_for_the_partner_export_{region}_of_the_daily_open_orders_table_to_arrive"
+        FileSensor(task_id=name, filepath="/x", timeout=600)
+timeline(dag)"""
+    )
+    labels = lab.widget().locator("text.dl-mono", has_text="…").all_text_contents()
+    assert sorted(("europe" in label, "asia" in label) for label in labels) == [(False, True), (True, False)]
