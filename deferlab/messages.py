@@ -1,7 +1,7 @@
 """Text for learners: written in English where it arises, translated when it is shown."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import ClassVar
 
 # Control characters but for tab and line feed, and those that reverse the direction of a line.
@@ -16,6 +16,12 @@ def printable(text: str) -> str:
 def _escaped(found: re.Match[str]) -> str:
     code = ord(found[0])
     return f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
+
+
+def some_of(names: Iterable[str], most: int = 3) -> str:
+    """The first few names and a count of the rest: ``a, b, c +2``."""
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" +{len(listed) - most}" if len(listed) > most else "")
 
 
 class Message:

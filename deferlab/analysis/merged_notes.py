@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from deferlab.engine.settings import Unloaded
 from deferlab.machine.owner import Note
-from deferlab.messages import Message
+from deferlab.messages import Message, some_of
 from deferlab.sdk.dag import DAG
 
 _MOST_VALUES = 6
@@ -13,12 +13,6 @@ _LONGEST_VALUE = 80
 _MOST_FILES = 15
 # Of these, each one that differs is worth a line while there are only a few.
 _MOST_APART = 3
-
-
-def some_of(names: Iterable[str], most: int = 3) -> str:
-    """The first few names and a count of the rest: ``a, b, c +2``."""
-    listed = list(names)
-    return ", ".join(listed[:most]) + (f" +{len(listed) - most}" if len(listed) > most else "")
 
 
 def note_key(note: Note) -> tuple[str, ...]:

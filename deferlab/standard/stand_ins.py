@@ -35,6 +35,7 @@ _SENSOR_ARGUMENTS = _OPERATOR_ARGUMENTS | {
     *("poke_interval", "timeout", "mode", "exponential_backoff", "max_wait"),
     *("soft_fail", "silent_fail", "never_fail"),
 }
+CODE_REPLACED = {"stand-in", "unscripted", "takes"}  # codes of the notes on a task that ran as a stand-in
 _SENSOR_TIMING = {"poke_interval", "timeout", "mode"}
 # For a class that is not in the table: the names that providers give to the time between two polls of a job.
 _INTERVALS = ("poll_interval", "polling_interval", "poke_interval", "polling_period_seconds", "waiter_delay")

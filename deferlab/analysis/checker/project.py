@@ -34,6 +34,7 @@ from deferlab.sdk.operator import BaseOperator
 from deferlab.sdk.runtime import known_secrets
 from deferlab.sdk.sensor import BaseSensorOperator
 from deferlab.sdk.trigger import BaseEventTrigger, BaseTrigger
+from deferlab.standard.stand_ins import CODE_REPLACED
 from deferlab.world.world import World
 
 Base = TypeVar("Base")
@@ -267,7 +268,7 @@ def _by_value(value: Any, depth: int = 3) -> object:
 
 
 def _replaces_the_code(note: Note) -> bool:
-    return note.kind == "assumed" and note.code in ("stand-in", "unscripted", "takes")
+    return note.kind == "assumed" and note.code in CODE_REPLACED
 
 
 def _has_backlog(dag: DAG, settings: Settings) -> bool:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from deferlab import events
-from deferlab.analysis.merged_notes import left_out, merged, of_each_kind, places, some_of
+from deferlab.analysis.merged_notes import left_out, merged, of_each_kind, places
 from deferlab.analysis.why.assets import described
 from deferlab.durations import format_duration
 from deferlab.locales import _
-from deferlab.messages import printable
+from deferlab.messages import printable, some_of
 from deferlab.results.record import DagRunRecord, TaskRun
 from deferlab.run import Run
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from deferlab import events
-from deferlab.analysis.merged_notes import note_key, some_of
+from deferlab.analysis.merged_notes import note_key
 from deferlab.locales import _
 from deferlab.machine.usercode import Failure, Location, raised_through
-from deferlab.messages import DeferlabError, Message
+from deferlab.messages import DeferlabError, Message, some_of
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.views.base.picture import Picture

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from deferlab.analysis.merged_notes import some_of
 from deferlab.analysis.waiting import waits
 from deferlab.engine.task_instance import split_name
-from deferlab.messages import DeferlabError, Message
+from deferlab.messages import DeferlabError, Message, some_of
 from deferlab.sdk.dag import DAG
 from deferlab.sdk.operator import BaseOperator
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from deferlab.analysis.merged_notes import some_of
 from deferlab.engine.assets.catalog import assets_among
 from deferlab.engine.schedules.on_assets import asset_schedule_of
 from deferlab.locales import _
+from deferlab.messages import some_of
 from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.dag import DAG

@@ -2,9 +2,9 @@
 
 from markupsafe import Markup
 
-from deferlab.analysis.merged_notes import some_of
 from deferlab.locales import _, language
 from deferlab.machine.garbage import uncollected
+from deferlab.messages import some_of
 from deferlab.run import Run
 from deferlab.views.base.assets import files_beside, scripts, styles
 from deferlab.views.base.player import event_times, player
