@@ -1,4 +1,5 @@
 import os
+from datetime import timedelta
 
 import pytest
 
@@ -12,6 +13,9 @@ with airflow_imports():
     from airflow.providers.standard.sensors.date_time import DateTimeSensor
     from airflow.providers.standard.sensors.filesystem import FileSensor
     from airflow.providers.standard.sensors.python import PythonSensor
+    from airflow.providers.standard.triggers.file import FileTrigger
+    from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
+    from airflow.sdk import BaseOperator
 
 WAIT = {"task_id": "wait", "timeout": 3600}
 
@@ -26,6 +30,24 @@ def command():
 
 def file_sensor(**options):
     return FileSensor(filepath="/data/out.csv", **WAIT, **options)
+
+
+class Defers(BaseOperator):
+    def __init__(self, triggers, **kwargs):
+        super().__init__(task_id="wait", **kwargs)
+        self.triggers = triggers
+
+    def execute(self, context, event=None, step=0):
+        self.defer(
+            trigger=self.triggers[step](),
+            method_name="execute",
+            kwargs={"step": step + 1},
+            timeout=timedelta(hours=1),
+        )
+
+
+def on_file():
+    return FileTrigger("/data/out.csv")
 
 
 def wait_after(make, wait, world=None, **options):
@@ -43,6 +65,8 @@ def wait_after(make, wait, world=None, **options):
         lambda: file_sensor(mode="reschedule", soft_fail=True),
         lambda: S3KeySensor(bucket_key="s3://b/out.csv", **WAIT),
         lambda: PythonSensor(python_callable=lambda: os.path.exists("/data/out.csv"), **WAIT),
+        lambda: Defers(triggers=[on_file]),
+        lambda: Defers(triggers=[lambda: TimeDeltaTrigger(timedelta(minutes=1)), on_file]),
     ],
 )
 def test_a_timeout_after_a_task_that_was_not_run_is_assumed(make, wait):
@@ -62,6 +86,7 @@ def test_so_is_a_wait_that_has_not_ended():
     [
         (lambda: BashOperator(task_id="make", bash_command="sleep 5"), file_sensor, "failed"),
         (command, lambda: DateTimeSensor(target_time="2030-01-01T00:00:00Z", **WAIT), "failed"),
+        (command, lambda: Defers(triggers=[lambda: TimeDeltaTrigger(timedelta(days=1))]), "failed"),
         (command, lambda: PythonSensor(python_callable=lambda: 1 / 0, **WAIT), "failed"),
         (command, lambda: FileSensor(filepath="/data/in.csv", **WAIT), "success"),
     ],
