@@ -76,7 +76,7 @@ def positive(text):
 
 def main():
     parser = argparse.ArgumentParser(
-        prog="python tests/conformance/differential",
+        prog="python -m tests.conformance.differential",
         description=__doc__,
         epilog="Options after -- go to the recorder.",
     )
