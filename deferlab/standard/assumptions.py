@@ -172,7 +172,7 @@ class Assumptions:
 
     def _lacking(self, log: TaskLog, task: BaseOperator, error: Exception) -> str | None:
         """The placeholder or the part of the deployment for want of which an ordinary error was raised."""
-        if isinstance(error, AirflowRescheduleException):
+        if isinstance(error, AirflowRescheduleException):  # no fault, and raised at every poke
             return None
         if what := missing_setting(log.ti, error, resumed=log.ti in self._resumed):
             return what
