@@ -2,7 +2,7 @@
 
 from deferlab.engine.deployment import Deployment
 from deferlab.engine.task_instance import TaskInstance
-from deferlab.events import EXPIRED, Deferral
+from deferlab.events import EXPIRED, TRY, Deferral
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.machine.owner import Note
 from deferlab.messages import Message, some_of
@@ -15,6 +15,7 @@ from deferlab.standard.stand_ins import CODE_REPLACED
 from deferlab.standard.subdag import SubDagOperator
 from deferlab.standard.temporal import DateTimeSensor, TimeDeltaSensor, TimeSensor, WaitSensor
 
+MISSING_OUTPUT = "missing-output"  # the code of the note
 _NOT_DONE = {*CODE_REPLACED, "bash-command"}
 _WATCH_TIME_OR_AIRFLOW = (
     DateTimeSensor,
@@ -33,25 +34,38 @@ def mark_waits_for_missing_outputs(deployment: Deployment) -> None:
     """After a simulation: note it on each such task that timed out or is still waiting."""
     unanswered = [ti for ti in deployment.tis if ti.state is not SUCCESS and ti.try_number > 0]
     not_done = {
-        (ti.run, ti.task.task_id)
+        ti.index: ti
         for ti in deployment.tis
         if _is_replaced(ti) and not isinstance(ti.task, BaseSensorOperator)
     }
     if not (unanswered and not_done):
         return
-    expired = {index for _, index, kind, *_ in deployment.events if kind is EXPIRED}
-    deferrals = {index: value for _, index, _, _, value in deployment.events if isinstance(value, Deferral)}
+    begun: list[TaskInstance] = []  # those of `not_done`, in the order of their first tries
+    begun_at_expiry: dict[int | None, int] = {}  # how many there were at each task's last timeout
+    deferrals: dict[int | None, Deferral] = {}
+    for _, index, kind, _, value in deployment.events:
+        if kind is TRY and index in not_done:
+            begun.append(not_done.pop(index))
+        elif kind is EXPIRED:
+            begun_at_expiry[index] = len(begun)
+        elif isinstance(value, Deferral):
+            deferrals[index] = value
     for ti in unanswered:
-        in_vain = ti.index in expired or ti.state not in FINISHED
-        if in_vain and not _is_replaced(ti) and _watches_the_world(ti, deferrals.get(ti.index)):
-            before = ti.task.get_flat_relative_ids(upstream=True)
-            if names := sorted(name for name in before if (ti.run, name) in not_done):
-                message = Message(
-                    "An earlier task was not really run, so it made nothing ({name}). If the sensor waits for"
-                    " that task's output, bring it with --arrive or a World.",
-                    name=some_of(names),
-                )
-                ti.worker_log.add_note(Note("assumed", "missing-output", message))
+        count = begun_at_expiry.get(ti.index, 0) if ti.state in FINISHED else len(begun)
+        if count and not _is_replaced(ti) and _watches_the_world(ti, deferrals.get(ti.index)):
+            message = Message(
+                "An earlier task was not really run, so it made nothing ({name}). If the wait is for"
+                " that task's output, bring it with --arrive or a World.",
+                name=some_of(_likeliest_makers(ti, begun[:count])),
+            )
+            ti.worker_log.add_note(Note("assumed", MISSING_OUTPUT, message))
+
+
+def _likeliest_makers(ti: TaskInstance, earlier: list[TaskInstance]) -> list[str]:
+    """Any task may make what another waits for. Name those upstream, or else of its run, or else all."""
+    same_run = {other.task.task_id for other in earlier if other.run is ti.run}
+    upstream = same_run & ti.task.get_flat_relative_ids(upstream=True)
+    return sorted(upstream or same_run or {f"{other.run.dag_id}.{other.task.task_id}" for other in earlier})
 
 
 def _is_replaced(ti: TaskInstance) -> bool:

@@ -94,3 +94,36 @@ def test_so_is_a_wait_that_has_not_ended():
 def test_other_endings_are_certain(make, wait, state):
     task = wait_after(make, wait, World().file_arrives("/data/in.csv", "10m"))
     assert (task.state, task.assumed) == (state, False)
+
+
+@pytest.mark.parametrize("make", [upload, command])
+@pytest.mark.parametrize("wait", [file_sensor, lambda: Defers(triggers=[on_file])])
+@pytest.mark.parametrize("delay", [0, 600])
+@pytest.mark.parametrize(("dag_id", "name"), [("d", "make"), ("other", "other.make")])
+def test_the_task_that_was_not_run_need_not_be_upstream(make, wait, delay, dag_id, name):
+    dags = {each: DAG(each) for each in ("d", dag_id)}
+    with dags["d"]:
+        wait()
+    with dags[dag_id]:
+        BashOperator(task_id="delay", bash_command=f"sleep {delay}") >> make()
+    task = simulate(list(dags.values()))["wait"]
+    assert task.state == "failed"
+    (note,) = (note for note in task.notes if note.kind == "assumed")
+    assert (note.code, note.message.values["name"]) == ("missing-output", name)
+
+
+def test_a_task_that_starts_after_the_timeout_is_no_cause():
+    with DAG("d") as dag:
+        file_sensor() >> BashOperator(task_id="alert", bash_command="notify", trigger_rule="all_done")
+        BashOperator(task_id="delay", bash_command="sleep 7200") >> command()
+    run = simulate(dag)
+    assert (run["alert"].assumed, run["make"].assumed) == (True, True)
+    assert (run["wait"].state, run["wait"].assumed) == ("failed", False)
+
+
+def test_upstream_tasks_are_named_before_others():
+    with DAG("d") as dag:
+        BashOperator(task_id="beside", bash_command="notify")
+        command() >> file_sensor()
+    (note,) = (note for note in simulate(dag)["wait"].notes if note.kind == "assumed")
+    assert note.message.values["name"] == "make"

@@ -17,6 +17,7 @@ from deferlab.results.record import TaskRun
 from deferlab.run import Run
 from deferlab.sdk.states import HOLDS_SLOT, SUCCESS
 from deferlab.sdk.states import TaskInstanceState as State
+from deferlab.standard.missing_outputs import MISSING_OUTPUT
 from deferlab.standard.poke_only import refuses_reschedule
 
 SLOT_STARVATION = Rule(
@@ -245,9 +246,9 @@ def _was_chosen(run: Run, task: TaskRun, limit: Limit) -> bool:
 
 
 def _does_remote_work(run: Run, task: TaskRun) -> bool:
-    if task.assumed or any(
-        event.value.action in ("submit", "status") for event in task.events_of(events.CALL)
-    ):
+    # A missing output says what other tasks did, not what this one does.
+    is_assumed = any(note.kind == "assumed" and note.code != MISSING_OUTPUT for note in task.notes)
+    if is_assumed or any(event.value.action in ("submit", "status") for event in task.events_of(events.CALL)):
         return True
     kind = type(facts.operator_of(run, task))
     return bool(_REMOTE_WORK.search(f"{kind.__name__} {task.task_id} {names_used(methods(kind))}"))

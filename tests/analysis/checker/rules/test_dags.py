@@ -210,6 +210,25 @@ def test_deferred_sensors_are_meant_to_free_their_pool(expect):
     )
 
 
+@pytest.mark.parametrize("link", [">>", ","])
+def test_waiting_for_an_assumed_tasks_output_is_not_remote_work(checked, link):
+    source = f"""
+from airflow.providers.standard.triggers.file import FileTrigger
+
+class AwaitFile(BaseOperator):
+    def execute(self, context):
+        self.defer(trigger=FileTrigger("/data/out.csv"), method_name="done", timeout={HOUR})
+
+    def done(self, context, event):
+        return event
+""" + dag(
+        'make = BashOperator(task_id="make", bash_command="export-data")',
+        f'make {link} [AwaitFile(task_id=f"wait{{n}}") for n in range(4)]',
+        arguments="max_active_tasks=2",
+    )
+    assert not checked(source).findings
+
+
 def test_no_triggerer(expect):
     expect("JOB", {}, "no-triggerer error task_id", triggerers=0)
     expect(CASES["deferred delta"][0], {}, "no-triggerer error TimeDeltaSensor", triggerers=0)
