@@ -1,5 +1,9 @@
 """Mark a task that may have waited in vain only because an earlier task's work was not really done."""
 
+from bisect import insort
+from collections import defaultdict
+
+from deferlab.engine.dag_run import DagRun
 from deferlab.engine.deployment import Deployment
 from deferlab.engine.task_instance import TaskInstance
 from deferlab.events import EXPIRED, TRY, Deferral
@@ -32,7 +36,11 @@ _TRIGGERS_ON_TIME_OR_AIRFLOW = (".DateTimeTrigger", ".DagStateTrigger", ".Workfl
 
 def mark_waits_for_missing_outputs(deployment: Deployment) -> None:
     """After a simulation: note it on each such task that timed out or is still waiting."""
-    unanswered = [ti for ti in deployment.tis if ti.state is not SUCCESS and ti.try_number > 0]
+    unanswered = {
+        ti.index: ti
+        for ti in deployment.tis
+        if ti.state is not SUCCESS and ti.try_number > 0 and not _is_replaced(ti)
+    }
     not_done = {
         ti.index: ti
         for ti in deployment.tis
@@ -40,32 +48,47 @@ def mark_waits_for_missing_outputs(deployment: Deployment) -> None:
     }
     if not (unanswered and not_done):
         return
-    begun: list[TaskInstance] = []  # those of `not_done`, in the order of their first tries
-    begun_at_expiry: dict[int | None, int] = {}  # how many there were at each task's last timeout
+    makers = _Makers()
+    at_expiry: dict[int, str] = {}  # the makers at each task's last timeout
     deferrals: dict[int | None, Deferral] = {}
     for _, index, kind, _, value in deployment.events:
         if kind is TRY and index in not_done:
-            begun.append(not_done.pop(index))
-        elif kind is EXPIRED:
-            begun_at_expiry[index] = len(begun)
+            makers.add(not_done[index])
+        elif kind is EXPIRED and index in unanswered:
+            at_expiry[index] = makers.likeliest_for(unanswered[index])
         elif isinstance(value, Deferral):
             deferrals[index] = value
-    for ti in unanswered:
-        count = begun_at_expiry.get(ti.index, 0) if ti.state in FINISHED else len(begun)
-        if count and not _is_replaced(ti) and _watches_the_world(ti, deferrals.get(ti.index)):
+    for index, ti in unanswered.items():
+        if not _watches_the_world(ti, deferrals.get(index)):
+            continue
+        if names := at_expiry.get(index) if ti.state in FINISHED else makers.likeliest_for(ti):
             message = Message(
                 "An earlier task was not really run, so it made nothing ({name}). If the wait is for"
                 " that task's output, bring it with --arrive or a World.",
-                name=some_of(_likeliest_makers(ti, begun[:count])),
+                name=names,
             )
             ti.worker_log.add_note(Note("assumed", MISSING_OUTPUT, message))
 
 
-def _likeliest_makers(ti: TaskInstance, earlier: list[TaskInstance]) -> list[str]:
-    """Any task may make what another waits for. Name those upstream, or else of its run, or else all."""
-    same_run = {other.task.task_id for other in earlier if other.run is ti.run}
-    upstream = same_run & ti.task.get_flat_relative_ids(upstream=True)
-    return sorted(upstream or same_run or {f"{other.run.dag_id}.{other.task.task_id}" for other in earlier})
+class _Makers:
+    """The names of tasks that were not really run. They are kept in order, since many waits may ask."""
+
+    def __init__(self) -> None:
+        self._names: defaultdict[DagRun | None, list[str]] = defaultdict(list)  # under None, of all runs
+        self._added: set[tuple[DagRun | None, str]] = set()
+
+    def add(self, ti: TaskInstance) -> None:
+        """Count a task that has begun."""
+        for run, name in (ti.run, ti.task.task_id), (None, f"{ti.run.dag_id}.{ti.task.task_id}"):
+            if (run, name) not in self._added:
+                self._added.add((run, name))
+                insort(self._names[run], name)
+
+    def likeliest_for(self, ti: TaskInstance) -> str:
+        """Any task may make what another waits for. Name those upstream, or else of its run, or else all."""
+        before = ti.task.get_flat_relative_ids(upstream=True)
+        upstream = sorted(name for name in before if (ti.run, name) in self._added)
+        return some_of(upstream or self._names[ti.run] or self._names[None])
 
 
 def _is_replaced(ti: TaskInstance) -> bool:
