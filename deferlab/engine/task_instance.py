@@ -93,6 +93,8 @@ class TaskInstance:
         self.xcoms: dict[str, Any] = {}
         self.state_store = StateStore()  # unlike XComs, it outlasts a reschedule and a retry
         self.notes: dict[str, Note] = {}
+        # What this try has looked for in vain, with the ticks of its first and last look.
+        self.not_found: dict[str, tuple[int, int]] = {}
         # Its log and events, as each component writes them.
         self.worker_log = TaskLog(self, WORKER)
         self.triggerer_log = TaskLog(self, TRIGGERER)
@@ -156,6 +158,7 @@ class TaskInstance:
         self.try_started_at = None
         self.reschedule_count = 0
         self.requeues = 0
+        self.not_found.clear()
         self.record(events.TRY, SCHEDULER, self.try_number)
 
     @property

@@ -29,6 +29,13 @@ def note(kind: str, code: str, message: Message) -> None:
         owner.add_note(Note(kind, code, message, here()))
 
 
+def looked_for(name: str, found: bool) -> bool:
+    """Tell the running task, if there is one, whether a file or an object was there. It returns `found`."""
+    if owner := OWNER.get():
+        owner.looked_for(name, found)
+    return found
+
+
 def here() -> Location | None:
     """The user's innermost line on the stack."""
     return innermost(sys._getframe(1))

@@ -47,6 +47,9 @@ class Owner:
     def add_note(self, note: Note) -> None:
         """Keep a note for the reader of the result."""
 
+    def looked_for(self, name: str, found: bool | None) -> None:
+        """Its code asked for a file or an object. `found` is None for a listing, which may lack anything."""
+
     def log(self, level: str, text: str) -> None:
         """Take one line of output. A printed line has the level "STDOUT" or "STDERR"."""
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from deferlab.engine.dag_run import DagRun
 from deferlab.engine.deployment import Deployment
 from deferlab.engine.task_instance import TaskInstance
-from deferlab.events import EXPIRED, TRY, Deferral
+from deferlab.events import EXPIRED, STATE, TRY, Deferral
 from deferlab.machine.isolation.plaindata import is_users
 from deferlab.machine.owner import Note
 from deferlab.messages import Message, some_of
@@ -35,11 +35,13 @@ _TRIGGERS_ON_TIME_OR_AIRFLOW = (".DateTimeTrigger", ".DagStateTrigger", ".Workfl
 
 
 def mark_waits_for_missing_outputs(deployment: Deployment) -> None:
-    """After a simulation: note it on each such task that timed out or is still waiting."""
+    """After a simulation: note it on each such task that timed out, gave up or is still waiting."""
+    branches = {ti.skipped_by for ti in deployment.tis}
+    lacking = {ti.index for ti in deployment.tis if _went_without(ti, has_skipped_others=ti in branches)}
     unanswered = {
         ti.index: ti
         for ti in deployment.tis
-        if ti.state is not SUCCESS and ti.try_number > 0 and not _is_replaced(ti)
+        if (ti.state is not SUCCESS or ti.index in lacking) and ti.try_number > 0 and not _is_replaced(ti)
     }
     not_done = {
         ti.index: ti
@@ -49,19 +51,21 @@ def mark_waits_for_missing_outputs(deployment: Deployment) -> None:
     if not (unanswered and not_done):
         return
     makers = _Makers()
-    at_expiry: dict[int, str] = {}  # the makers at each task's last timeout
+    at_end: dict[int, str] = {}  # the makers when each task's wait ended
     deferrals: dict[int | None, Deferral] = {}
     for _, index, kind, _, value in deployment.events:
         if kind is TRY and index in not_done:
             makers.add(not_done[index])
-        elif kind is EXPIRED and index in unanswered:
-            at_expiry[index] = makers.likeliest_for(unanswered[index])
+        elif index in unanswered and (
+            kind is EXPIRED or (kind is STATE and value in FINISHED and index in lacking)
+        ):
+            at_end[index] = makers.likeliest_for(unanswered[index])
         elif isinstance(value, Deferral):
             deferrals[index] = value
     for index, ti in unanswered.items():
-        if not _watches_the_world(ti, deferrals.get(index)):
+        if not (index in lacking or _watches_the_world(ti, deferrals.get(index))):
             continue
-        if names := at_expiry.get(index) if ti.state in FINISHED else makers.likeliest_for(ti):
+        if names := at_end.get(index) if ti.state in FINISHED else makers.likeliest_for(ti):
             message = Message(
                 "An earlier task was not really run, so it made nothing ({name}). If the wait is for"
                 " that task's output, bring it with --arrive or a World.",
@@ -93,6 +97,13 @@ class _Makers:
 
 def _is_replaced(ti: TaskInstance) -> bool:
     return not _NOT_DONE.isdisjoint(ti.notes)
+
+
+def _went_without(ti: TaskInstance, *, has_skipped_others: bool) -> bool:
+    """Whether a file or an object that its code did not find may have decided how or when it ended."""
+    if ti.state is SUCCESS and not has_skipped_others:
+        return any(first < last for first, last in ti.not_found.values())  # it polled, and gave up
+    return bool(ti.not_found or (ti.failure and ti.failure.name == "FileNotFoundError"))
 
 
 def _watches_the_world(ti: TaskInstance, last: Deferral | None) -> bool:

@@ -94,7 +94,8 @@ class Services:
     def exists(self, service: str, path: str) -> bool:
         """Whether the path has arrived on that service by now, or a task has put it there."""
         key = (service, path)
-        return key in self._written or self.script.arrivals.get(key, math.inf) <= self.script_time
+        found = key in self._written or self.script.arrivals.get(key, math.inf) <= self.script_time
+        return notes.looked_for(events.arrival_name(service, path), found)
 
     def put(self, service: str, path: str) -> None:
         """Make the path exist on that service from now on."""

@@ -1,15 +1,22 @@
+import configparser
+import glob
 import os
+import shutil
+import time
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
-from deferlab import DAG, World, airflow_imports, simulate
+from deferlab import DAG, Client, World, airflow_imports, simulate
 
 with airflow_imports():
+    from airflow.providers.amazon.aws.hooks.s3 import S3Hook
     from airflow.providers.amazon.aws.sensors.s3 import S3KeySensor
     from airflow.providers.amazon.aws.transfers.local_to_s3 import LocalFilesystemToS3Operator
     from airflow.providers.standard.operators.bash import BashOperator
     from airflow.providers.standard.operators.empty import EmptyOperator
+    from airflow.providers.standard.operators.python import PythonOperator, ShortCircuitOperator
     from airflow.providers.standard.sensors.date_time import DateTimeSensor
     from airflow.providers.standard.sensors.filesystem import FileSensor
     from airflow.providers.standard.sensors.python import PythonSensor
@@ -127,3 +134,107 @@ def test_upstream_tasks_are_named_before_others():
         command() >> file_sensor()
     (note,) = (note for note in simulate(dag)["wait"].notes if note.kind == "assumed")
     assert note.message.values["name"] == "make"
+
+
+LOOKS = {
+    "exists": lambda: os.path.exists("/data/out.csv"),
+    "access": lambda: os.access("/data/out.csv", os.R_OK),
+    "pathlib": lambda: Path("/data/out.csv").is_file(),
+    "glob": lambda: glob.glob("/data/out*"),
+    "hook": lambda: S3Hook().check_for_key("s3://b/out.csv"),
+    "client": lambda: Client("sftp").exists("/out.csv"),
+}
+LISTINGS = {
+    "listdir": lambda: "out.csv" in os.listdir("/data"),
+    "pathlib's glob": lambda: list(Path("/data").glob("out*")),
+}
+
+
+def other_files():
+    return World().file_arrives("/data/in.csv", 0).file_arrives("s3://b/in.csv", 0)
+
+
+def plain(function, **options):
+    return lambda: PythonOperator(task_id="wait", python_callable=function, **options)
+
+
+def polls(look, **options):
+    def loop():
+        for _ in range(90):
+            if look():
+                return
+            time.sleep(60)
+
+    return plain(loop, **options)
+
+
+def codes(task):
+    return [note.code for note in task.notes if note.kind == "assumed"]
+
+
+@pytest.mark.parametrize("look", LOOKS | LISTINGS)
+def test_a_loop_of_the_users_own_that_times_out_is_assumed(look):
+    wait = polls((LOOKS | LISTINGS)[look], execution_timeout=timedelta(hours=1))
+    task = wait_after(command, wait, other_files())
+    assert (task.state, codes(task)) == ("failed", ["missing-output"])
+
+
+@pytest.mark.parametrize("look", LOOKS)
+def test_so_is_one_that_gives_up_without_an_error(look):
+    task = wait_after(command, polls(LOOKS[look]), other_files())
+    assert (task.state, codes(task)) == ("success", ["missing-output"])
+
+
+@pytest.mark.parametrize("look", LOOKS | LISTINGS)
+def test_a_loop_that_finds_its_file_is_certain(look):
+    world = other_files().file_arrives("/data/out.csv", "10m").file_arrives("s3://b/out.csv", "10m")
+    world.file_arrives("/out.csv", "10m", on="sftp")
+    task = wait_after(command, polls((LOOKS | LISTINGS)[look]), world)
+    assert (task.state, codes(task)) == ("success", [])
+    assert task.ended_at < 700
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        plain(lambda: 1 / LOOKS["exists"](), retries=2),
+        plain(lambda: shutil.copy("/data/out.csv", "/data/copy.csv")),
+        lambda: BashOperator(
+            task_id="wait",
+            bash_command="until [ -f /data/out.csv ]; do sleep 60; done",
+            execution_timeout=timedelta(hours=1),
+        ),
+    ],
+)
+def test_other_failures_for_want_of_a_file_are_assumed(wait):
+    task = wait_after(command, wait, other_files())
+    assert (task.state, codes(task)) == ("failed", ["missing-output"])
+
+
+@pytest.mark.parametrize(("script", "expected"), [("export-data", ["missing-output"]), ("sleep 5", [])])
+def test_a_short_circuit_on_a_missing_file(script, expected):
+    with DAG("d") as dag:
+        check = ShortCircuitOperator(task_id="check", python_callable=LOOKS["exists"])
+        BashOperator(task_id="make", bash_command=script) >> check >> EmptyOperator(task_id="load")
+    run = simulate(dag)
+    assert (run["load"].state, codes(run["check"])) == ("skipped", expected)
+
+
+def makes_its_folder_and_fails():
+    if not os.path.exists("/data/work"):
+        os.makedirs("/data/work")
+    raise ValueError
+
+
+@pytest.mark.parametrize(
+    ("wait", "state"),
+    [
+        (plain(lambda: time.sleep(7200), execution_timeout=timedelta(hours=1)), "failed"),
+        (plain(makes_its_folder_and_fails), "failed"),
+        (plain(lambda: configparser.ConfigParser().read("/data/optional.ini")[0]), "failed"),
+        (plain(LOOKS["exists"]), "success"),
+    ],
+)
+def test_a_plain_task_that_lacks_nothing_is_certain(wait, state):
+    task = wait_after(command, wait, other_files())
+    assert (task.state, codes(task)) == (state, [])

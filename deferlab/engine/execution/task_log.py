@@ -72,6 +72,16 @@ class TaskLog(TaskOwner):
         self.log("ERROR", "\n".join([headline, *trace, f"{failure.name}: {failure.message}"]))
         return failure
 
+    def looked_for(self, name: str, found: bool | None) -> None:
+        """Keep `not_found` up to date. Finding one of those ends the wait, so the others are forgotten."""
+        not_found = self.ti.not_found
+        now = self.deployment.clock.ticks
+        if not found:
+            first = now if found is None else not_found.get(name, (now, now))[0]
+            not_found[name] = (first, now)
+        elif name in not_found:
+            not_found.clear()
+
     def refuse(self, error: BaseException) -> None:
         """The task's code did something forbidden: make its try fail, even if it catches `error`."""
         self.ti.forbidden_error = self.ti.forbidden_error or error

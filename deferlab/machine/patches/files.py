@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
+from types import FrameType
 from typing import Any
 
 from deferlab.machine.disk import Disk, TooLargeToCopy, really
@@ -17,6 +18,7 @@ from deferlab.machine.owner import OWNER
 from deferlab.machine.patches.file_listing import Entry, Listing
 from deferlab.machine.patches.guard import WRITING, block
 from deferlab.machine.patches.tools import is_mocked, swapped
+from deferlab.machine.usercode import is_user_file
 from deferlab.messages import Message
 
 _Call = Callable[..., Any]
@@ -30,6 +32,7 @@ _FLAGS_OF_MODES = {
 _PATH_KEYWORDS = ("path", "file", "src", "pathname")
 # Modules of the standard library that took their own name for ``open`` when they were imported.
 _OTHER_NAMES_OF_OPEN = (("tarfile", "bltn_open"), ("bz2", "_builtin_open"))
+_PATH_MODULES = {"os", "genericpath", "posixpath", "ntpath", "pathlib", "glob"}
 
 _disks: list[Disk] = []  # the last one is in use
 _open_folders: dict[int, tuple[str, os.stat_result]] = {}  # by descriptor
@@ -196,12 +199,19 @@ def _unchanged(disk: Disk, real: _Call, path: str, *args: Any, **options: Any) -
     return real(path, *args, **options)
 
 
+def _is_users_call(frame: FrameType | None) -> bool:
+    """Libraries look for many files that they do not need, such as their settings."""
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PATH_MODULES:
+        frame = frame.f_back
+    return frame is not None and is_user_file(frame.f_code.co_filename)
+
+
 def _routed(name: str, real: _Call, simulated: _Call) -> _Call:
     lists = name in ("listdir", "scandir")
 
     @wraps(real)
     def route(*args: Any, **options: Any) -> Any:
-        if not (_disks and OWNER.get()):
+        if not (_disks and (owner := OWNER.get())):
             return real(*args, **options)
         rest = dict(options)
         given: Any = args[0] if args else next((rest.pop(key) for key in _PATH_KEYWORDS if key in rest), None)
@@ -218,12 +228,19 @@ def _routed(name: str, real: _Call, simulated: _Call) -> _Call:
             listener(name, path)
         found = None
         try:
-            return (found := simulated(disk, real, path, *args[1:], **rest))
+            found = simulated(disk, real, path, *args[1:], **rest)
+            if not lists and (found or found is None):
+                owner.looked_for(path, True)
+            elif _is_users_call(sys._getframe().f_back):
+                owner.looked_for(path, None if lists else False)
+            return found
         except TooLargeToCopy:
             block(Message("change {target}, which is too large to copy", target=path))
         except OSError as error:
             if error.filename is not None and not isinstance(given, int) and name != "symlink":
                 error.filename = os.fspath(given)
+            if isinstance(error, FileNotFoundError) and _is_users_call(sys._getframe().f_back):
+                owner.looked_for(path, False)
             raise
         finally:
             for observer in disk.after_access:

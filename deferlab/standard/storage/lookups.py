@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from deferlab.machine.notes import looked_for
 from deferlab.machine.usercode import asks_outright
 from deferlab.sdk import runtime
 from deferlab.sdk.definitions.hooks import BaseHook
@@ -49,6 +50,7 @@ class Lookup(NamedTuple):
 
         def store(services: Services) -> None:
             services.put_objects.add(self.service, self._url, current_deployment().clock.now, size)
+            looked_for(self._url, True)
 
         Client(self.service)._call("put", self._url, store)
 
@@ -69,6 +71,7 @@ class Lookup(NamedTuple):
             for key in (filter(self.matches, objects) if self.matches else objects.keys() & {self.key})
             if objects[key].at <= now
         }
+        looked_for(self._url, bool(found))
         return sorted(found.values())
 
 

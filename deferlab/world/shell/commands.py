@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Self
 
 from deferlab.machine.disk import Disk
+from deferlab.machine.notes import looked_for
 from deferlab.world.shell.words import Expander, NotUnderstood
 
 _FILE_TESTS: dict[str, Callable[[str], object]] = {
@@ -244,5 +245,5 @@ class Session:
             case ["-z" | "-n" as flag, text]:
                 return bool(text) == (flag == "-n")
             case [flag, name] if flag in _FILE_TESTS:
-                return bool(_FILE_TESTS[flag](self._path(name)))
+                return looked_for(self._path(name), bool(_FILE_TESTS[flag](self._path(name))))
         raise NotUnderstood
