@@ -36,6 +36,13 @@ _TRIGGERS_ON_TIME_OR_AIRFLOW = (".DateTimeTrigger", ".DagStateTrigger", ".Workfl
 
 def mark_waits_for_missing_outputs(deployment: Deployment) -> None:
     """After a simulation: note it on each such task that timed out, gave up or is still waiting."""
+    not_done = {
+        ti.index: ti
+        for ti in deployment.tis
+        if _is_replaced(ti) and not isinstance(ti.task, BaseSensorOperator)
+    }
+    if not not_done:
+        return
     branches = {ti.skipped_by for ti in deployment.tis}
     lacking = {ti.index for ti in deployment.tis if _went_without(ti, has_skipped_others=ti in branches)}
     unanswered = {
@@ -43,12 +50,7 @@ def mark_waits_for_missing_outputs(deployment: Deployment) -> None:
         for ti in deployment.tis
         if (ti.state is not SUCCESS or ti.index in lacking) and ti.try_number > 0 and not _is_replaced(ti)
     }
-    not_done = {
-        ti.index: ti
-        for ti in deployment.tis
-        if _is_replaced(ti) and not isinstance(ti.task, BaseSensorOperator)
-    }
-    if not (unanswered and not_done):
+    if not unanswered:
         return
     makers = _Makers()
     at_end: dict[int, str] = {}  # the makers when each task's wait ended
