@@ -100,6 +100,7 @@ class Services:
     def put(self, service: str, path: str) -> None:
         """Make the path exist on that service from now on."""
         self._written.add((service, path))
+        notes.looked_for(events.arrival_name(service, path), True)
         self.put_objects.add(service, str(path), self._clock.now, size=0)
 
     def submit(self, service: str, name: str) -> str:

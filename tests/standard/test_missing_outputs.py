@@ -1,3 +1,4 @@
+import asyncio
 import configparser
 import glob
 import os
@@ -141,6 +142,7 @@ LOOKS = {
     "access": lambda: os.access("/data/out.csv", os.R_OK),
     "pathlib": lambda: Path("/data/out.csv").is_file(),
     "glob": lambda: glob.glob("/data/out*"),
+    "to_thread": lambda: asyncio.run(asyncio.to_thread(os.path.exists, "/data/out.csv")),
     "hook": lambda: S3Hook().check_for_key("s3://b/out.csv"),
     "client": lambda: Client("sftp").exists("/out.csv"),
 }
@@ -231,6 +233,12 @@ def makes_its_folder_and_fails():
     [
         (plain(lambda: time.sleep(7200), execution_timeout=timedelta(hours=1)), "failed"),
         (plain(makes_its_folder_and_fails), "failed"),
+        (plain(lambda: [LOOKS["client"](), Client("sftp").put("/out.csv"), 1 / 0]), "failed"),
+        (plain(lambda: [LOOKS["hook"](), S3Hook().load_string("x", "s3://b/out.csv"), 1 / 0]), "failed"),
+        (
+            lambda: BashOperator(task_id="wait", bash_command="[ -f /data/x ] || touch /data/x; false"),
+            "failed",
+        ),
         (plain(lambda: configparser.ConfigParser().read("/data/optional.ini")[0]), "failed"),
         (plain(LOOKS["exists"]), "success"),
     ],

@@ -12,6 +12,7 @@ from functools import partial, wraps
 from types import FrameType
 from typing import Any
 
+from deferlab.machine import loop
 from deferlab.machine.disk import Disk, TooLargeToCopy, really
 from deferlab.machine.isolation.plaindata import REPLACEMENTS
 from deferlab.machine.owner import OWNER
@@ -203,7 +204,8 @@ def _is_users_call(frame: FrameType | None) -> bool:
     """Libraries look for many files that they do not need, such as their settings."""
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PATH_MODULES:
         frame = frame.f_back
-    return frame is not None and is_user_file(frame.f_code.co_filename)
+    # A call that was handed to the loop, as by ``asyncio.to_thread``, has no frame of its sender's.
+    return frame is not None and (frame.f_globals is vars(loop) or is_user_file(frame.f_code.co_filename))
 
 
 def _routed(name: str, real: _Call, simulated: _Call) -> _Call:

@@ -137,6 +137,7 @@ class Session:
         if not os.path.isdir(folder := os.path.dirname(self._path(name))) and folder != self.folder:
             self.assume(f"mkdir -p {folder}")  # the real worker may well have it
         self._disk.write(self._path(name), append=append)
+        looked_for(self._path(name), True)
 
     def _assign(self, words: list[str]) -> int:
         status = 0
